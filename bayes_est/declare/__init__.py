@@ -1,0 +1,1 @@
+"""The vocabulary that a model is declared in: families, links and priors."""

@@ -1,0 +1,1 @@
+"""Whether a fit can be trusted, and what to do if it cannot."""

@@ -1,0 +1,1 @@
+"""From draws, or from a likelihood, to estimates and their errors."""

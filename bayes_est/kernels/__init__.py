@@ -1,0 +1,1 @@
+"""Machine code generated from declarations, and kept on disk."""
