@@ -1,0 +1,97 @@
+"""Object code for this processor: loading it, and keeping it on disk."""
+
+import json
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from bayes_est.kernels import store
+
+BLOCK = 256
+"""The most rows that a kernel takes in one call, and the stride of its arrays."""
+
+_LOCK = threading.RLock()
+# An engine owns the memory that its code runs from, so none is ever released.
+_ENGINES: list[llvm.ExecutionEngine] = []
+_ADDRESSES: dict[str, int] = {}
+
+
+@dataclass(frozen=True)
+class ObjectCode:
+    """An object file, the name of its entry point, and the outside symbols it needs."""
+
+    code: bytes
+    entry: str
+    imports: tuple[str, ...] = ()
+
+    def to_bytes(self) -> bytes:
+        return json.dumps([self.entry, *self.imports]).encode() + b"\n" + self.code
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "ObjectCode":
+        header, _, code = content.partition(b"\n")
+        entry, *imports = json.loads(header)
+        return cls(code, entry, tuple(imports))
+
+
+@cache
+def _processor() -> tuple[str, str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    features = llvm.get_host_cpu_features().flatten()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+
+
+def target_machine() -> llvm.TargetMachine:
+    """A new code generator for this processor; an engine takes ownership of the one it gets."""
+    triple, name, features = _processor()
+    target = llvm.Target.from_triple(triple)
+    # The relocation models that LLVM's in-memory linker supports on each architecture.
+    relocation = {"x86": "static", "ppc": "pic"}.get(target.name[:3], "default")
+    return target.create_target_machine(name, features, opt=2, reloc=relocation, jit=True)
+
+
+@cache
+def announce() -> None:
+    """Say, once in a process, why this fit is slower than the next will be."""
+    print("bayes_est: compiling; later fits will reuse the result.", file=sys.stderr)
+
+
+def _load(compiled: ObjectCode) -> int | None:
+    """The entry point's address, or None if an import is missing, on which LLVM would abort."""
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+    if not all(llvm.address_of_symbol(name) for name in compiled.imports):
+        return None
+    engine.add_object_file(llvm.ObjectFileRef.from_data(compiled.code))
+    engine.finalize_object()
+    _ENGINES.append(engine)
+    return engine.get_function_address(compiled.entry)
+
+
+def address_of(key: str, build: Callable[[], ObjectCode]) -> int:
+    """The address of the code known by `key`, from memory, from disk or else from `build`."""
+    with _LOCK:
+        if key not in _ADDRESSES:
+            name = store.digest(key, store.KERNELS_DIGEST, llvmlite.__version__, _processor())
+            _ADDRESSES[key] = _from_disk(f"{name}.code") or _built(f"{name}.code", build)
+        return _ADDRESSES[key]
+
+
+def _from_disk(name: str) -> int | None:
+    content = store.read(name)
+    return None if content is None else _load(ObjectCode.from_bytes(content))
+
+
+def _built(name: str, build: Callable[[], ObjectCode]) -> int:
+    announce()
+    compiled = build()
+    address = _load(compiled)
+    if not address:
+        raise RuntimeError(f"Cannot link {compiled.entry}, which needs {compiled.imports}.")
+    store.write(name, compiled.to_bytes())
+    return address
