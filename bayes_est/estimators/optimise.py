@@ -1,0 +1,232 @@
+"""The maximum of a log density, its curvature, and the directions in which it has none."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_est.arrays import Floats, Mask
+from bayes_est.estimators.optimise_steps import (
+    SHORTEST_STEP,
+    Curvature,
+    Objective,
+    Point,
+    Surface,
+    climb,
+    guess_frame,
+    length,
+    lengths,
+    measure,
+    principal,
+    reach,
+    rise,
+)
+
+TOLERANCE = 1e-20
+WIDTH = 2e-4
+NEAR = 1e-14
+"""A gain this small is 1e-7 standard errors away: close enough to measure the curvature."""
+NOISE = 1e-3
+"""The most gain that may be left when noise in the objective stops all progress."""
+PROBE = 5e-3
+"""Within this share of a standard error, any finite maximum looks like a parabola."""
+ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """Where a search ended.
+
+    Attributes
+    ----------
+    x, value
+        The point and the objective there; the supremum, if a direction runs away.
+    root : (size, r) array
+        ``root @ root.T`` is the inverse of the negative Hessian over the regular directions.
+    converged : bool
+        Whether the maximum over the regular directions was reached. It is true beside flat
+        directions, and false for an objective that is unbounded or not finite at the start.
+    flat : (size, m) array
+        Directions, one natural unit long, along which there is no finite, unique maximum.
+    runaway : (m,) array of bool
+        Whether each of them rises one way (no finite estimate) or is level (not identified).
+    flat_errors : (m,) array
+        The standard error, in natural units, that the curvature left along each would give.
+    basis : (size, k) array
+        The natural units of the search.
+    """
+
+    x: Floats
+    value: float
+    root: Floats
+    converged: bool
+    flat: Floats
+    runaway: Mask
+    flat_errors: Floats
+    basis: Floats
+
+    def standard_errors(self, jacobian: Floats) -> Floats:
+        """The delta method for functions of x, one a row; meaningless where `undetermined`."""
+        return lengths((jacobian @ self.root).T)
+
+    def undetermined(self, jacobian: Floats) -> Mask:
+        """Which functions of x, one a row, move along a flat direction."""
+        return self._moves(jacobian).any(axis=1)
+
+    def diverging(self, jacobian: Floats) -> Mask:
+        """Which functions of x, one a row, move along a direction that runs away."""
+        return self._moves(jacobian)[:, self.runaway].any(axis=1)
+
+    def _moves(self, jacobian: Floats) -> Mask:
+        largest = np.abs(jacobian).max(axis=1, keepdims=True, initial=0.0)
+        rows = jacobian / np.where(largest > 0, largest, 1)
+        along, natural = np.abs(rows @ self.flat), lengths((rows @ self.basis).T)[:, None]
+        # A small share still counts where it outweighs the regular error, as it does for an
+        # intercept far outside the data.
+        outweighs = along * self.flat_errors > 10 * self.standard_errors(rows)[:, None]
+        return (along > 1e-2 * natural) | (outweighs & (along > 1e-9 * natural))
+
+
+def maximise(
+    f: Objective,
+    start: Floats,
+    basis: Floats,
+    *,
+    tolerance: float = TOLERANCE,
+    width: float = WIDTH,
+) -> Optimum:
+    """Maximise a log density over ``x = start + basis @ y``.
+
+    Parameters
+    ----------
+    f : callable
+        From x to the value, minus infinity where it is not defined, and the gradient.
+    start : (size,) array
+    basis : (size, k) array
+        Natural units: one unit of y is a large but sane move, such as 1 on a link scale.
+    tolerance : float
+        The gain in log density still to be had at which to stop. Above 1e-6 the Hessian is
+        one-sided, which halves its cost.
+    width : float
+        The step of the Hessian's differences, in standard errors. About 1 smooths over kinks.
+
+    Examples
+    --------
+    >>> def poisson(x):  # 12 events in 4 trials, on the log scale
+    ...     return 12 * x[0] - 4 * np.exp(x[0]), 12 - 4 * np.exp(x)
+    >>> best = maximise(poisson, np.zeros(1), np.eye(1))
+    >>> print(np.exp(best.x).round(6), best.standard_errors(np.eye(1)).round(4))
+    [3.] [0.2887]
+    """
+    surface = Surface(f, np.asarray(start, dtype=float), basis)
+    with np.errstate(all="ignore"):
+        here = surface.at(np.zeros(basis.shape[1]))
+        frame = flat = np.zeros((basis.shape[1], 0))
+        converged = here.value > -np.inf
+        if converged and basis.shape[1]:
+            here, frame = guess_frame(surface, here)
+            here, frame, flat, converged = _search(surface, here, frame, tolerance, width)
+        errors = lengths(flat)
+        units = flat / errors
+        runaway = np.array([_runs_away(surface, here, frame, u) for u in units.T], dtype=bool)
+    x = surface.start + basis @ here.y
+    return Optimum(x, here.value, basis @ frame, converged, basis @ units, runaway, errors, basis)
+
+
+def _search(
+    surface: Surface, here: Point, frame: Floats, tolerance: float, width: float
+) -> tuple[Point, Floats, Floats, bool]:
+    """The top, a frame for its regular directions, one for the flat ones, and whether it is one."""
+    flat = frame[:, :0]
+    while frame.shape[1]:
+        here, curvature, converged = _ascend(surface, here, frame, tolerance, width)
+        frame = curvature.frame
+        if not converged:
+            return here, frame, flat, False
+        irregular = _irregular(surface, here, curvature, width)
+        if not irregular.any():
+            return climb(surface, here, frame, tolerance)[0], frame, flat, True
+        if tolerance > NEAR:
+            # Short of the top, a regular direction fails the probe as well.
+            tolerance = NEAR
+        else:
+            flat, frame = np.hstack([flat, frame[:, irregular]]), frame[:, ~irregular]
+    return here, frame, flat, True
+
+
+def _ascend(
+    surface: Surface, here: Point, frame: Floats, tolerance: float, width: float
+) -> tuple[Point, Curvature, bool]:
+    """Climb and measure in turn, until nothing is left to gain or nothing more is gained."""
+    goal, before = max(tolerance, NEAR), -np.inf
+    # At a kink the slope on either side stays as large as the smoothing is wide.
+    allowance = max(NOISE, tolerance, 2 * frame.shape[1] * width**2)
+    for _ in range(ROUNDS):
+        here, frame = climb(surface, here, frame, goal / 4)
+        stalled = here.value - before < max(1e-6, tolerance) + 100 * here.rounding
+        central = width > 0.1 or stalled or (tolerance < 1e-6 and here.gain(frame) < 1e-6)
+        curvature = _curvature(surface, here, frame, width, central)
+        frame, before = curvature.frame, here.value
+        if lengths(frame)[-1] < 1e-15:
+            break  # A peak narrower than rounding is a pole: the objective is unbounded.
+        if stalled or (here.gain(frame) < goal and (central or tolerance >= 1e-6)):
+            higher = _leave_saddle(surface, here, curvature.upward)
+            if higher is here:
+                return here, curvature, here.gain(frame) < allowance
+            here = higher
+    return here, curvature, False
+
+
+def _curvature(
+    surface: Surface, here: Point, frame: Floats, width: float, central: bool
+) -> Curvature:
+    """Measure again while the frame that set the steps proves to be far off."""
+    frame = principal(frame, here)
+    for _ in range(12 if width > 0.1 else 3):
+        curvature = measure(surface, here, frame, width, central)
+        frame = curvature.frame
+        if curvature.settled:
+            break
+    return curvature
+
+
+def _leave_saddle(surface: Surface, here: Point, upward: Floats | None) -> Point:
+    """A higher point along a direction that curves up, or the same point."""
+    if upward is None:
+        return here
+    step = upward * min(1.0, 1 / length(upward))
+    for share in (1, -1, 0.1, -0.1, 0.01, -0.01):
+        there = surface.at(here.y + share * step)
+        if rise(here, there) > 1e-5 + 100 * here.rounding:
+            return there
+    return here
+
+
+def _irregular(surface: Surface, here: Point, curvature: Curvature, width: float) -> Mask:
+    """Which columns of the frame lack the slopes of a parabola on both sides of the top.
+
+    Only the vague directions are probed, unless the Hessian itself is in doubt. A tail that
+    runs away never turns down, a straight ridge stays level, and a curved one falls too fast.
+    """
+    errors = lengths(curvature.frame)
+    sound = curvature.settled and curvature.upward is None
+    suspect = errors > (min(2.0, 300 * errors[-1]) if sound else 0.0)
+    irregular = np.zeros(len(errors), dtype=bool)
+    for j in np.flatnonzero(suspect & (errors > SHORTEST_STEP / PROBE)):
+        column, share = curvature.frame[:, j], max(PROBE, 2 * width)
+        sides = (share, -share)
+        falls = (-(surface.at(here.y + t * column).gradient @ column) / t for t in sides)
+        irregular[j] = not all(0.2 < fall < 3 for fall in falls)
+    return irregular
+
+
+def _runs_away(surface: Surface, here: Point, frame: Floats, direction: Floats) -> bool:
+    """Whether the profile along a flat direction is lower as far back as the start, or ahead."""
+    travelled = float(here.y @ direction)
+    back = -np.copysign(abs(travelled) + reach(here) / 8, travelled) * direction
+    for step in (back, -back):
+        there = surface.at(here.y + step)
+        if here.value - there.value > NOISE:
+            there, _ = climb(surface, there, frame, NOISE / 1000)
+        if abs(here.value - there.value) > NOISE:
+            return True
+    return False
