@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from bayes_est.arrays import Floats, Integers
+from bayes_est.arrays import Floats, Integers, Mask
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,3 +73,18 @@ class Design:
     dropped: int
     """How many rows had a gap in a used column."""
     encoding: Encoding
+    lines: Integers | None = None
+    """The line of each kept row, if the table is a text file or a worksheet."""
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """Rows to predict. The arrays hold only the complete ones."""
+
+    predictors: tuple[Predictor, ...]
+    complete: Mask
+    """For every input row, whether it has no gap."""
+    index: pd.Index
+    """The labels of all input rows."""
+    trials: Floats | None
+    se: Floats | None

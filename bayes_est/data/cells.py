@@ -1,0 +1,206 @@
+"""Whether a column of text holds numbers or levels, and which of its cells are gaps."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_est.arrays import Floats, Integers
+from bayes_est.data.columns import TRUTH, Categories, Column, Places, Request, level_name
+from bayes_est.data.expressions import NUMBER
+from bayes_est.errors import BayesEstError
+
+TEXT_GAPS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", ".", "?"})
+NUMBER_GAPS = TEXT_GAPS | {"na", "n.a.", "none", "nil", "missing", "-", "--", "–", "—", "\\n"}
+"""In lower case. Among levels, the further spellings can mean something, as ``none`` does."""
+
+_GAP_CELLS = pa.array(sorted(NUMBER_GAPS))
+_NUMBER = re.compile(rf"[+−-]?(?:{NUMBER}|inf|infinity)", re.IGNORECASE)
+_SEPARATED = re.compile(r"[+−-]?(\d[\d.]*,[\d,.]*\d|\d{1,3}([\s'’]\d{3})+([.,]\d+)?)")
+_WITH_UNIT = re.compile(r"[(<>~≤≥+−-]?[$€£¥]?\s?-?\d[\d.,\s]*([^\W\d_]|[%$€£¥°/)²³.])*")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{{4}})"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([T ]\d.*)?",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"(?!(YES|NO|TRUE|FALSE|MALE|FEMALE)$)[A-Z]{2,5}")
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
+_FEW_LEVELS = 10
+_PROBE = 8
+
+
+@dataclass(frozen=True)
+class Source:
+    """The column that is being read."""
+
+    name: str
+    request: Request
+    places: Places
+
+    def error(self, row: int, value: object, problem: str) -> BayesEstError:
+        """The error that names one cell."""
+        place = self.places.label(row)
+        return BayesEstError(f"Column {self.name!r} has {value!r} in {place}{problem}")
+
+    def date_error(self, row: int, value: object) -> BayesEstError:
+        """The error for a date or duration, whose unit and origin only the user knows."""
+        return self.error(
+            row,
+            str(value),
+            ", a date or time. Convert it to a number, such as days since the start, or write "
+            f"C({self.name}) to make each value a level.",
+        )
+
+
+def read_text(cells: pa.Array, source: Source) -> Column:
+    """Read strings as numbers if that is what they hold, else as levels."""
+    if source.request.kind != "category" and (numbers := _plain_numbers(cells)) is not None:
+        return numbers
+    encoded = cells.dictionary_encode()
+    codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int64)
+    words = tuple(word.strip() for word in encoded.dictionary.to_pylist())
+    return read_words(Categories(codes, words, ordered=False), source)
+
+
+def read_words(column: Categories, source: Source) -> Column:
+    """Read a column whose distinct cells are the levels of `column`."""
+    filled = [word for word in column.levels if word.lower() not in NUMBER_GAPS]
+    numeric = all(_NUMBER.fullmatch(word) for word in filled)
+    truth = bool(filled) and all(word.capitalize() in TRUTH for word in filled)
+    if source.request.kind == "number" or (source.request.kind == "either" and not column.ordered):
+        if numeric or (truth and source.request.kind == "number"):
+            return column.lookup([_number(word) for word in column.levels], np.nan)
+        if not truth:
+            _refuse_near_numbers(column, filled, source)
+    if column.ordered:
+        return _merged(column, [word or None for word in column.levels], column.levels, True)
+    names = _level_names(column.levels, filled, source, numeric=numeric, truth=truth)
+    levels = sorted({name for name in names if name is not None})
+    if numeric and all(_NUMBER.fullmatch(level) for level in levels):
+        levels.sort(key=lambda level: Decimal(level.replace("−", "-")))
+    result = _merged(column, names, levels, numeric or truth)
+    _refuse_doubtful_levels(result, source)
+    return result
+
+
+def _plain_numbers(cells: pa.Array) -> Floats | None:
+    """The fast path, for numbers and gaps alone. Arrow rounds each number correctly."""
+    # A failing cast is slow, so a few cells are tried first.
+    probe = [cell.strip() for cell in cells[:_PROBE].to_pylist() if cell]
+    if not all(_NUMBER.fullmatch(cell) or cell.lower() in NUMBER_GAPS for cell in probe):
+        return None
+    cells = pc.ascii_trim_whitespace(cells)
+    gap = pc.is_in(pc.ascii_lower(cells), _GAP_CELLS)
+    try:
+        numbers = pc.if_else(gap, None, cells).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return numbers.to_numpy(zero_copy_only=False, writable=True)
+
+
+def _number(word: str) -> float:
+    if word.capitalize() in TRUTH:
+        return float(TRUTH.index(word.capitalize()))
+    return np.nan if word.lower() in NUMBER_GAPS else float(word.replace("−", "-"))
+
+
+def _level_names(
+    words: Sequence[str], filled: Sequence[str], source: Source, *, numeric: bool, truth: bool
+) -> list[str | None]:
+    """Each word's level, or None for a gap."""
+    spellings = NUMBER_GAPS if numeric or truth else TEXT_GAPS
+    # A file has no other way to write a gap, so there NA is a level only among codes such as EU.
+    if source.places.lines is not None and not any(_CODE.fullmatch(word) for word in filled):
+        spellings = spellings | {"na"}
+    respelt = {word: word.capitalize() for word in filled} if truth else {}
+    if numeric:
+        respelt = _numeric_names(filled)
+    known = set(source.request.levels)
+    return [
+        word if word in known else None if word.lower() in spellings else respelt.get(word, word)
+        for word in words
+    ]
+
+
+def _numeric_names(words: Sequence[str]) -> dict[str, str]:
+    """Spell 2.0 and 2.50 as the numbers are spelt, unless that merges labels like 1.1 and 1.10."""
+    whole = {word: re.sub(r"(?<=\d)\.0*$", "", word) for word in words if "." in word}
+    short = {
+        word: level_name(_number(word)) if "." in name else name for word, name in whole.items()
+    }
+    return short if len(set(short.values())) == len(set(whole.values())) else whole
+
+
+def _merged(
+    column: Categories, names: Sequence[str | None], order: Sequence[str], ordered: bool
+) -> Categories:
+    """Rename the levels, which may make several into one or into gaps."""
+    levels = tuple(dict.fromkeys(level for level in order if level))
+    positions: dict[str | None, int] = {level: i for i, level in enumerate(levels)}
+    return Categories(
+        column.lookup([positions.get(name, -1) for name in names], -1), levels, ordered
+    )
+
+
+def _rows(column: Categories, words: Sequence[str]) -> Integers:
+    return np.flatnonzero(column.recode(words) >= 0)
+
+
+def _refuse_near_numbers(column: Categories, filled: Sequence[str], source: Source) -> None:
+    """Text that was probably meant as numbers or dates must not become levels quietly."""
+    numbers = [word for word in filled if _NUMBER.fullmatch(word)]
+    strays = [word for word in filled if not _NUMBER.fullmatch(word)]
+    rows = _rows(column, strays)
+    if not len(rows):
+        rows = np.zeros(1, dtype=np.int64)
+    row = int(rows[0])
+    stray = column.levels[column.codes[row]]
+    if 2 * sum(bool(_DATE.fullmatch(word)) for word in filled) > len(filled):
+        raise source.date_error(row, stray)
+    mostly_numbers = len(numbers) > len(strays) or (
+        bool(numbers) and len(_rows(column, numbers)) >= len(rows)
+    )
+    # A few repeated doses such as 10mg and 20mg are levels; many different amounts are not.
+    amounts = len(numbers) + sum(bool(_WITH_UNIT.fullmatch(word)) for word in strays)
+    varied = len(filled) > min(_FEW_LEVELS, len(column.codes) / 2) or bool(numbers)
+    separated = bool(_SEPARATED.fullmatch(stray))
+    needed = source.request.kind == "number"
+    if needed or separated or mostly_numbers or (varied and amounts > 0.8 * len(filled)):
+        problem = (
+            ", where a separator may mark decimals or thousands. Write plain numbers, such as "
+            "1234 or 1.234"
+            if separated
+            else ", which is not a number. Correct or empty the cell, and leave units out"
+        )
+        otherwise = "." if needed else f"; if the values are levels, write C({source.name})."
+        raise source.error(row, stray, problem + otherwise)
+
+
+def _refuse_doubtful_levels(column: Categories, source: Source) -> None:
+    seen: dict[str, str] = {}
+    for level in column.levels:
+        twin = seen.setdefault(level.casefold(), level)
+        if twin != level:
+            (row, rare), (_, usual) = (
+                (int(rows[0]), word)
+                for rows, word in sorted(
+                    ((_rows(column, [word]), word) for word in (level, twin)),
+                    key=lambda each: len(each[0]),
+                )
+            )
+            raise source.error(
+                row,
+                rare,
+                f", which differs from {usual!r} only in letter case. Spell them alike, or, if "
+                "they are different levels, rename one or pass the column as a pandas Categorical.",
+            )
+        if _SPREADSHEET_ERROR.fullmatch(level):
+            row = int(_rows(column, [level])[0])
+            raise source.error(row, level, ", a spreadsheet error. Correct or empty the cell.")

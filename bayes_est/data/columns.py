@@ -1,0 +1,136 @@
+"""A table after reading: each column is numbers or categories."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from bayes_est.arrays import Floats, Integers, Mask
+
+TRUTH = ("False", "True")
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A column of levels."""
+
+    codes: Integers
+    """Positions in `levels`, and -1 for a gap."""
+    levels: tuple[str, ...]
+    ordered: bool
+    """Whether the order is meant, as a categorical's is, rather than alphabetical."""
+
+    @property
+    def is_truth(self) -> bool:
+        """Whether the levels are truth values, which count as 0 and 1 in arithmetic."""
+        return set(self.levels) <= set(TRUTH)
+
+    def lookup(self, values: Sequence[float] | Floats, gap: float) -> np.ndarray:
+        """For each row, the one of `values` that belongs to its level."""
+        return np.array([*values, gap])[self.codes]
+
+    def recode(self, levels: Sequence[str]) -> Integers:
+        """Positions in other `levels`, and -1 where a row's level is not among them."""
+        positions = {level: i for i, level in enumerate(levels)}
+        return self.lookup([positions.get(level, -1) for level in self.levels], -1)
+
+    def present(self) -> tuple[str, ...]:
+        """The levels that occur, in order. There must be no gaps."""
+        counts = np.bincount(self.codes, minlength=len(self.levels))
+        return tuple(self.levels[i] for i in np.flatnonzero(counts))
+
+
+type Column = Floats | Categories
+"""Numbers have NaN for a gap."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """How a column is to be read."""
+
+    kind: Literal["number", "category", "either"] = "either"
+    levels: tuple[str, ...] = ()
+    """Levels already known, which are never taken for a gap."""
+    required: bool = True
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where each row came from."""
+
+    index: pd.Index
+    lines: Integers | None = None
+    """Line numbers, if the table is a text file or a worksheet."""
+
+    def label(self, i: int) -> str:
+        """Row `i` in the words of a message."""
+        if self.lines is not None:
+            return f"line {self.lines[i]}"
+        label = self.index[i]
+        return f"row {label!r}" if isinstance(label, str) else f"row {label}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The used columns of a table."""
+
+    columns: Mapping[str, Column]
+    places: Places
+
+    def __len__(self) -> int:
+        return len(self.places.index)
+
+    def complete(self) -> Mask:
+        """Which rows have no gap."""
+        missing = np.zeros(len(self), dtype=bool)
+        for column in self.columns.values():
+            missing |= gaps(column)
+        return ~missing
+
+    def take(self, rows: Integers) -> Table:
+        """The rows at increasing positions."""
+        if len(rows) == len(self):
+            return self
+        columns = {
+            name: replace(each, codes=each.codes[rows])
+            if isinstance(each, Categories)
+            else each[rows]
+            for name, each in self.columns.items()
+        }
+        lines = self.places.lines
+        places = Places(self.places.index[rows], None if lines is None else lines[rows])
+        return Table(columns, places)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Floats and categoricals, which read back as this table."""
+        columns = {
+            name: pd.Categorical.from_codes(each.codes, each.levels, validate=False)
+            if isinstance(each, Categories)
+            else each
+            for name, each in self.columns.items()
+        }
+        return pd.DataFrame(columns, index=self.places.index, copy=False)
+
+
+def gaps(column: Column) -> Mask:
+    """Which rows are missing."""
+    return column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
+
+
+def level_name(value: object) -> str:
+    """A value as a level, spelt the same whatever its type: 1.0 is ``1``."""
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e18:
+        return str(int(value))
+    return str(value).strip()
+
+
+def categories_of(column: Column) -> Categories:
+    """Take each distinct number as a level, in increasing order."""
+    if isinstance(column, Categories):
+        return column
+    codes, values = pd.factorize(column, sort=True)
+    return Categories(codes, tuple(map(level_name, values.tolist())), ordered=True)

@@ -1,0 +1,64 @@
+"""From formulas and a table to a design."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bayes_est.data.columns import Places
+from bayes_est.data.headers import Wanted
+from bayes_est.data.learn import learn_encoding
+from bayes_est.data.records import Design, ResponseKind
+from bayes_est.data.rows import keep_rows, no_rows
+from bayes_est.data.specification import Specification
+from bayes_est.data.table import read_columns
+
+
+def build_design(
+    formulas: str | Sequence[str],
+    data: object,
+    *,
+    response: ResponseKind = "number",
+    weights: str | None = None,
+    trials: str | None = None,
+    se: str | None = None,
+    event: str | None = None,
+    missing: str = "drop",
+) -> Design:
+    """Read the columns that the formulas use, and turn their complete rows into arrays.
+
+    Parameters
+    ----------
+    formulas
+        The response's formula, then any that have a family parameter on their left.
+    data
+        A pandas, Polars or Arrow table, a dict of arrays, or the path of a file.
+    response
+        What the family takes as its response.
+    weights, trials, se, event
+        Names of columns: whole repeat counts, binomial trials, known standard errors, and 1 for
+        an observed or 0 for a right-censored response.
+    missing
+        ``"drop"`` leaves out and counts the rows with a gap; ``"raise"`` refuses them.
+
+    Examples
+    --------
+    >>> table = {"y": [1, 2, 4], "x": [0, 1, 3], "g": ["a", "b", "b"]}
+    >>> build_design("y ~ x + g", table).predictors[0].columns
+    ('Intercept', 'x', 'g[b]')
+    """
+    given = {"weights": weights, "trials": trials, "se": se, "event": event}
+    specification = Specification(
+        tuple(formulas) if isinstance(formulas, list | tuple) else (formulas,),  # type: ignore[arg-type]
+        response,
+        {role: column for role, column in given.items() if column is not None},
+    )
+    table = read_columns(data, Wanted(specification.requests(), specification.formulas))
+    kept = keep_rows(table, specification.roles, missing)
+    if not len(kept.table):
+        raise no_rows(table)
+    return learn_encoding(specification, kept.table).design_of(kept)
+
+
+def row_label(design: Design, i: int) -> str:
+    """Row `i` of a design for a message: ``line 12`` of a file, or ``row 10`` by its label."""
+    return Places(design.frame.index, design.lines).label(i)

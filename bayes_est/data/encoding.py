@@ -1,0 +1,142 @@
+"""What was learnt from the fitted rows, and how it turns any table into arrays."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from bayes_est.data.columns import Request
+from bayes_est.data.evaluate import Evaluator
+from bayes_est.data.headers import Wanted
+from bayes_est.data.predictors import PredictorBuilder
+from bayes_est.data.records import Design, NewRows
+from bayes_est.data.rows import Kept, keep_rows, role_values
+from bayes_est.data.specification import Specification
+from bayes_est.data.table import read_columns
+from bayes_est.data.transforms import Constants
+from bayes_est.errors import BayesEstError
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Formulas together with the levels and constants that their fitted rows gave them."""
+
+    specification: Specification
+    column_levels: Mapping[str, tuple[str, ...] | None]
+    """For each used column, its levels in the fitted rows, or None if it holds numbers."""
+    levels: Mapping[str, tuple[str, ...]]
+    """The levels of each factor, each grouping, and the response if it has any."""
+    constants: Mapping[str, Constants]
+    """What each call of ``center``, ``scale``, ``poly`` or ``bs`` has learnt."""
+    readings: dict[str, str]
+    """How each column was read, in words."""
+
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        """The formulas as they were written."""
+        return self.specification.formulas
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The used columns."""
+        return tuple(self.column_levels)
+
+    def design(self, data: object) -> Design:
+        """The design of another table, response included. Rows with a gap are dropped."""
+        table = read_columns(data, Wanted({name: self._request(name) for name in self.columns}))
+        return self.design_of(keep_rows(table, self.specification.roles))
+
+    def design_of(self, kept: Kept) -> Design:
+        """The design of rows that are already read."""
+        specification, table = self.specification, kept.table
+        evaluator = Evaluator(table, self.constants)
+        builder = PredictorBuilder(specification, self.levels, evaluator)
+        responses = specification.responses
+        levels = self.levels[response_key(specification)] if specification.has_levels else ()
+        y = np.empty((len(table), len(responses)), order="F")
+        for target, response in zip(y.T, responses, strict=True):
+            target[:] = (
+                evaluator.conform(evaluator.categories(response), levels, response.label).codes
+                if levels
+                else evaluator.numbers(response)
+            )
+        return Design(
+            responses=tuple(response.label for response in responses),
+            y=y,
+            levels=levels,
+            predictors=builder.build(),
+            weights=role_values(table, specification.roles, "weights"),
+            trials=role_values(table, specification.roles, "trials"),
+            se=role_values(table, specification.roles, "se"),
+            event=role_values(table, specification.roles, "event"),
+            frame=table.to_frame(),
+            rows=kept.rows,
+            dropped=kept.dropped,
+            encoding=self,
+            lines=table.places.lines,
+        )
+
+    def apply(
+        self, new: object, *, new_groups: Literal["raise", "sample"] = "raise", groups: bool = True
+    ) -> NewRows:
+        """The predictors of rows to predict, which need no response.
+
+        Parameters
+        ----------
+        new
+            A table or a path.
+        new_groups
+            Whether an unseen group is an error, or is numbered on from the known ones.
+        groups
+            If false, the group terms are left out and their columns are not needed.
+        """
+        if new_groups not in ("raise", "sample"):
+            raise BayesEstError(f"new_groups must be 'raise' or 'sample', not {new_groups!r}.")
+        roles = self.specification.roles
+        needed = self.specification.predictor_columns(groups=groups)
+        requests = {
+            roles[role]: Request("number", required=False)
+            for role in ("trials", "se")
+            if role in roles
+        } | {name: self._request(name) for name in needed}
+        table = read_columns(new, Wanted(requests))
+        complete = table.complete()
+        rows = table.take(np.flatnonzero(complete))
+        builder = PredictorBuilder(
+            self.specification,
+            self.levels,
+            Evaluator(rows, self.constants),
+            groups=groups,
+            allow_new_groups=new_groups == "sample",
+        )
+        trials, se = role_values(rows, roles, "trials"), role_values(rows, roles, "se")
+        return NewRows(builder.build(), complete, table.places.index, trials, se)
+
+    def _request(self, name: str) -> Request:
+        levels = self.column_levels[name]
+        return Request("number") if levels is None else Request("category", levels)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The encoding as plain JSON values."""
+        return json.loads(json.dumps(asdict(self)))
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Encoding:
+        """Rebuild an encoding from `to_dict`. The formulas are parsed again; no code is run."""
+        spec = stored["specification"]
+        return cls(
+            Specification(tuple(spec["formulas"]), spec["response"], spec["roles"]),
+            {k: v and tuple(v) for k, v in stored["column_levels"].items()},
+            {k: tuple(v) for k, v in stored["levels"].items()},
+            {k: tuple(v) for k, v in stored["constants"].items()},
+            stored["readings"],
+        )
+
+
+def response_key(specification: Specification) -> str:
+    """Where an encoding keeps the response's levels."""
+    return "~" + specification.responses[0].key

@@ -1,0 +1,186 @@
+"""The one way in for tables: pandas, Polars, Arrow, a dict of arrays, or a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from datetime import date, time, timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from bayes_est.data.cells import Source, read_text, read_words
+from bayes_est.data.columns import (
+    TRUTH,
+    Categories,
+    Column,
+    Places,
+    Request,
+    Table,
+    level_name,
+)
+from bayes_est.data.files import read_file
+from bayes_est.data.headers import Wanted
+from bayes_est.errors import BayesEstError
+
+
+def read_table(data: object, columns: Iterable[str]) -> pd.DataFrame:
+    """Read the named columns of a table or a local file, as a fit would read them.
+
+    Parameters
+    ----------
+    data
+        A pandas, Polars or Arrow table, a dict of arrays, or the path of a CSV, TSV, Parquet or
+        xlsx file.
+    columns
+        The columns to read.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Floats and categoricals, with gaps as NaN.
+
+    Examples
+    --------
+    >>> read_table({"x": ["1.5", "NA"], "unused": [0, 0]}, ["x"])["x"].tolist()
+    [1.5, nan]
+    """
+    return read_columns(data, Wanted(dict.fromkeys(columns, Request()))).to_frame()
+
+
+def read_columns(data: object, wanted: Wanted) -> Table:
+    """Read the wanted columns into arrays that share no memory with `data`."""
+    raw, places = _raw_columns(data, wanted)
+    columns = {
+        name: _column(values, Source(name, wanted.requests[name], places))
+        for name, values in raw.items()
+    }
+    return Table(columns, places)
+
+
+def _raw_columns(data: Any, wanted: Wanted) -> tuple[Mapping[str, Any], Places]:
+    if isinstance(data, str | os.PathLike):
+        return read_file(data, wanted)
+    if isinstance(data, pd.DataFrame):
+        header = data.columns.tolist()
+        raw = {name: data[header[i]] for name, i in wanted.locate(header).items()}
+        return raw, Places(data.index)
+    if isinstance(data, Mapping):
+        return _dict_columns(data, wanted)
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        raw = {name: data.column(i) for name, i in wanted.locate(data.column_names).items()}
+    elif hasattr(data, "to_series") and hasattr(data, "to_arrow"):
+        positions = wanted.locate(data.columns)
+        raw = {name: _from_polars(data.to_series(i)) for name, i in positions.items()}
+    else:
+        raise BayesEstError(
+            "data must be a pandas, Polars or Arrow table, a dict of arrays, or the path of a "
+            f"file, not {type(data).__name__}. For one array, pass {{'x': values}}."
+        )
+    return raw, Places(pd.RangeIndex(len(data)))
+
+
+def _from_polars(series: Any) -> pa.Array:
+    # Only an Enum states an order. A Categorical numbers its levels as it meets them.
+    return (series.cast(str) if str(series.dtype).startswith("Categ") else series).to_arrow()
+
+
+def _dict_columns(data: Mapping[Any, Any], wanted: Wanted) -> tuple[dict[str, Any], Places]:
+    arrays = list(data.values())
+    raw = {name: _series(name, arrays[i]) for name, i in wanted.locate(list(data)).items()}
+    lengths = {name: len(values) for name, values in raw.items()}
+    if len(set(lengths.values())) > 1:
+        raise BayesEstError(f"The columns of data must have one length, not {lengths}.")
+    rows = max(lengths.values()) if raw else max(map(np.size, arrays), default=0)
+    return raw, Places(pd.RangeIndex(rows))
+
+
+def _series(name: str, values: Any) -> Any:
+    if hasattr(values, "to_arrow"):
+        return _from_polars(values)
+    if isinstance(values, pa.Array | pa.ChunkedArray | pd.Series):
+        return values
+    if not isinstance(values, list | tuple) and np.ndim(values) != 1:
+        raise BayesEstError(f"Column {name!r} must be a list or array with one value for each row.")
+    return pd.Series(values)
+
+
+def _column(values: Any, source: Source) -> Column:
+    column = (
+        _from_pandas(values, source)
+        if isinstance(values, pd.Series)
+        else _from_arrow(values, source)
+    )
+    if not isinstance(column, Categories) and (infinite := np.isinf(column)).any():
+        row = int(infinite.argmax())
+        raise source.error(row, float(column[row]), ". Correct the value, or make it a gap.")
+    return column
+
+
+def _from_arrow(values: Any, source: Source) -> Column:
+    kind = values.type
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        cells = values.cast(pa.large_string())
+        return read_text(cells.combine_chunks() if hasattr(cells, "chunks") else cells, source)
+    if pa.types.is_dictionary(kind):
+        return _categorical(values.to_pandas(), source)
+    return _from_pandas(values.to_pandas(integer_object_nulls=True), source)
+
+
+def _from_pandas(series: pd.Series, source: Source) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _categorical(series, source)
+    if dtype.kind in "biuf":
+        return _numeric(series, source)
+    if isinstance(dtype, pd.StringDtype | pd.ArrowDtype):
+        return _from_arrow(pa.array(series.array), source)
+    return _objects(series, source)
+
+
+def _numeric(series: pd.Series, source: Source) -> Column:
+    kind = source.request.kind
+    if series.dtype.kind == "b" and kind != "number":
+        codes = series.to_numpy(dtype=np.float64, na_value=np.nan)
+        return Categories(np.nan_to_num(codes, nan=-1).astype(np.int64), TRUTH, ordered=True)
+    if kind == "category":
+        # Not by way of floats, which would merge neighbouring identifiers above 2^53.
+        codes, values = pd.factorize(series, sort=True)
+        return _stated(codes, values, source)
+    if isinstance(series.dtype, np.dtype):
+        return series.to_numpy().astype(np.float64)
+    return series.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+
+
+def _categorical(series: pd.Series, source: Source) -> Column:
+    return _stated(series.array.codes, series.array.categories, source)
+
+
+def _stated(codes: np.ndarray, values: pd.Index, source: Source) -> Column:
+    """Levels whose order is given."""
+    levels = tuple("" if pd.isna(value) else level_name(value) for value in values.to_numpy())
+    column = Categories(codes.astype(np.int64), levels, ordered=True)
+    if source.request.kind == "number":
+        used = np.isin(np.arange(len(levels)), codes)
+        levels = tuple(level if seen else "" for level, seen in zip(levels, used, strict=True))
+        column = Categories(column.codes, levels, ordered=True)
+    return read_words(column, source)
+
+
+def _objects(series: pd.Series, source: Source) -> Column:
+    """Values of any type, read by how they are written."""
+    try:
+        codes, distinct = pd.factorize(series)
+    except TypeError:
+        raise BayesEstError(
+            f"Column {source.name!r} holds lists or other containers. Give each cell one value."
+        ) from None
+    words = []
+    for code, value in enumerate(distinct):
+        dated = isinstance(value, date | time | timedelta | pd.Period | np.datetime64)
+        if dated and source.request.kind != "category":
+            raise source.date_error(int((codes == code).argmax()), value)
+        words.append(level_name(value).removesuffix(" 00:00:00" if dated else ""))
+    return read_words(Categories(codes, tuple(words), ordered=False), source)
