@@ -1,0 +1,152 @@
+"""Posterior means sharpened by control variates, with Monte Carlo errors that stay honest."""
+
+from dataclasses import dataclass
+from math import isqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_est.estimators.autocorrelation import effective_size
+from bayes_est.estimators.series import (
+    MIN_DRAWS,
+    Floats,
+    chunks,
+    settled_moments,
+    split_chains,
+    standardise,
+)
+from bayes_est.estimators.stein import Regression, cut_folds, regressions
+
+HEADROOM = 0.7
+REQUIRED_GAIN = 0.8
+TAIL_GUARD = 1.5
+DISAGREEMENT = 4.0
+FLOOR_SD, FLOOR_ULPS = 1e-6, 4
+CHUNK_ELEMENTS = 2**18
+
+
+@dataclass(frozen=True)
+class Means:
+    """Estimates of posterior means, each an array with one entry per quantity.
+
+    Attributes
+    ----------
+    mean, mcse
+        The estimate and its Monte Carlo standard error.
+    order
+        The highest degree of the control variates in the estimate; 0 is the plain mean.
+    """
+
+    mean: Floats
+    mcse: Floats
+    order: NDArray[np.int_]
+
+
+def controlled_means(
+    values: np.ndarray, position: Floats, score: Floats, goal: Floats, lead: int
+) -> Means:
+    """Estimate posterior means with Stein control variates.
+
+    The score of a continuous density has mean zero, and so have certain products of the score
+    and the position. Each chain is corrected by a regression on these terms that was chosen and
+    fitted on the other chains.
+
+    Parameters
+    ----------
+    values
+        Draws of any functions of the position, shaped (quantities, chains, draws).
+    position, score
+        The unconstrained draws and the gradient of the log density at them, shaped
+        (chains, draws, coordinates). With no coordinates the means are plain.
+    goal
+        The Monte Carlo error wanted for each quantity. The lowest order that meets it is used.
+    lead
+        How many of the first coordinates are global parameters. The rest are group effects,
+        which get terms of their own only if there are draws to spare.
+
+    Returns
+    -------
+    Means
+        A constant series has an error of zero. One that is not finite has NaN throughout.
+
+    Examples
+    --------
+    >>> z = np.random.default_rng(0).normal(size=(4, 400, 1))
+    >>> means = controlled_means(3 + z[None, :, :, 0], z, -z, goal=np.array([0.01]), lead=1)
+    >>> means.mean.round(6), means.order
+    (array([3.]), array([1]))
+    """
+    quantities, chains, draws = values.shape
+    flat = (chains * draws, position.shape[2])
+    ladder = regressions(
+        position.reshape(flat), score.reshape(flat), lead, cut_folds(chains, draws)
+    )
+    mean, mcse, order = np.empty(quantities), np.empty(quantities), np.zeros(quantities, dtype=int)
+    for rows, chunk in chunks(values, CHUNK_ELEMENTS):
+        mean[rows], mcse[rows], varying = settled_moments(chunk)
+        if not varying.any():
+            continue
+        live = rows.start + np.flatnonzero(varying)
+        standard, centre, sd = standardise(chunk[varying])
+        shift, error, order[live] = _estimate(standard, ladder, goal[live] / sd)
+        mean[live] = centre + shift * sd
+        floor = np.maximum(FLOOR_SD * sd, FLOOR_ULPS * np.spacing(np.abs(mean[live])))
+        mcse[live] = np.maximum(error * sd, floor)
+    return Means(mean, mcse, order)
+
+
+def _estimate(
+    standard: Floats, ladder: list[Regression], goal: Floats
+) -> tuple[Floats, Floats, np.ndarray]:
+    """Return the mean, error and order of series whose plain mean is 0 and whose sd is 1."""
+    plain_error = _guarded_error(standard)
+    if not ladder:
+        return np.zeros(len(standard)), plain_error, np.zeros(len(standard), dtype=int)
+    corrected, order = _climb(standard.reshape(len(standard), -1), ladder, goal)
+    shift = corrected.mean(axis=1)
+    error = _guarded_error((corrected - shift[:, None]).reshape(standard.shape))
+    kept = (error < plain_error) & (np.abs(shift) <= DISAGREEMENT * np.hypot(error, plain_error))
+    return shift * kept, np.where(kept, error, plain_error), order * kept
+
+
+def _climb(series: Floats, ladder: list[Regression], goal: Floats) -> tuple[Floats, np.ndarray]:
+    """Correct each fold by the first regression that meets the goal on the other folds."""
+    folds = ladder[0].folds
+    corrected, order = series.copy(), np.zeros(len(series), dtype=int)
+    variance = _variance_elsewhere(series, folds)
+    for regression in ladder:
+        unmet = np.sqrt(variance) > HEADROOM * goal[:, None]
+        rows = np.flatnonzero(unmet.any(axis=1))
+        if not len(rows):
+            break
+        candidate = regression.corrected(series[rows])
+        candidate_variance = _variance_elsewhere(candidate, folds)
+        better = unmet[rows] & (candidate_variance < REQUIRED_GAIN * variance[rows])
+        variance[rows] = np.where(better, candidate_variance, variance[rows])
+        order[rows[better.any(axis=1)]] = regression.order
+        for fold, taken in zip(folds, better.T, strict=True):
+            corrected[rows[taken], fold] = candidate[taken, fold]
+    return corrected, order
+
+
+def _variance_elsewhere(series: Floats, folds: list[slice]) -> Floats:
+    """For each fold, the variance of the whole series' mean, by batch means of the other folds."""
+    length = folds[0].stop
+    batches = isqrt(length)
+    batch = length // batches
+    means = np.stack([series[:, fold][:, : batches * batch] for fold in folds], axis=1)
+    means = means.reshape(len(series), len(folds), batches, batch).mean(axis=3)
+    others = np.nonzero(1 - np.eye(len(folds)))[1].reshape(len(folds), -1)
+    return means[:, others].var(axis=(2, 3), ddof=1) * batch / series.shape[1]
+
+
+def _guarded_error(centred: Floats) -> Floats:
+    """Return the standard error of the mean, widened by the doubt in the variance itself."""
+    quantities, chains, draws = centred.shape
+    if draws < MIN_DRAWS:
+        return np.full(quantities, np.nan)
+    squares = centred.reshape(quantities, -1) ** 2
+    total = squares.sum(axis=1)
+    error = np.sqrt(total / (chains * draws - 1) / effective_size(split_chains(centred)))
+    doubt = np.sqrt(np.vecdot(squares, squares)) / np.maximum(total, np.finfo(float).tiny)
+    return error * (1 + TAIL_GUARD * doubt)

@@ -1,0 +1,53 @@
+"""The shape of a generalised Pareto distribution fitted to the tails of sorted draws.
+
+The fit is Zhang and Stephens's, with the tail length and the prior on the shape that ArviZ uses.
+"""
+
+import numpy as np
+
+from bayes_est.estimators.series import Floats
+
+MIN_TAIL = 5
+PRIOR_SHAPE, PRIOR_DRAWS = 0.5, 10
+
+
+def pareto_shape(ordered: Floats, efficiency: Floats) -> Floats:
+    """Return the larger shape of the two tails of each sorted row of (quantities, draws).
+
+    `efficiency` is the tails' effective sample size per draw. Moments of order below 1 / shape
+    exist. A tail whose inner quarter is tied has no shape and counts as minus infinity.
+    """
+    quantities, size = ordered.shape
+    if size <= MIN_TAIL:
+        return np.full(quantities, np.nan)
+    length = np.where(size * efficiency > 225, 3 * np.sqrt(size / efficiency), size / 5)
+    length = np.tile(np.maximum(np.minimum(length.astype(int), size // 2), MIN_TAIL), 2)
+    reach = length.max() + 1
+    extremes = np.concatenate([ordered[:, ::-1][:, :reach], -ordered[:, :reach]])
+    rows = np.arange(len(extremes))
+    # Shorter tails end in zeros, which add nothing to the sums of the fit.
+    excess = np.maximum(extremes - extremes[rows, length, None], 0)
+    quartile = excess[rows, length - (length + 2) // 4]
+    smooth = quartile > excess[rows, length - 1]
+    shape = np.full(len(extremes), -np.inf)
+    if smooth.any():
+        shape[smooth] = _fit(excess[smooth] / quartile[smooth, None], length[smooth])
+    return shape.reshape(2, quantities).max(axis=0)
+
+
+def _fit(excess: Floats, length: np.ndarray) -> Floats:
+    """Fit descending excesses, in units of their first quartile, over a grid of shape / scale."""
+    count = length[:, None]
+    points = 30 + np.sqrt(count).astype(int)
+    steps = np.arange(points.max()) + 0.5
+    grid = (np.sqrt(points / np.minimum(steps, points - 0.5)) - 1) / 3 - 1 / excess[:, :1]
+    terms = grid[:, :, None] * excess[:, None, :]
+    shapes = np.log1p(terms, out=terms).sum(axis=2) / count
+    # At a grid point of zero the distribution is exponential, and its scale is the mean.
+    exponential = np.repeat(excess.sum(axis=1, keepdims=True) / count, len(steps), axis=1)
+    scales = np.divide(shapes, grid, out=exponential, where=grid != 0)
+    profile = np.where(steps < points, -count * (np.log(scales) + shapes), -np.inf)
+    weights = np.exp(profile - profile.max(axis=1, keepdims=True))
+    ratio = np.vecdot(weights, grid) / weights.sum(axis=1)
+    total = np.log1p(ratio[:, None] * excess).sum(axis=1)
+    return (total + PRIOR_DRAWS * PRIOR_SHAPE) / (length + PRIOR_DRAWS)
