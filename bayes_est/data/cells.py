@@ -158,8 +158,6 @@ def _refuse_near_numbers(column: Categories, filled: Sequence[str], source: Sour
     numbers = [word for word in filled if _NUMBER.fullmatch(word)]
     strays = [word for word in filled if not _NUMBER.fullmatch(word)]
     rows = _rows(column, strays)
-    if not len(rows):
-        rows = np.zeros(1, dtype=np.int64)
     row = int(rows[0])
     stray = column.levels[column.codes[row]]
     if 2 * sum(bool(_DATE.fullmatch(word)) for word in filled) > len(filled):
@@ -188,15 +186,9 @@ def _refuse_doubtful_levels(column: Categories, source: Source) -> None:
     for level in column.levels:
         twin = seen.setdefault(level.casefold(), level)
         if twin != level:
-            (row, rare), (_, usual) = (
-                (int(rows[0]), word)
-                for rows, word in sorted(
-                    ((_rows(column, [word]), word) for word in (level, twin)),
-                    key=lambda each: len(each[0]),
-                )
-            )
+            rare, usual = sorted((level, twin), key=lambda word: len(_rows(column, [word])))
             raise source.error(
-                row,
+                int(_rows(column, [rare])[0]),
                 rare,
                 f", which differs from {usual!r} only in letter case. Spell them alike, or, if "
                 "they are different levels, rename one or pass the column as a pandas Categorical.",

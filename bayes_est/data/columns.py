@@ -123,7 +123,7 @@ def gaps(column: Column) -> Mask:
 
 def level_name(value: object) -> str:
     """A value as a level, spelt the same whatever its type: 1.0 is ``1``."""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e18:
+    if isinstance(value, float | np.floating) and value.is_integer() and -1e18 < value < 1e18:
         return str(int(value))
     return str(value).strip()
 

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
 
 import numpy as np
 
+from bayes_est.data import stored
 from bayes_est.data.columns import Request
 from bayes_est.data.evaluate import Evaluator
 from bayes_est.data.headers import Wanted
 from bayes_est.data.predictors import PredictorBuilder
-from bayes_est.data.records import Design, NewRows
-from bayes_est.data.rows import Kept, keep_rows, role_values
+from bayes_est.data.records import Design, NewRows, ResponseKind
+from bayes_est.data.rows import ROLES, Kept, keep_rows, role_values
 from bayes_est.data.specification import Specification
 from bayes_est.data.table import read_columns
 from bayes_est.data.transforms import Constants
@@ -122,19 +122,43 @@ class Encoding:
 
     def to_dict(self) -> dict[str, Any]:
         """The encoding as plain JSON values."""
-        return json.loads(json.dumps(asdict(self)))
+        return {
+            "formulas": list(self.formulas),
+            "response": self.specification.response,
+            "roles": dict(self.specification.roles),
+            "columns": {name: x and list(x) for name, x in self.column_levels.items()},
+            "levels": {key: list(levels) for key, levels in self.levels.items()},
+            "constants": {key: list(numbers) for key, numbers in self.constants.items()},
+            "readings": dict(self.readings),
+        }
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Encoding:
+    def from_dict(cls, saved: Mapping[str, Any]) -> Encoding:
         """Rebuild an encoding from `to_dict`. The formulas are parsed again; no code is run."""
-        spec = stored["specification"]
-        return cls(
-            Specification(tuple(spec["formulas"]), spec["response"], spec["roles"]),
-            {k: v and tuple(v) for k, v in stored["column_levels"].items()},
-            {k: tuple(v) for k, v in stored["levels"].items()},
-            {k: tuple(v) for k, v in stored["constants"].items()},
-            stored["readings"],
+        roles = stored.entries(saved, "roles", stored.text)
+        formulas, response = saved.get("formulas"), saved.get("response")
+        if not isinstance(formulas, list) or response not in get_args(ResponseKind.__value__):
+            raise stored.damaged("formulas")
+        encoding = cls(
+            Specification(tuple(formulas), saved["response"], roles),
+            stored.entries(saved, "columns", lambda x: None if x is None else stored.names(x)),
+            stored.entries(saved, "levels", stored.names),
+            stored.entries(saved, "constants", stored.numbers),
+            stored.entries(saved, "readings", stored.text),
         )
+        encoding._check_parts_agree()
+        return encoding
+
+    def _check_parts_agree(self) -> None:
+        """Every part is used in the design of a table without rows."""
+        if self.specification.requests().keys() != set(self.columns):
+            raise stored.damaged("columns")
+        if not self.specification.roles.keys() <= ROLES.keys():
+            raise stored.damaged("roles")
+        try:
+            self.design({name: np.empty(0) for name in self.columns})
+        except (LookupError, ValueError):
+            raise stored.damaged("levels or constants") from None
 
 
 def response_key(specification: Specification) -> str:

@@ -172,7 +172,7 @@ def stated_levels(call: ast.Call) -> tuple[str, ...]:
     return levels
 
 
-def _truth(values: Mask) -> Categories:
+def _truth(values: np.ndarray) -> Categories:
     return Categories(values.astype(np.int64), TRUTH, ordered=True)
 
 

@@ -23,6 +23,7 @@ from bayes_est.data.columns import (
 )
 from bayes_est.data.files import read_file
 from bayes_est.data.headers import Wanted
+from bayes_est.data.sheets import refuse_unlabelled_totals
 from bayes_est.errors import BayesEstError
 
 
@@ -57,7 +58,10 @@ def read_columns(data: object, wanted: Wanted) -> Table:
         name: _column(values, Source(name, wanted.requests[name], places))
         for name, values in raw.items()
     }
-    return Table(columns, places)
+    table = Table(columns, places)
+    if places.lines is not None:
+        refuse_unlabelled_totals(table)
+    return table
 
 
 def _raw_columns(data: Any, wanted: Wanted) -> tuple[Mapping[str, Any], Places]:
