@@ -71,14 +71,16 @@ with_factors <- function(table, formula) {
 fit_model <- function(formula, table, options) {
   steps <- list(rhoend = 1e-10, maxfun = 1e5)
   if (is.null(options$family)) {
-    control <- lmerControl("bobyqa", optCtrl = steps, check.conv.singular = "ignore")
+    control <- lmerControl("bobyqa", optCtrl = steps, check.conv.singular = "ignore",
+                           check.scaleX = "ignore")
     return(lmer(formula, table, REML = FALSE, control = control))
   }
   if (!is.null(options$trials)) {
     formula[[2]] <- bquote(cbind(.(formula[[2]]), .(as.name(options$trials)) - .(formula[[2]])))
   }
   family <- if (options$family == "poisson") poisson else binomial
-  glmer(formula, table, family, control = glmerControl("bobyqa", optCtrl = steps, tolPwrss = 1e-13))
+  control <- glmerControl("bobyqa", optCtrl = steps, tolPwrss = 1e-13, check.scaleX = "ignore")
+  glmer(formula, table, family, control = control)
 }
 
 plain <- function(names) sub("(Intercept)", "Intercept", names, fixed = TRUE)

@@ -1,0 +1,1 @@
+"""Studies too long for the tests. Run ``python -m benchmarks`` to list them."""

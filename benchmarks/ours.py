@@ -1,0 +1,37 @@
+"""Time ``fit`` and ``summary`` on new data of a compiled structure.
+
+Arguments: a CSV file, a formula, a family, and the JSON file that receives each seed's figures.
+"""
+
+import json
+import sys
+from pathlib import Path
+from time import perf_counter
+
+import pandas as pd
+
+import bayes_est as be
+
+SEEDS = range(1, 6)
+
+
+def timed_fit(frame: pd.DataFrame, formula: str, family: str, seed: int) -> tuple[float, float]:
+    """The wall time of a fit that must be trustworthy, and its smallest raw bulk ESS."""
+    start = perf_counter()
+    fit = be.fit(formula, frame, family=family, seed=seed)
+    fit.summary()
+    seconds = perf_counter() - start
+    if not fit.diagnostics.ok:
+        sys.exit(f"The fit with seed {seed} is not ok:\n{fit}")
+    return seconds, float(fit.summary(group_effects=True)["ess_bulk"].min())
+
+
+def main(table: str, formula: str, family: str, result: str) -> None:
+    frame = pd.read_csv(table)
+    resample = frame.sample(frac=1, replace=True, random_state=0)
+    be.fit(formula, resample, family=family, seed=0).summary()
+    Path(result).write_text(json.dumps([timed_fit(frame, formula, family, s) for s in SEEDS]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

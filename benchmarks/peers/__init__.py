@@ -1,0 +1,1 @@
+"""One script for each peer. None of them imports bayes_est."""
