@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
@@ -74,18 +74,16 @@ def read_words(column: Categories, source: Source) -> Column:
     filled = [word for word in column.levels if word.lower() not in NUMBER_GAPS]
     numeric = all(_NUMBER.fullmatch(word) for word in filled)
     truth = bool(filled) and all(word.capitalize() in TRUTH for word in filled)
-    if source.request.kind == "number" or (source.request.kind == "either" and not column.ordered):
+    if source.request.kind != "category":
         if numeric or (truth and source.request.kind == "number"):
             return column.lookup([_number(word) for word in column.levels], np.nan)
         if not truth:
             _refuse_near_numbers(column, filled, source)
-    if column.ordered:
-        return _merged(column, [word or None for word in column.levels], column.levels, True)
     names = _level_names(column.levels, filled, source, numeric=numeric, truth=truth)
-    levels = sorted({name for name in names if name is not None})
-    if numeric and all(_NUMBER.fullmatch(level) for level in levels):
-        levels.sort(key=lambda level: Decimal(level.replace("−", "-")))
-    result = _merged(column, names, levels, numeric or truth)
+    levels = sorted(set(names) - {""})
+    if numeric:
+        levels.sort(key=_exact_value)
+    result = replace(column.renamed(names, levels), ordered=numeric or truth)
     _refuse_doubtful_levels(result, source)
     return result
 
@@ -111,10 +109,15 @@ def _number(word: str) -> float:
     return np.nan if word.lower() in NUMBER_GAPS else float(word.replace("−", "-"))
 
 
+def _exact_value(word: str) -> Decimal:
+    """For sorting. Floats cannot tell long identifiers apart."""
+    return Decimal(word.replace("−", "-") if _NUMBER.fullmatch(word) else "inf")
+
+
 def _level_names(
     words: Sequence[str], filled: Sequence[str], source: Source, *, numeric: bool, truth: bool
-) -> list[str | None]:
-    """Each word's level, or None for a gap."""
+) -> list[str]:
+    """Each word's level, which is empty for a gap."""
     spellings = NUMBER_GAPS if numeric or truth else TEXT_GAPS
     # A file has no other way to write a gap, so there NA is a level only among codes such as EU.
     if source.places.lines is not None and not any(_CODE.fullmatch(word) for word in filled):
@@ -124,7 +127,7 @@ def _level_names(
         respelt = _numeric_names(filled)
     known = set(source.request.levels)
     return [
-        word if word in known else None if word.lower() in spellings else respelt.get(word, word)
+        word if word in known else "" if word.lower() in spellings else respelt.get(word, word)
         for word in words
     ]
 
@@ -136,17 +139,6 @@ def _numeric_names(words: Sequence[str]) -> dict[str, str]:
         word: level_name(_number(word)) if "." in name else name for word, name in whole.items()
     }
     return short if len(set(short.values())) == len(set(whole.values())) else whole
-
-
-def _merged(
-    column: Categories, names: Sequence[str | None], order: Sequence[str], ordered: bool
-) -> Categories:
-    """Rename the levels, which may make several into one or into gaps."""
-    levels = tuple(dict.fromkeys(level for level in order if level))
-    positions: dict[str | None, int] = {level: i for i, level in enumerate(levels)}
-    return Categories(
-        column.lookup([positions.get(name, -1) for name in names], -1), levels, ordered
-    )
 
 
 def _rows(column: Categories, words: Sequence[str]) -> Integers:
@@ -185,13 +177,14 @@ def _refuse_doubtful_levels(column: Categories, source: Source) -> None:
     seen: dict[str, str] = {}
     for level in column.levels:
         twin = seen.setdefault(level.casefold(), level)
-        if twin != level:
+        if twin != level and not {level, twin} <= set(source.request.levels):
             rare, usual = sorted((level, twin), key=lambda word: len(_rows(column, [word])))
             raise source.error(
                 int(_rows(column, [rare])[0]),
                 rare,
                 f", which differs from {usual!r} only in letter case. Spell them alike, or, if "
-                "they are different levels, rename one or pass the column as a pandas Categorical.",
+                f"they differ, list every level in C({source.name}, levels=[...]) or pass a pandas "
+                "Categorical.",
             )
         if _SPREADSHEET_ERROR.fullmatch(level):
             row = int(_rows(column, [level])[0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal
 
 import numpy as np
@@ -38,9 +39,14 @@ class Categories:
         positions = {level: i for i, level in enumerate(levels)}
         return self.lookup([positions.get(level, -1) for level in self.levels], -1)
 
+    def renamed(self, names: Sequence[str], order: Sequence[str]) -> Categories:
+        """Give the levels new `names`, in a new order. Equal ones merge; an empty one is a gap."""
+        levels = tuple(dict.fromkeys(filter(None, order)))
+        return Categories(replace(self, levels=tuple(names)).recode(levels), levels, self.ordered)
+
     def present(self) -> tuple[str, ...]:
-        """The levels that occur, in order. There must be no gaps."""
-        counts = np.bincount(self.codes, minlength=len(self.levels))
+        """The levels that occur, in order."""
+        counts = np.bincount(self.codes + 1)[1:]
         return tuple(self.levels[i] for i in np.flatnonzero(counts))
 
 
@@ -125,6 +131,8 @@ def level_name(value: object) -> str:
     """A value as a level, spelt the same whatever its type: 1.0 is ``1``."""
     if isinstance(value, float | np.floating) and value.is_integer() and -1e18 < value < 1e18:
         return str(int(value))
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
     return str(value).strip()
 
 

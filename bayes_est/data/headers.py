@@ -54,7 +54,8 @@ class Wanted:
         for name in (each.strip() for each in names):
             if name not in text or NAME.fullmatch(name) or not NAME.search(name):
                 continue
-            computable = "(" in name and set(NAME.findall(name)) & set(names)
+            # A column called log(x), x:z or x^2 beside x holds what the formula would compute.
+            computable = set(name) & set("(:^") and set(NAME.findall(name)) & set(names)
             whole = re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", text)
             if whole and not computable and not re.fullmatch(NUMBER, name):
                 raise BayesEstError(

@@ -108,7 +108,10 @@ def _series(name: str, values: Any) -> Any:
         return values
     if not isinstance(values, list | tuple) and np.ndim(values) != 1:
         raise BayesEstError(f"Column {name!r} must be a list or array with one value for each row.")
-    return pd.Series(values)
+    series = pd.Series(values)
+    # pandas makes floats of a list of integers with a gap, and so rounds long identifiers.
+    rounded = isinstance(values, list | tuple) and series.dtype.kind == "f" and series.hasnans
+    return pd.Series(values, dtype=object) if rounded else series
 
 
 def _column(values: Any, source: Source) -> Column:
@@ -164,13 +167,12 @@ def _categorical(series: pd.Series, source: Source) -> Column:
 
 def _stated(codes: np.ndarray, values: pd.Index, source: Source) -> Column:
     """Levels whose order is given."""
-    levels = tuple("" if pd.isna(value) else level_name(value) for value in values.to_numpy())
-    column = Categories(codes.astype(np.int64), levels, ordered=True)
-    if source.request.kind == "number":
-        used = np.isin(np.arange(len(levels)), codes)
-        levels = tuple(level if seen else "" for level, seen in zip(levels, used, strict=True))
-        column = Categories(column.codes, levels, ordered=True)
-    return read_words(column, source)
+    # As a Python float, a float32 0.1 would be spelt 0.10000000149.
+    names = tuple(map(level_name, values.to_numpy() if values.dtype == "f4" else values.tolist()))
+    column = Categories(codes.astype(np.int64), names, ordered=True).renamed(names, names)
+    if source.request.kind != "number":
+        return column
+    return read_words(column.renamed(column.levels, column.present()), source)
 
 
 def _objects(series: pd.Series, source: Source) -> Column:
@@ -181,10 +183,8 @@ def _objects(series: pd.Series, source: Source) -> Column:
         raise BayesEstError(
             f"Column {source.name!r} holds lists or other containers. Give each cell one value."
         ) from None
-    words = []
     for code, value in enumerate(distinct):
         dated = isinstance(value, date | time | timedelta | pd.Period | np.datetime64)
         if dated and source.request.kind != "category":
             raise source.date_error(int((codes == code).argmax()), value)
-        words.append(level_name(value).removesuffix(" 00:00:00" if dated else ""))
-    return read_words(Categories(codes, tuple(words), ordered=False), source)
+    return read_words(Categories(codes, tuple(map(level_name, distinct)), ordered=False), source)

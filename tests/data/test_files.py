@@ -1,0 +1,189 @@
+import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from bayes_est.data.design import build_design, row_label
+from bayes_est.data.table import read_table
+from bayes_est.errors import BayesEstError
+
+CLEAN = "id,y,x,g\n1,1.5,10,a\n2,2.25,,b\n3,-0.5,30,b\n4,4,40,a\n"
+ROWS = [["y", "x", "g"], [1.5, 10, "a"], [2.25, None, "b"], [-0.5, 30, "b"], [4, 40, "a"]]
+
+
+@pytest.fixture
+def text_file(tmp_path):
+    def write(text):
+        path = tmp_path / "table.csv"
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def write(*sheets, merge=None):
+        book = openpyxl.Workbook()
+        for rows in sheets:
+            sheet = book.create_sheet()
+            for row in rows:
+                sheet.append(row)
+            if merge:
+                sheet.merge_cells(merge)
+        book.save(tmp_path / "table.xlsx")
+        return tmp_path / "table.xlsx"
+
+    return write
+
+
+def assert_clean(path):
+    design = build_design("y ~ x + g", path)
+    assert design.y[:, 0].tolist() == [1.5, -0.5, 4]
+    assert design.predictors[0].columns == ("Intercept", "x", "g[b]")
+    assert design.predictors[0].matrix.tolist() == [[1, 10, 0], [1, 30, 1], [1, 40, 0]]
+    assert design.dropped == 1
+
+
+SAVED = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"')
+    .replace("2.25", '"2,25"')
+    .replace("-0.5", '"-0,5"'),
+    "byte-order mark": "\ufeff"
+    + CLEAN.replace("id,y", "y,id").replace("1,1.5", "1.5,1").replace("3,-0.5", "-0.5,3"),
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "blank rows": "\n" + CLEAN.replace("a\n", "a\n\n,,,\n  \n"),
+    "title": "Trial of y, spring\n\n" + CLEAN,
+    "title that is a name": "y,,,\n" + CLEAN,
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes after spaces": CLEAN.replace(",a", ', "a"').replace(",g", ', "g"'),
+    "header case": CLEAN.replace("y,x,g", "Y,X,G"),
+    "no last newline": CLEAN.strip(),
+    "typeset minus": CLEAN.replace("-", "−"),
+    "gap in text": CLEAN.replace(",,b", ",20,NA"),
+    **{
+        f"gap {gap}": CLEAN.replace(",,", f",{gap},")
+        for gap in ["NA", "n/a", "NULL", "-", ".", "#N/A"]
+    },
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_files_as_people_save_them(text_file, name):
+    assert_clean(text_file(SAVED[name]))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("30", '"1,234"'), "'x' has '1,234' in line 4.*decimals or thousands"),
+        ("y;x;g\n1;1,234;a\n2;5;b\n", "'1,234' in line 2.*decimals or thousands"),
+        ("y;x;g\n1,5;1.234;a\n2;5;b\n", "'1.234' in line 2.*decimals or thousands"),
+        ("y;x;g\n1,5;1;a\n2.5;5;b\n", "'2.5' in line 3, while other cells have a comma"),
+        ("y;x;g\n1,5;1;a\n2,5;5;b\nlost;6;b\n", "'lost' in line 4"),
+        (CLEAN.replace("30", "12..5"), "'x' has '12..5' in line 4"),
+        (CLEAN.replace("30", "30 cm"), "'30 cm' in line 4"),
+        (CLEAN.replace("30", "inf"), "inf in line 4"),
+        (CLEAN.replace("30,b", "30,#REF!"), "'#REF!' in line 4"),
+        (CLEAN + "Total,7.25,80,\n", "Line 6 looks like a totals row"),
+        (CLEAN + "Mean,1.8,26,\n", "Line 6 looks like a totals row"),
+        ("y,x,g\n1,2,a\n2,3,b\n3,4,a\n4,6,b\n10,15,\n", "line 6, looks like a totals row"),
+        (CLEAN + CLEAN, "Line 6 repeats the header"),
+        (CLEAN.replace("40,a", "40,B"), "'B' in line 5.*letter case"),
+        ("y,x,g\n1,1/2/2024,a\n2,2/2/2024,b\n", "line 2, a date"),
+        (CLEAN.replace(",b", ",é").encode("cp1252"), "not UTF-8 text: line 3"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.replace("id", "x"), "2 columns could be 'x'"),
+        ("Title\n" + CLEAN.replace("30", "1,234"), "Line 5 has 5 cells"),
+        (CLEAN.replace("30,b", "30"), "Line 4 has 3 cells"),
+        (CLEAN.replace("30,b", '30,"b'), "line 4, which opens a quote"),
+        (CLEAN.replace("x", "xx"), "Did you mean 'xx'"),
+        ("y,x,g", "no rows"),
+        ("", "empty"),
+    ],
+)
+def test_ambiguous_files_name_the_cell(text_file, text, message):
+    with pytest.raises(BayesEstError, match=message):
+        build_design("y ~ x + g", text_file(text))
+
+
+def test_another_column_settles_the_decimal_mark(text_file):
+    assert read_table(text_file("y;x\n1,234;0,5\n2,345;1\n"), ["y"]).y.tolist() == [1.234, 2.345]
+
+
+def test_one_column_with_decimal_commas(text_file):
+    assert read_table(text_file("y\n1,5\n2\n"), ["y"]).y.tolist() == [1.5, 2]
+
+
+def test_na_is_a_region_among_regions_and_a_gap_among_numbers(text_file):
+    design = build_design("y ~ region", text_file("y,region\n1,EU\n2,NA\nNA,EU\n"))
+    assert (design.predictors[0].columns[1], design.dropped) == ("region[NA]", 1)
+    new = design.encoding.apply(text_file("region\nNA\n"))
+    assert new.predictors[0].matrix.tolist() == [[1, 1]]
+
+
+def test_labels_that_look_like_numbers_stay_apart(text_file):
+    design = build_design("y ~ (1 | g)", text_file("y,g\n1,1.1\n2,1.10\n3,007\n4,7\n5,7.0\n"))
+    assert design.predictors[0].groups[0].codes.tolist() == [0, 1, 2, 3, 3]
+
+
+def test_a_recurring_level_called_total_is_data(text_file):
+    design = build_design("y ~ knee", text_file("knee,y\nTotal,1\nPartial,2\nTotal,4\n"))
+    assert design.predictors[0].matrix[:, 1].tolist() == [1, 0, 1]
+
+
+def test_rows_are_named_by_their_line(text_file):
+    design = build_design("y ~ x", text_file("Title\n" + CLEAN.replace("b\n3", "b\n \n\n3")))
+    assert [row_label(design, i) for i in range(3)] == ["line 3", "line 7", "line 8"]
+
+
+def test_floats_read_back_exactly(text_file):
+    rng = np.random.default_rng(4)
+    values = (rng.normal(size=2000) * 10.0 ** rng.integers(-300, 300, 2000)).tolist()
+    path = text_file("y\n" + "\n".join(map(repr, values)))
+    assert read_table(path, ["y"]).y.tolist() == values
+
+
+def test_parquet(tmp_path):
+    pd.DataFrame(ROWS[1:], columns=["Y", "x", "g"]).to_parquet(tmp_path / "table.parquet")
+    assert_clean(tmp_path / "table.parquet")
+
+
+def test_workbooks(workbook):
+    assert_clean(workbook([["Notes"]], [["A title"], [], *ROWS[:2], [], *ROWS[2:]]))
+    assert_clean(workbook(ROWS, merge="C3:C4"))
+
+
+@pytest.mark.parametrize(
+    ("sheets", "message"),
+    [
+        ([[*ROWS, [1, "#DIV/0!", "a"]]], "'#DIV/0!' in line 6"),
+        ([[*ROWS, [7.25, 80, "Total"]]], "totals row"),
+        ([[ROWS[0], [1, datetime.date(2024, 1, 2), "a"]]], "a date"),
+        ([ROWS, ROWS], "Several sheets"),
+        ([], "empty"),
+    ],
+)
+def test_ambiguous_workbooks(workbook, sheets, message):
+    with pytest.raises(BayesEstError, match=message):
+        build_design("y ~ x + g", workbook(*sheets))
+
+
+@pytest.mark.parametrize("name", ["absent.csv", "damaged.xlsx", "damaged.parquet", "."])
+def test_unreadable_files(tmp_path, name):
+    if name.startswith("damaged"):
+        (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(BayesEstError, match="Cannot read the file"):
+        read_table(tmp_path / name, ["y"])
+
+
+def test_a_path_is_never_a_url(text_file):
+    with pytest.raises(BayesEstError, match="local file"):
+        read_table(text_file(CLEAN).as_uri(), ["y"])
