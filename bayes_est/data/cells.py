@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.data.columns import TRUTH, Categories, Column, Places, Request, level_name
+from bayes_est.data.columns import TRUTH, Categories, Column, Places, Request, level_name, tidy
 from bayes_est.data.expressions import NUMBER
 from bayes_est.errors import BayesEstError
 
@@ -65,7 +66,7 @@ def read_text(cells: pa.Array, source: Source) -> Column:
         return numbers
     encoded = cells.dictionary_encode()
     codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int64)
-    words = tuple(word.strip() for word in encoded.dictionary.to_pylist())
+    words = tuple(map(tidy, encoded.dictionary.to_pylist()))
     return read_words(Categories(codes, words, ordered=False), source)
 
 
@@ -176,15 +177,15 @@ def _refuse_near_numbers(column: Categories, filled: Sequence[str], source: Sour
 def _refuse_doubtful_levels(column: Categories, source: Source) -> None:
     seen: dict[str, str] = {}
     for level in column.levels:
-        twin = seen.setdefault(level.casefold(), level)
+        twin = seen.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
         if twin != level and not {level, twin} <= set(source.request.levels):
             rare, usual = sorted((level, twin), key=lambda word: len(_rows(column, [word])))
             raise source.error(
                 int(_rows(column, [rare])[0]),
                 rare,
-                f", which differs from {usual!r} only in letter case. Spell them alike, or, if "
-                f"they differ, list every level in C({source.name}, levels=[...]) or pass a pandas "
-                "Categorical.",
+                f", which differs from {usual!r} only in letter case or form. Spell them alike, "
+                f"or, if they differ, list every level in C({source.name}, levels=[...]) or pass "
+                "a pandas Categorical.",
             )
         if _SPREADSHEET_ERROR.fullmatch(level):
             row = int(_rows(column, [level])[0])

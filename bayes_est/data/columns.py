@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,6 +14,7 @@ import pandas as pd
 from bayes_est.arrays import Floats, Integers, Mask
 
 TRUTH = ("False", "True")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,12 @@ def level_name(value: object) -> str:
         return str(int(value))
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
-    return str(value).strip()
+    return tidy(str(value))
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that cannot be seen: spacing, and how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
 
 
 def categories_of(column: Column) -> Categories:

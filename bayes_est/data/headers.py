@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from bayes_est.data.columns import Request
+from bayes_est.data.columns import Request, tidy
 from bayes_est.data.expressions import NAME, NUMBER
 from bayes_est.errors import BayesEstError, listing, unknown_name
 
@@ -66,4 +65,4 @@ class Wanted:
 
 def folded(name: str) -> str:
     """A name without the differences that are hard to see, or that only typing makes."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return tidy(name).casefold()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,21 +85,25 @@ class Sheet:
             raise BayesEstError(f"Line {self.lines[repeats[0]]} repeats the header. {_KEEP_IT}")
 
     def _refuse_totals(self) -> None:
-        """A label such as Total marks a summary, unless it recurs as an ordinary level does."""
-        count = len(self.lines)
-        for position, cells in enumerate(self.cells if count else ()):
-            last = range(max(0, count - _LAST_ROWS), count)
-            rows = [row for row in last if _SUMMARY.fullmatch(cells[row].as_py().strip())]
-            if position == 0 or any(map(str.isalpha, cells[0].as_py())):
-                found = pc.match_substring_regex(cells, _TOTAL, ignore_case=True)
-                rows += pc.indices_nonzero(found)[:1].to_pylist()
-            for row in rows:
-                label = cells[row].as_py()
-                if "sub" in label.lower() or pc.sum(pc.equal(cells, label)).as_py() == 1:
-                    raise BayesEstError(
-                        f"Line {self.lines[row]} looks like a totals row: column "
-                        f"{self.header[position]!r} has {label!r}. {_KEEP_IT}"
-                    )
+        for name, cells in zip(self.header, self.cells, strict=True):
+            for row in self._summary_rows(cells):
+                raise BayesEstError(
+                    f"Line {self.lines[row]} looks like a totals row: column {name!r} has "
+                    f"{cells[row].as_py()!r}. {_KEEP_IT}"
+                )
+
+    def _summary_rows(self, cells: pa.Array) -> Iterator[int]:
+        """Rows labelled as totals. An ordinary level or name can be Total too."""
+        for row in range(len(cells))[-_LAST_ROWS:]:
+            labelled = _SUMMARY.fullmatch(cells[row].as_py().strip())
+            if labelled and pc.sum(pc.equal(cells, cells[row])).as_py() == 1:
+                yield row
+        # Higher up, a total shows itself by its name or by cells that are empty only there.
+        found = pc.match_substring_regex(cells, _TOTAL, ignore_case=True)
+        if rows := pc.indices_nonzero(found).to_pylist():
+            empty = (pc.indices_nonzero(pc.equal(each, "")).to_pylist() for each in self.cells)
+            if "sub" in cells[rows[0]].as_py().lower() or rows in empty:
+                yield rows[0]
 
 
 def refuse_unlabelled_totals(table: Table) -> None:

@@ -95,6 +95,8 @@ def test_files_as_people_save_them(text_file, name):
         (CLEAN + "Total,7.25,80,\n", "Line 6 looks like a totals row"),
         (CLEAN + "Mean,1.8,26,\n", "Line 6 looks like a totals row"),
         ("y,x,g\n1,2,a\n2,3,b\n3,4,a\n4,6,b\n10,15,\n", "line 6, looks like a totals row"),
+        (CLEAN.replace("3,-", "Total,3.75,10,\n3,-") + "5,1,1,a\n", "Line 4 looks like a total"),
+        (CLEAN.replace("40,a", "40,a."), "'a.' in line 5"),
         (CLEAN + CLEAN, "Line 6 repeats the header"),
         (CLEAN.replace("40,a", "40,B"), "'B' in line 5.*letter case"),
         ("y,x,g\n1,1/2/2024,a\n2,2/2/2024,b\n", "line 2, a date"),
@@ -132,6 +134,11 @@ def test_na_is_a_region_among_regions_and_a_gap_among_numbers(text_file):
 def test_labels_that_look_like_numbers_stay_apart(text_file):
     design = build_design("y ~ (1 | g)", text_file("y,g\n1,1.1\n2,1.10\n3,007\n4,7\n5,7.0\n"))
     assert design.predictors[0].groups[0].codes.tolist() == [0, 1, 2, 3, 3]
+
+
+def test_levels_that_look_the_same_are_the_same(text_file):
+    path = text_file("g\nC\u00f4te Nord\nCo\u0302te\u00a0Nord\n\u200bC\u00f4te  Nord\n")
+    assert read_table(path, ["g"]).g.tolist() == ["C\u00f4te Nord"] * 3
 
 
 def test_a_recurring_level_called_total_is_data(text_file):
