@@ -1,0 +1,72 @@
+"""Reverse-mode derivatives of a scalar expression."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from bayes_est.kernels.arithmetic import UnsupportedGraph
+from bayes_est.kernels.graph import CONDITIONS, Node, Operand, apply, equal, in_order, number, where
+
+_STEPS = {"floor", "ceil", "trunc", "rint", *CONDITIONS}
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+
+# From an operation's result and its arguments, to its partial derivative by each argument.
+_PARTIALS: dict[str, Callable[..., Sequence[Operand]]] = {
+    "add": lambda f, a, b: (1, 1),
+    "negative": lambda f, x: (-1,),
+    "multiply": lambda f, a, b: (b, a),
+    "divide": lambda f, a, b: (1 / b, -f * (1 / b)),
+    "abs": lambda f, x: (where(x < 0, -1, x > 0),),
+    "sqrt": lambda f, x: (0.5 / f,),
+    "power": lambda f, a, b: (
+        where(equal(b, 0), 0, b * apply("power", a, b - 1)),
+        where(equal(f, 0), 0, f * apply("log", abs(a))),
+    ),
+    "exp": lambda f, x: (f,),
+    "expm1": lambda f, x: (apply("exp", x),),
+    "log": lambda f, x: (1 / x,),
+    "log1p": lambda f, x: (1 / (1 + x),),
+    "logaddexp": lambda f, a, b: (apply("expit", a - b), apply("expit", -(a - b))),
+    "log1mexp": lambda f, x: (apply("exp", x) / apply("expm1", x),),
+    "expit": lambda f, x: (f * apply("expit", -x),),
+    "tanh": lambda f, x: (4 * apply("expit", 2 * x) * apply("expit", -2 * x),),
+    "gammaln": lambda f, x: (apply("psi", x),),
+    "erf": lambda f, x: (_ERF_SLOPE * apply("exp", -x * x),),
+    "erfc": lambda f, x: (-_ERF_SLOPE * apply("exp", -x * x),),
+    "erfcx": lambda f, x: (2 * x * f - _ERF_SLOPE,),
+    "log_ndtr": lambda f, x: (math.sqrt(2 / math.pi) / apply("erfcx", -math.sqrt(0.5) * x),),
+    "sin": lambda f, x: (apply("cos", x),),
+    "cos": lambda f, x: (-apply("sin", x),),
+    "arctan": lambda f, x: (1 / (1 + x * x),),
+}
+
+
+def _chain(adjoint: Node, partial: Node) -> Node:
+    """Their product, where zero beats infinity and NaN: a branch not taken counts for nothing."""
+    if adjoint.constant or (partial.constant and math.isfinite(partial.value)):
+        return adjoint * partial
+    return where(equal(adjoint, 0), 0, adjoint * partial)
+
+
+def _contributions(node: Node, adjoint: Node) -> list[tuple[Node, Node]]:
+    """What each argument of a node receives from it."""
+    if node.op == "where":
+        test, a, b = node.args
+        # Where an infinite branch is taken, the result is infinite or the adjoint is already zero.
+        if any(arg.constant and math.isinf(arg.value) for arg in (a, b)):
+            return [(a, adjoint), (b, adjoint)]
+        return [(a, where(test, adjoint, 0)), (b, where(test, 0, adjoint))]
+    if node.op not in _PARTIALS:
+        raise UnsupportedGraph(node.op)
+    partials = _PARTIALS[node.op](node, *node.args)
+    return [(arg, _chain(adjoint, number(p))) for arg, p in zip(node.args, partials, strict=True)]
+
+
+def gradient(output: Node, inputs: Sequence[Node]) -> list[Node]:
+    """The derivative of output by each input. It means nothing where output is not finite."""
+    kinds = {each.op for each in inputs}
+    adjoints = {output: number(1)}
+    for node in reversed(in_order([output])):
+        if node in adjoints and node.args and node.sources & kinds and node.op not in _STEPS:
+            for arg, share in _contributions(node, adjoints[node]):
+                adjoints[arg] = share + adjoints.get(arg, 0)
+    return [adjoints.get(each, number(0)) for each in inputs]
