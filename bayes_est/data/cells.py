@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -83,7 +82,8 @@ def read_words(column: Categories, source: Source) -> Column:
     names = _level_names(column.levels, filled, source, numeric=numeric, truth=truth)
     levels = sorted(set(names) - {""})
     if numeric:
-        levels.sort(key=_exact_value)
+        # The sort is stable, so long identifiers that share a float stay in order.
+        levels.sort(key=lambda level: _number(level) if _NUMBER.fullmatch(level) else np.inf)
     result = replace(column.renamed(names, levels), ordered=numeric or truth)
     _refuse_doubtful_levels(result, source)
     return result
@@ -108,11 +108,6 @@ def _number(word: str) -> float:
     if word.capitalize() in TRUTH:
         return float(TRUTH.index(word.capitalize()))
     return np.nan if word.lower() in NUMBER_GAPS else float(word.replace("−", "-"))
-
-
-def _exact_value(word: str) -> Decimal:
-    """For sorting. Floats cannot tell long identifiers apart."""
-    return Decimal(word.replace("−", "-") if _NUMBER.fullmatch(word) else "inf")
 
 
 def _level_names(

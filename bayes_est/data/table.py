@@ -140,10 +140,10 @@ def _from_pandas(series: pd.Series, source: Source) -> Column:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return _categorical(series, source)
-    if dtype.kind in "biuf":
-        return _numeric(series, source)
     if isinstance(dtype, pd.StringDtype | pd.ArrowDtype):
         return _from_arrow(pa.array(series.array), source)
+    if dtype.kind in "biuf":
+        return _numeric(series, source)
     return _objects(series, source)
 
 

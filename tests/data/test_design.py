@@ -172,6 +172,12 @@ def test_the_table_library_makes_no_difference(table):
     assert design.dropped == 5
 
 
+def test_an_arrow_nan_is_a_gap_among_levels():
+    x = pd.Series(pa.array([1, np.nan, 2]), dtype=pd.ArrowDtype(pa.float64()))
+    design = build_design("y ~ C(x)", pd.DataFrame({"y": [1, 2, 3], "x": x}))
+    assert (design.predictors[0].columns, design.dropped) == (("Intercept", "x[2]"), 1)
+
+
 def test_the_design_shares_nothing_with_the_table():
     table = pd.DataFrame({"y": [1.0, 2.0], "x": [3.0, 4.0], "g": [" a", "b"]})
     before = table.copy()
