@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bayes_est.estimators.series import Floats
+from bayes_est.arrays import Floats, Mask
 
 # The sequence of a well-tuned NUTS chain ends within a few lags, and this many dot products
 # cost less than a transform.
@@ -50,7 +50,7 @@ def _all_products(centred: Floats) -> Floats:
     return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=1), length)
 
 
-def _integrated_time(covariance: Floats, between: Floats, draws: int) -> tuple[Floats, np.ndarray]:
+def _integrated_time(covariance: Floats, between: Floats, draws: int) -> tuple[Floats, Mask]:
     """Sum pairs of autocorrelations up to the first that is not positive; say if there was one."""
     variance = covariance[:, :1]
     rho = 1 - (variance * draws / (draws - 1) - covariance) / (variance + between[:, None])

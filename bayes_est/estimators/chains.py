@@ -10,10 +10,10 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
+from bayes_est.arrays import Floats
 from bayes_est.estimators.autocorrelation import effective_size
 from bayes_est.estimators.series import (
     MIN_DRAWS,
-    Floats,
     chunks,
     settled_moments,
     split_chains,

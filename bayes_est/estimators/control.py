@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayes_est.arrays import Floats, Integers
 from bayes_est.estimators.autocorrelation import effective_size
 from bayes_est.estimators.series import (
     MIN_DRAWS,
-    Floats,
     chunks,
     settled_moments,
     split_chains,
@@ -17,11 +16,19 @@ from bayes_est.estimators.series import (
 )
 from bayes_est.estimators.stein import Regression, cut_folds, regressions
 
+# An order is enough if the other folds put its error below this share of the goal. The rest is
+# room for the noise of that forecast and for the widening of the final error.
 HEADROOM = 0.7
+
+# A higher order has heavier-tailed residuals, so it must cut the variance to this share.
 REQUIRED_GAIN = 0.8
-TAIL_GUARD = 1.5
+
+# A correction of this many standard errors means that the terms do not have mean zero.
 DISAGREEMENT = 4.0
+
+# On a Gaussian posterior the terms are exact, and only rounding is left.
 FLOOR_SD, FLOOR_ULPS = 1e-6, 4
+
 CHUNK_ELEMENTS = 2**18
 
 
@@ -39,7 +46,7 @@ class Means:
 
     mean: Floats
     mcse: Floats
-    order: NDArray[np.int_]
+    order: Integers
 
 
 def controlled_means(
@@ -67,7 +74,9 @@ def controlled_means(
     Returns
     -------
     Means
-        A constant series has an error of zero. One that is not finite has NaN throughout.
+        A constant series has an error of zero, and one that is not finite has NaN throughout.
+        A boolean series that never changes may yet be a rare event, and has the error that one
+        exception would give it.
 
     Examples
     --------
@@ -92,12 +101,14 @@ def controlled_means(
         mean[live] = centre + shift * sd
         floor = np.maximum(FLOOR_SD * sd, FLOOR_ULPS * np.spacing(np.abs(mean[live])))
         mcse[live] = np.maximum(error * sd, floor)
+    if values.dtype == bool:
+        mcse[mcse == 0] = 2 / (chains * draws)
     return Means(mean, mcse, order)
 
 
 def _estimate(
     standard: Floats, ladder: list[Regression], goal: Floats
-) -> tuple[Floats, Floats, np.ndarray]:
+) -> tuple[Floats, Floats, Integers]:
     """Return the mean, error and order of series whose plain mean is 0 and whose sd is 1."""
     plain_error = _guarded_error(standard)
     if not ladder:
@@ -109,7 +120,7 @@ def _estimate(
     return shift * kept, np.where(kept, error, plain_error), order * kept
 
 
-def _climb(series: Floats, ladder: list[Regression], goal: Floats) -> tuple[Floats, np.ndarray]:
+def _climb(series: Floats, ladder: list[Regression], goal: Floats) -> tuple[Floats, Integers]:
     """Correct each fold by the first regression that meets the goal on the other folds."""
     folds = ladder[0].folds
     corrected, order = series.copy(), np.zeros(len(series), dtype=int)
@@ -141,12 +152,20 @@ def _variance_elsewhere(series: Floats, folds: list[slice]) -> Floats:
 
 
 def _guarded_error(centred: Floats) -> Floats:
-    """Return the standard error of the mean, widened by the doubt in the variance itself."""
+    """Return the standard error of the mean, widened by the relative error of the variance.
+
+    That takes the sd about two of its own standard errors up: a few percent for light tails, and
+    up to double when one excursion holds all the variance, since a run that has seen too few
+    excursions has both a shifted mean and too small a variance. It also covers the correlation
+    of cross-fitted folds, which at most repeats the variance due to the fitted slopes: for light
+    tails, one part in `DRAWS_PER_TERM`.
+    """
     quantities, chains, draws = centred.shape
     if draws < MIN_DRAWS:
         return np.full(quantities, np.nan)
-    squares = centred.reshape(quantities, -1) ** 2
-    total = squares.sum(axis=1)
-    error = np.sqrt(total / (chains * draws - 1) / effective_size(split_chains(centred)))
-    doubt = np.sqrt(np.vecdot(squares, squares)) / np.maximum(total, np.finfo(float).tiny)
-    return error * (1 + TAIL_GUARD * doubt)
+    squares = centred**2
+    variance = squares.sum(axis=(1, 2)) / (chains * draws - 1)
+    sizes = effective_size(split_chains(np.concatenate([centred, squares])))
+    size, size_of_squares = sizes.reshape(2, quantities)
+    spread = squares.std(axis=(1, 2)) / np.maximum(variance, np.finfo(float).tiny)
+    return np.sqrt(variance / size) * (1 + spread / np.sqrt(size_of_squares))

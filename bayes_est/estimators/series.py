@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from bayes_est.arrays import Floats, Mask
 
 MIN_DRAWS = 4
 """The shortest chain whose halves each have a variance."""
@@ -20,7 +19,7 @@ def chunks(values: np.ndarray, elements: int) -> Iterator[tuple[slice, Floats]]:
         yield rows, np.ascontiguousarray(values[rows], dtype=float)
 
 
-def settled_moments(values: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+def settled_moments(values: Floats) -> tuple[Floats, Floats, Mask]:
     """Return the mean and sd of the series that need no statistics, and a mask of the rest.
 
     A constant series has its exact value and an sd of zero. One that is not finite has NaN.

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayes_est.estimators.series import Floats
+from bayes_est.arrays import Floats
 
 DRAWS_PER_TERM = 20
 

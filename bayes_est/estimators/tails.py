@@ -5,7 +5,7 @@ The fit is Zhang and Stephens's, with the tail length and the prior on the shape
 
 import numpy as np
 
-from bayes_est.estimators.series import Floats
+from bayes_est.arrays import Floats, Integers
 
 MIN_TAIL = 5
 PRIOR_SHAPE, PRIOR_DRAWS = 0.5, 10
@@ -35,7 +35,7 @@ def pareto_shape(ordered: Floats, efficiency: Floats) -> Floats:
     return shape.reshape(2, quantities).max(axis=0)
 
 
-def _fit(excess: Floats, length: np.ndarray) -> Floats:
+def _fit(excess: Floats, length: Integers) -> Floats:
     """Fit descending excesses, in units of their first quartile, over a grid of shape / scale."""
     count = length[:, None]
     points = 30 + np.sqrt(count).astype(int)
