@@ -1,1 +1,30 @@
-"""The shipped families."""
+"""The shipped families. Each module declares one, as ``FAMILY``."""
+
+from importlib import import_module
+
+from bayes_est.declare.family import Family
+from bayes_est.errors import unknown_name
+
+NAMES = (
+    "gaussian",
+    "bernoulli",
+    "binomial",
+    "poisson",
+    "lognormal",
+    "mvnormal",
+    "ordinal",
+    "categorical",
+)
+
+
+def find_family(family: str | Family) -> Family:
+    """The shipped family of that name, or the user's own."""
+    if isinstance(family, Family):
+        return family
+    if family not in NAMES:
+        raise unknown_name("family", family, NAMES)
+    return import_module(f"bayes_est.models.{family}").FAMILY
+
+
+def is_shipped(family: Family) -> bool:
+    return family.name in NAMES and find_family(family.name) is family

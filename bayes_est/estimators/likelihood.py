@@ -13,6 +13,10 @@ from bayes_est.arrays import Floats
 
 COLUMNS = ("mle", "mle_se", "mle_lower", "mle_upper")
 NO_FINITE_ESTIMATE = "no finite estimate"
+NOT_IDENTIFIED = "not identified by the data"
+ALIASED = "not identified, since the columns are linearly dependent"
+BOUNDARY = "on the boundary of its range"
+NOT_CONVERGED = "the likelihood has no maximum that Newton's method could reach"
 
 
 @dataclass(frozen=True)

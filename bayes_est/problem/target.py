@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,10 @@ class Density:
     data: int
     owner: object
     """Whatever must stay alive for the two addresses to be valid."""
+
+    def keeping(self, owner: object) -> "Density":
+        """The same density, holding on to something more that its addresses lead to."""
+        return replace(self, owner=(self.owner, owner))
 
     @cached_property
     def _function(self) -> Callable[..., int]:
@@ -69,3 +73,5 @@ class Target:
     """From draws of x and the gradients there, each (m, size), to the reported quantities."""
     smooth: bool = True
     """Whether the density has no jumps, so that its score has mean zero."""
+    unbounded: tuple[str, ...] = ()
+    """Quantities along which the density was seen not to fall away, so that it is improper."""

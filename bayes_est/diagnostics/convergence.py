@@ -1,0 +1,152 @@
+"""Whether draws can be trusted, and how many more would make them so."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_est.arrays import Floats, Mask
+from bayes_est.diagnostics.findings import Finding, worst_first
+from bayes_est.estimators.lms import Estimates
+from bayes_est.sampling.draws import Draws
+
+MOST_R_HAT = 1.01
+LEAST_ESS = 400
+HEAVY_TAIL = 0.5
+"""From this Pareto shape on there is no variance, and so no Monte Carlo error; from 1, no mean."""
+DRAWS_FOR_TAILS = 20_000
+"""A tail that looks heavy is judged on this many effective draws, where the shape's error is 0.08."""
+LEAST_BFMI = 0.3
+MOST_AT_DEPTH = 0.1
+
+_LONGER = "Raise max_draws (or draws, if you set it)."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The faults of some draws."""
+
+    findings: tuple[Finding, ...]
+    shortfall: float
+    """By what factor the draws must grow to mend the errors that more draws can mend."""
+
+    @property
+    def ok(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+
+def judge(
+    draws: Draws,
+    estimates: Estimates,
+    names: Sequence[str],
+    constant: Mask,
+    precision: float | None,
+) -> Verdict:
+    """Apply every check. `precision` is None where the user fixed the number of draws."""
+    raw, findings, shortfall = estimates.raw, list(_sampler_findings(draws)), 1.0
+    ess = np.minimum(raw.ess_bulk, np.minimum(raw.ess_tail, raw.ess_far_tail))
+    defined = np.isfinite(raw.r_hat + ess + estimates.mcse)
+
+    def check(code: str, need: Floats, message: str, remedy: str, shown: Floats) -> None:
+        """`need` is each quantity's shortfall, and `shown` the figure for the message."""
+        nonlocal shortfall
+        failing = defined & ~constant & (need > 1)
+        if failing.any():
+            worst = np.flatnonzero(failing)[np.argmax(need[failing])]
+            text = message.format(value=shown[worst], name=names[worst])
+            findings.append(Finding(code, "error", worst_first(names, failing, need), text, remedy))
+            shortfall = max(shortfall, need[worst])
+
+    if (undefined := ~defined & ~constant).any():
+        findings.append(_undefined(worst_first(names, undefined, np.zeros(len(names)))))
+    check(
+        "r_hat",
+        (raw.r_hat - 1) / (MOST_R_HAT - 1),
+        f"The chains disagree: R-hat is {{value:.3f}} for {{name}}, above {MOST_R_HAT}.",
+        "Chains that stay apart point to several modes, or to parameters that the data cannot tell "
+        "apart: add a constraint or a firmer prior. If R-hat is only just too high, raise max_draws.",
+        raw.r_hat,
+    )
+    check(
+        "ess",
+        LEAST_ESS / ess,
+        f"The draws of {{name}} are worth only {{value:.0f}} independent ones; {LEAST_ESS} are needed.",
+        f"{_LONGER} If that is too slow, give firmer priors or reparameterise.",
+        ess,
+    )
+    if precision is not None:
+        with np.errstate(all="ignore"):
+            # No estimate can be finer than the spacing of the numbers that hold it.
+            error = (
+                estimates.mcse / raw.sd * (estimates.mcse > 4 * np.spacing(np.abs(estimates.lms)))
+            )
+        check(
+            "precision",
+            (error / precision) ** 2,
+            f"The Monte Carlo error of {{name}} is {{value:.2%}} of its posterior sd, above the "
+            f"{100 * precision:g}% asked for.",
+            "Raise max_draws, or accept a larger precision.",
+            error,
+        )
+    check(
+        "heavy_tails",
+        (raw.pareto_k > HEAVY_TAIL) * np.maximum(DRAWS_FOR_TAILS / ess, 1.5),
+        "The posterior of {name} has a heavy tail (Pareto shape {value:.2f}). Its variance, and "
+        "perhaps its mean, does not exist, so the LMS estimate and its error are unreliable.",
+        "Give it a prior with lighter tails, or report its interval or its logarithm instead.",
+        raw.pareto_k,
+    )
+    # No number of draws gives a variance to a posterior that has none.
+    hopeless = np.any(~constant & (raw.pareto_k > HEAVY_TAIL) & (ess >= DRAWS_FOR_TAILS))
+    return Verdict(
+        tuple(sorted(findings, key=lambda f: f.severity)), 1.0 if hopeless else shortfall
+    )
+
+
+def improper(names: Sequence[str]) -> Finding:
+    return Finding(
+        "improper",
+        "error",
+        tuple(names),
+        f"The posterior is improper: it does not fall away along {names[0]}, so it has no mean.",
+        "Give these parameters proper priors, or drop the terms that the data cannot determine.",
+    )
+
+
+def _undefined(names: tuple[str, ...]) -> Finding:
+    return Finding(
+        "undefined",
+        "error",
+        names,
+        f"The draws of {names[0]} never move or are not finite, so they cannot be checked.",
+        "Look for overflow or a stuck chain: give firmer priors, other initvals, or a higher "
+        "target_accept.",
+    )
+
+
+def _sampler_findings(draws: Draws) -> list[Finding]:
+    findings, total = [], draws.values[0].size
+    if draws.divergences:
+        message = (
+            f"{draws.divergences:,} of {total:,} transitions diverged, so the chains may have "
+            "missed part of the posterior."
+        )
+        remedy = (
+            "In your own model, write group effects as sd * z (non-centred) and remove hard walls. "
+            "Otherwise give firmer priors, or try target_accept=0.999."
+        )
+        findings.append(Finding("divergences", "error", (), message, remedy))
+    if (share := np.mean(draws.stats.get("reached_max_treedepth", 0))) > MOST_AT_DEPTH:
+        message = f"{share:.0%} of transitions were cut off at the largest tree depth."
+        remedy = "The posterior is long and narrow. Give firmer priors, or raise tune."
+        findings.append(Finding("tree_depth", "warning", (), message, remedy))
+    if (energy := draws.stats.get("energy")) is not None:
+        with np.errstate(all="ignore"):
+            bfmi = np.min(np.mean(np.diff(energy) ** 2, axis=1) / energy.var(axis=1))
+        if bfmi < LEAST_BFMI:
+            message = f"The chains move slowly between energy levels (BFMI {bfmi:.2f})."
+            remedy = "This is the mark of a funnel or of heavy tails. Reparameterise the model."
+            findings.append(Finding("energy", "warning", (), message, remedy))
+    return findings

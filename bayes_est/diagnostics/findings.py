@@ -1,0 +1,51 @@
+"""What a fit has to say about itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bayes_est.arrays import Floats, Mask
+
+type Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault of the computation, or one doubt about the model.
+
+    Attributes
+    ----------
+    code : str
+        A short fixed name, such as ``divergences``.
+    severity : {"error", "warning"}
+        An error means that the numbers cannot be trusted. A warning leaves the fit ``ok``.
+    parameters : tuple of str
+        The parameters concerned, the worst first.
+    message, remedy : str
+        What was found, and what to do.
+    """
+
+    code: str
+    severity: Severity
+    parameters: tuple[str, ...]
+    message: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """A fit's findings, errors first."""
+
+    findings: tuple[Finding, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether the computation can be trusted."""
+        return all(finding.severity != "error" for finding in self.findings)
+
+
+def worst_first(names: Sequence[str], chosen: Mask, badness: Floats) -> tuple[str, ...]:
+    places = np.flatnonzero(chosen)
+    return tuple(names[at] for at in places[np.argsort(-badness[places], kind="stable")])

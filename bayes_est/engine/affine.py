@@ -1,0 +1,48 @@
+"""A linear change of coordinates."""
+
+import math
+
+from bayes_est.arrays import Floats
+from bayes_est.engine.layer import (
+    NOT_FINITE,
+    Pointer,
+    call_inner,
+    floats,
+    inner_size,
+    ints,
+    layer,
+    zeros,
+)
+from bayes_est.problem.target import Density
+
+
+def affine(inner: Density, centre: Floats, basis: Floats) -> Density:
+    """``inner(centre + basis @ z)``, where a basis smaller than z acts on its first elements."""
+    return layer(_affine, inner.size, inner, centre, basis, basis.T, [len(basis)])
+
+
+def _affine(_: int, z: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+    centre, by_row, by_column = floats(data, 0), floats(data, 1), floats(data, 2)
+    size, lead = inner_size(data), ints(data, 3)[0]
+    x, slope = zeros(size), zeros(size)
+    for j in range(lead):
+        column, step = by_column[j * lead :], z[j]
+        for i in range(lead):
+            x[i] += column[i] * step
+    for i in range(size):
+        x[i] += centre[i] if i < lead else centre[i] + z[i]
+
+    status = call_inner(data, x, slope, logp)
+    if status:
+        return status
+
+    for i in range(size):
+        gradient[i] = 0.0 if i < lead else slope[i]
+    for i in range(lead):
+        row, pull = by_row[i * lead :], slope[i]
+        for j in range(lead):
+            gradient[j] += row[j] * pull
+    total = logp[0]
+    for i in range(size):
+        total += gradient[i]
+    return 0 if math.isfinite(total) else NOT_FINITE

@@ -1,0 +1,93 @@
+"""From unconstrained coordinates to parameters within their ranges."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_est.arrays import Floats, Mask
+from bayes_est.engine.layer import Pointer, call_inner, floats, inner_size, ints, layer, zeros
+from bayes_est.problem.target import Density
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """The range of each parameter. Equal ends fix it, and then it has no coordinate."""
+
+    lower: Floats
+    upper: Floats
+    follows: Mask
+    """Where the lower end is the parameter before, as for increasing thresholds."""
+
+    @property
+    def free(self) -> Mask:
+        return self.lower != self.upper
+
+    @property
+    def unbounded(self) -> Mask:
+        return np.isinf(self.lower) & np.isinf(self.upper) & ~self.follows
+
+    def coordinates(self, values: Floats) -> Floats:
+        """The coordinates at which the layer gives these values."""
+        lower = np.where(self.follows, np.roll(values, 1), self.lower)
+        with np.errstate(all="ignore"):
+            above = np.where(np.isfinite(lower), np.log(values - lower), 0.0)
+            below = np.where(np.isfinite(self.upper), np.log(self.upper - values), 0.0)
+        return np.where(self.unbounded, values, above - below)[self.free]
+
+
+def constrain(inner: Density, ranges: Ranges, jacobian: bool) -> Density:
+    """The inner density on log and logit scales. Inputs beyond the ranges pass unchanged."""
+    size = inner.size - int(np.sum(~ranges.free))
+    return layer(_constrain, size, inner, ranges.lower, ranges.upper, ranges.follows, [jacobian])
+
+
+def _constrain(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+    lower, upper, follows = floats(data, 0), floats(data, 1), ints(data, 2)
+    weight, size, ranged = float(ints(data, 3)[0]), inner_size(data), len(lower)
+    value, slope = zeros(size), zeros(size)
+    # The derivatives of the value and of the log Jacobian, by the coordinate and by the lower end.
+    stretch, tilt = zeros(ranged), zeros(ranged)
+    carry, squeeze = zeros(ranged), zeros(ranged)
+
+    log_jacobian, j = 0.0, 0
+    for i in range(size):
+        if i >= ranged:
+            value[i] = x[j]
+        elif lower[i] == upper[i]:
+            value[i] = lower[i]
+            continue
+        else:
+            low, high, t = value[i - 1] if follows[i] else lower[i], upper[i], x[j]
+            if math.isinf(low) and math.isinf(high):
+                value[i], stretch[i] = t, 1.0
+            elif math.isinf(low) or math.isinf(high):
+                side = 1.0 if math.isinf(high) else -1.0
+                stretch[i], tilt[i], carry[i] = math.exp(side * t), side, 1.0
+                value[i] = low + stretch[i] if side > 0 else high - stretch[i]
+                log_jacobian += side * t
+            else:
+                share, rest = 1 / (1 + math.exp(-t)), 1 / (1 + math.exp(t))
+                # Measuring from the nearer end keeps the distance to it exact.
+                value[i] = low + (high - low) * share if t < 0 else high - (high - low) * rest
+                stretch[i], tilt[i] = (high - low) * share * rest, rest - share
+                carry[i], squeeze[i] = rest, -1 / (high - low)
+                log_jacobian += math.log(stretch[i])
+        j += 1
+
+    status = call_inner(data, value, slope, logp)
+    if status:
+        return status
+
+    if weight:
+        logp[0] += log_jacobian
+    for i in range(size - 1, -1, -1):
+        if i >= ranged:
+            j -= 1
+            gradient[j] = slope[i]
+        elif lower[i] != upper[i]:
+            j -= 1
+            gradient[j] = slope[i] * stretch[i] + weight * tilt[i]
+            if follows[i]:
+                slope[i - 1] += slope[i] * carry[i] + weight * squeeze[i]
+    return 0

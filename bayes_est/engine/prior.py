@@ -1,0 +1,82 @@
+"""The log prior, as a sum of one-dimensional densities."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import batched
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.declare.priors import Prior
+from bayes_est.engine.layer import NOT_FINITE, Pointer, call_inner, floats, ints, layer, view, zeros
+from bayes_est.kernels.calls import BLOCK, call_kernel
+from bayes_est.problem.target import Density
+
+
+@dataclass(frozen=True)
+class PriorTerm:
+    """A prior on ``shift + sum(weight * parameter)``, with the parameters given by position."""
+
+    prior: Prior
+    weights: Mapping[int, float]
+    shift: float = 0.0
+
+
+def with_prior(inner: Density, terms: Sequence[PriorTerm], origin: Floats) -> Density:
+    """The inner density times the priors, where the parameters are ``origin + x``."""
+    by_form: dict[tuple[str, ...], list[PriorTerm]] = {}
+    for term in terms:
+        by_form.setdefault((term.prior.name, *term.prior.arguments), []).append(term)
+    batches = [batch for alike in by_form.values() for batch in batched(alike, BLOCK)]
+
+    kernels, tables, calls, used = [], [np.zeros(0)], [], 0
+    for batch in batches:
+        kernel = batch[0].prior.kernel()
+        arguments = np.array([list(term.prior.arguments.values()) for term in batch], dtype=float)
+        table = np.zeros((kernel.width, BLOCK))
+        for row, column in zip(table, kernel.prepare(list(arguments.T)), strict=True):
+            row[: len(batch)] = column
+        calls += [kernel.address, len(batch), used]
+        used += table.size
+        kernels.append(kernel)
+        tables.append(table.ravel())
+
+    ordered = [term for batch in batches for term in batch]
+    density = layer(
+        _with_prior,
+        inner.size,
+        inner,
+        np.array(calls, dtype=np.int64),
+        np.concatenate(tables),
+        np.array([t.shift + sum(w * origin[i] for i, w in t.weights.items()) for t in ordered]),
+        np.cumsum([0, *(len(term.weights) for term in ordered)]),
+        np.array([i for term in ordered for i in term.weights], dtype=np.int64),
+        np.array([w for term in ordered for w in term.weights.values()], dtype=float),
+    )
+    return density.keeping(kernels)
+
+
+def _with_prior(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+    calls, tables, shifts = ints(data, 0), floats(data, 1), floats(data, 2)
+    starts, positions, weights = ints(data, 3), ints(data, 4), floats(data, 5)
+    status = call_inner(data, view(x, size), view(gradient, size), logp)
+    if status:
+        return status
+
+    scratch = zeros(3 * BLOCK)
+    argument, out = scratch[:BLOCK], scratch[BLOCK:]
+    first = 0
+    for call in range(0, len(calls), 3):
+        count = calls[call + 1]
+        for i in range(count):
+            argument[i] = shifts[first + i]
+            for k in range(starts[first + i], starts[first + i + 1]):
+                argument[i] += weights[k] * x[positions[k]]
+        call_kernel(calls[call], count, argument, argument, tables[calls[call + 2] :], out)
+        for i in range(count):
+            logp[0] += out[i]
+            for k in range(starts[first + i], starts[first + i + 1]):
+                gradient[positions[k]] += weights[k] * out[BLOCK + i]
+        first += count
+    return 0 if math.isfinite(logp[0]) else NOT_FINITE

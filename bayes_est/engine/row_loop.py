@@ -1,0 +1,155 @@
+"""The log-likelihood and its gradient, in one pass over the rows.
+
+Rows are stored in blocks small enough to stay in the processor's cache between forming the linear
+predictors and accumulating the gradient.
+"""
+
+import math
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.engine.layer import NOT_FINITE, Pointer, floats, ints, layer, zeros
+from bayes_est.kernels.cache import jit
+from bayes_est.kernels.calls import BLOCK, call_kernel
+from bayes_est.kernels.rows import RowKernel
+from bayes_est.problem.rows import Rows
+from bayes_est.problem.target import Density
+
+_NONE = -1
+
+
+class RowTable:
+    """Rows packed as [block][column][row in block]: weights, the kernel's data, then predictors."""
+
+    def __init__(self, rows: Rows, kernel: RowKernel) -> None:
+        self._rows, self._kernel = rows, kernel
+        columns = [rows.weights, *kernel.prepare(rows.data)]
+        placed: dict[int, int] = {}
+
+        def place(matrix: Floats) -> int:
+            """The position of a matrix, which is stored once however many predictors share it."""
+            if id(matrix) not in placed:
+                placed[id(matrix)] = len(columns)
+                columns.extend(matrix.T if matrix.ndim == 2 else [matrix])
+            return placed[id(matrix)]
+
+        self._slots = [
+            (place(matrix), matrix.shape[1], _NONE if offset is None else place(offset))
+            for matrix, offset in zip(rows.matrices, rows.offsets, strict=True)
+        ]
+        self._effects: list[tuple[int, int, int, int]] = []
+        start = rows.layout.size
+        for number, (slot, term) in enumerate(rows.terms):
+            for k in range(len(term.columns)):
+                self._effects.append((slot, number, place(term.values) + k, start))
+                start += len(term.levels)
+        self._size = start
+        self._table = _in_blocks(columns)
+
+    def density(self, shift: Floats) -> Density:
+        """The log-likelihood of ``[parameters + shift, group effects]``."""
+        rows = self._rows
+        shape = [len(rows.weights), self._table.shape[1], len(rows.layout.scalars)]
+        density = layer(
+            _row_loop,
+            self._size,
+            None,
+            [self._kernel.address, *shape],
+            self._table,
+            np.array(self._slots),
+            np.array(self._effects, dtype=np.int64),
+            np.array([term.codes for _, term in rows.terms], dtype=np.int64),
+            shift,
+        )
+        return density.keeping(self._kernel)
+
+
+def _in_blocks(columns: list[Floats]) -> Floats:
+    whole, rest = divmod(len(columns[0]), BLOCK)
+    size = (whole + 1) * len(columns) * BLOCK
+    room = np.zeros(size + 8)
+    aligned = room[-room.ctypes.data % 64 // 8 :][:size]
+    table = aligned.reshape(whole + 1, len(columns), BLOCK)
+    for position, column in enumerate(columns):
+        table[:whole, position] = column[: whole * BLOCK].reshape(whole, BLOCK)
+        table[whole, position, :rest] = column[whole * BLOCK :]
+    return table
+
+
+@jit(fastmath={"reassoc", "contract"})
+def _dot(first: Floats, second: Floats, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += first[i] * second[i]
+    return total
+
+
+@jit(fastmath={"contract"})
+def _add_product(eta: Floats, matrix: Floats, beta: Floats, width: int, count: int) -> None:
+    """``eta += matrix @ beta``, four columns at a time to save passes over eta."""
+    fours = width - width % 4
+    for j in range(0, fours, 4):
+        x = matrix[j * BLOCK :]
+        a, b, c, d = beta[j], beta[j + 1], beta[j + 2], beta[j + 3]
+        for i in range(count):
+            eta[i] += a * x[i] + b * x[i + BLOCK] + c * x[i + 2 * BLOCK] + d * x[i + 3 * BLOCK]
+    for j in range(fours, width):
+        x, a = matrix[j * BLOCK :], beta[j]
+        for i in range(count):
+            eta[i] += a * x[i]
+
+
+def _row_loop(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+    shape, table, slots = ints(data, 0), floats(data, 1), ints(data, 2)
+    effects, codes, shift = ints(data, 3), ints(data, 4), floats(data, 5)
+    kernel, rows, columns, scalars = shape[0], shape[1], shape[2], shape[3]
+    predictors = len(slots) // 3
+    scratch = zeros((1 + 2 * predictors + scalars) * BLOCK + len(shift))
+    etas, out = scratch[: predictors * BLOCK], scratch[predictors * BLOCK :]
+    value = scratch[len(scratch) - len(shift) :]
+    for i in range(len(shift)):
+        value[i] = x[i] - shift[i]
+    for i in range(size):
+        gradient[i] = 0.0
+
+    total = 0.0
+    for first in range(0, rows, BLOCK):
+        count, block = min(BLOCK, rows - first), table[first * columns :]
+        at = 0
+        for slot in range(predictors):
+            matrix, width, offset = slots[3 * slot], slots[3 * slot + 1], slots[3 * slot + 2]
+            eta, known = etas[slot * BLOCK :], block[max(offset, 0) * BLOCK :]
+            for i in range(count):
+                eta[i] = 0.0 if offset == _NONE else known[i]
+            _add_product(eta, block[matrix * BLOCK :], value[at:], width, count)
+            at += width
+        for e in range(0, len(effects), 4):
+            eta, level = etas[effects[e] * BLOCK :], codes[effects[e + 1] * rows + first :]
+            z, start = block[effects[e + 2] * BLOCK :], effects[e + 3]
+            for i in range(count):
+                eta[i] += z[i] * x[start + level[i]]
+
+        call_kernel(kernel, count, etas, value[at:], block[BLOCK:], out)
+
+        total += _dot(block, out, count)
+        for k in range(scalars):
+            gradient[at + k] += _dot(block, out[(1 + predictors + k) * BLOCK :], count)
+        at = 0
+        for slot in range(predictors):
+            score = out[(1 + slot) * BLOCK :]
+            for i in range(count):
+                score[i] *= block[i]
+            for j in range(slots[3 * slot + 1]):
+                gradient[at] += _dot(block[(slots[3 * slot] + j) * BLOCK :], score, count)
+                at += 1
+        for e in range(0, len(effects), 4):
+            score, level = out[(1 + effects[e]) * BLOCK :], codes[effects[e + 1] * rows + first :]
+            z, start = block[effects[e + 2] * BLOCK :], effects[e + 3]
+            for i in range(count):
+                gradient[start + level[i]] += z[i] * score[i]
+
+    logp[0] = total
+    for i in range(len(shift)):
+        total += gradient[i]
+    return 0 if math.isfinite(total) else NOT_FINITE

@@ -1,0 +1,87 @@
+"""The closed-form MLE of a normal linear model, with the classical errors and intervals."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from bayes_est.arrays import Floats
+from bayes_est.data.records import INTERCEPT
+from bayes_est.declare.correlation import partials_of
+from bayes_est.estimators.likelihood import ALIASED, MLE, mle_table, wald_interval
+from bayes_est.problem.columns import Columns, columns_of, typical_response
+from bayes_est.problem.factor import find_basis
+
+if TYPE_CHECKING:
+    from bayes_est.problem.formula import FormulaProblem
+
+EXACT = "the model fits exactly, so the residual sd is 0 and the likelihood has no bound"
+
+
+def applies(problem: FormulaProblem) -> bool:
+    """Fixing a parameter of one of several responses ties their regressions together."""
+    separable = len(problem.layout.slots) == 1 or not problem.choices.fixed
+    return problem.is_normal_linear and not problem.layout.spreads and separable
+
+
+def least_squares(problem: FormulaProblem, interval: float) -> MLE:
+    """By QR: ``beta = R⁻¹Qᵀy``, ``sigma² = RSS / n``, and errors with divisor n - p."""
+    layout, fixed, ranges = problem.layout, problem.choices.fixed, problem.units.ranges
+    columns, width = _columns(problem), len(layout.slots[0].columns)
+    value, se = np.zeros((2, layout.size))
+    value[list(fixed)] = list(fixed.values())
+    free = np.array([at not in fixed for at in range(width)], dtype=bool)
+    basis = columns.basis if free.all() else find_basis(columns.x, free)
+    coefficients, residual = basis.regress(columns.y - columns.x @ value[:width, None])
+    count, rank = columns.count, int(basis.kept.sum())
+    sd, freedom = columns.without_rounding(residual), count - rank
+
+    scales = layout.with_role("scale")
+    estimated = bool(scales) and scales[0] not in fixed
+    tail = (1 + interval) / 2
+    with np.errstate(all="ignore"):
+        noise = sd * np.sqrt(count / freedom) if estimated else value[scales] if scales else [1.0]
+        for slot in layout.slots:
+            value[slot.at] += coefficients[:, slot.element]
+            se[slot.at][basis.kept] = noise[slot.element] * np.linalg.norm(basis.inverse, axis=1)
+        correlation = layout.with_role("correlation")
+        ordinary = (residual.T @ residual / np.outer(sd, sd) / count)[np.tril_indices(len(sd), -1)]
+        value[correlation], se[correlation] = ordinary, (1 - ordinary**2) / np.sqrt(count)
+        lower, upper = wald_interval(value, se, ranges.lower, ranges.upper, interval)
+        if estimated:
+            first = slice(layout.slots[-1].at.stop)
+            reach = special.stdtrit(freedom, tail) * se[first]
+            lower[first], upper[first] = value[first] - reach, value[first] + reach
+            value[scales], se[scales] = sd, sd / np.sqrt(2 * count)
+            ends = np.sqrt(count / special.chdtri(freedom, [1 - tail, tail]))
+            lower[scales], upper[scales] = np.outer(ends, sd)
+        loglik = np.inf if estimated and not sd.all() else _loglik(problem, value, correlation)
+
+    aliased = [s.at.start + j for s in layout.slots for j in np.flatnonzero(basis.aliased & free)]
+    reasons = {layout.names[at]: ALIASED for at in aliased}
+    if np.isinf(loglik):
+        reasons |= dict.fromkeys((layout.names[at] for at in scales), EXACT)
+    table = np.array([value, se, lower, upper])
+    table[:, aliased] = np.nan
+    parameters = rank * len(sd) + estimated * (len(scales) + len(correlation))
+    method = "closed form (least squares)"
+    return MLE(mle_table(layout.names, *table), loglik, method, parameters, reasons)
+
+
+def _columns(problem: FormulaProblem) -> Columns:
+    design = problem.design
+    if design.se is None:
+        return problem.units.columns[0]
+    weights = (1.0 if design.weights is None else design.weights) / design.se**2
+    predictor, y = design.predictors[0], typical_response(design, problem.observation)
+    return columns_of(predictor.matrix, predictor.columns[:1] == (INTERCEPT,), y, weights)
+
+
+def _loglik(problem: FormulaProblem, reported: Floats, correlation: list[int]) -> float:
+    change = reported - problem.units.origin
+    change[correlation] = partials_of(list(reported[correlation]))
+    loglik = problem.rows.loglik(problem.working.kernel, change) + problem.loglik_constant
+    # Responses that are linearly dependent have a singular covariance.
+    return loglik if np.isfinite(loglik) else np.inf

@@ -1,0 +1,49 @@
+"""The LMS estimate of each quantity: its posterior mean, with the Monte Carlo error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.estimators.chains import ChainStatistics, chain_statistics
+from bayes_est.estimators.control import FLOOR_SD, controlled_means
+from bayes_est.sampling.draws import Draws
+
+AT_ONCE = 2**21
+"""How many numbers to copy at a time."""
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """For each quantity: the variance-reduced mean, its error, and the raw draws' statistics."""
+
+    lms: Floats
+    mcse: Floats
+    raw: ChainStatistics
+
+
+def estimate_means(
+    draws: Draws, values: Floats, precision: float, smoothed: Floats | None = None
+) -> Estimates:
+    """Estimate the means of `values`, which are any functions of the draws.
+
+    Control variates and smoothing both rest on the score having mean zero. A divergence shows a
+    region that the chains may not reach, so after one the means are plain.
+    """
+    raw = chain_statistics(values)
+    trusted = slice(0 if draws.divergences else None)
+    position, score = draws.position[..., trusted], draws.score[..., trusted]
+    lms, mcse = np.empty((2, len(values)))
+    step = max(64, AT_ONCE // values[0].size)
+    for part in (slice(first, first + step) for first in range(0, len(values), step)):
+        series = values[part]
+        if smoothed is not None and position.size:
+            calmer = smoothed[part].std(axis=(1, 2)) < 0.9 * raw.sd[part]
+            series = np.where(calmer[:, None, None], smoothed[part], series)
+        lead = min(draws.lead, position.shape[2])
+        means = controlled_means(series, position, score, precision * raw.sd[part], lead)
+        lms[part], mcse[part] = means.mean, means.mcse
+    floor = np.maximum(FLOOR_SD * raw.sd, 4 * np.spacing(np.abs(lms)))
+    return Estimates(lms, np.where(raw.sd > 0, np.maximum(mcse, floor), mcse), raw)

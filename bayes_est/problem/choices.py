@@ -1,0 +1,90 @@
+"""The priors and fixed values that the user asked for, matched to parameters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+
+from bayes_est.data.records import INTERCEPT, Design
+from bayes_est.declare.priors import Prior
+from bayes_est.errors import BayesEstError, unknown_name
+from bayes_est.problem.layout import Layout
+
+type PriorSpec = Mapping[str, Prior | float] | str | None
+
+EVERY_SLOPE = "*"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """By each parameter's position. A parameter in neither keeps its default prior."""
+
+    priors: Mapping[int, Prior]
+    fixed: Mapping[int, float]
+
+
+def choose(spec: PriorSpec, design: Design, layout: Layout) -> Choices:
+    """Resolve ``priors=``. A parameter's own name outranks its term's, which outranks ``*``."""
+    if isinstance(spec, str) and spec == "reference":
+        flat = dict.fromkeys(range(layout.slots[-1].at.stop), Prior("Flat"))
+        return Choices(flat | dict.fromkeys(layout.with_role("scale"), Prior("Reciprocal")), {})
+    if spec is None:
+        return Choices({}, {})
+    if not isinstance(spec, Mapping):
+        raise BayesEstError(
+            f"priors must be a dict from parameter names to be.Prior or numbers, or 'reference'; "
+            f"got {spec!r}."
+        )
+    covers = _coverage(design, layout)
+    for key, choice in spec.items():
+        if key not in covers:
+            raise unknown_name("parameter in priors", key, reversed(covers))
+        _check(key, choice, covers[key], layout)
+    chosen = {at: spec[key] for key, places in covers.items() if key in spec for at in places}
+    return Choices(
+        {at: choice for at, choice in chosen.items() if isinstance(choice, Prior)},
+        {at: float(choice) for at, choice in chosen.items() if not isinstance(choice, Prior)},
+    )
+
+
+def _coverage(design: Design, layout: Layout) -> dict[str, list[int]]:
+    """The positions that each valid key covers, from the widest keys to the narrowest."""
+    slopes: list[int] = []
+    terms: dict[str, list[int]] = {}
+    for slot in layout.slots:
+        own_terms = design.predictors[slot.source].terms[slot.skipped :]
+        for at, term in enumerate(own_terms, start=slot.at.start):
+            terms.setdefault(slot.prefix + term, []).append(at)
+            if term != INTERCEPT:
+                slopes.append(at)
+    for scalar in layout.scalars:
+        terms.setdefault(scalar.parameter.name, []).append(scalar.at)
+    for spread in layout.spreads:
+        for at in range(spread.partials.start, spread.partials.stop):
+            terms.setdefault(f"cor({spread.group})", []).append(at)
+    own = {name: [at] for at, name in reversed(list(enumerate(layout.names)))}
+    return {EVERY_SLOPE: slopes} | {key: terms[key] for key in terms if key not in own} | own
+
+
+def _check(key: str, choice: object, places: list[int], layout: Layout) -> None:
+    if isinstance(choice, Prior):
+        choice.check()
+    elif not isinstance(choice, Real) or isinstance(choice, bool) or not math.isfinite(choice):
+        raise BayesEstError(
+            f"The prior of {key!r} must be a be.Prior, such as be.Prior('Normal', mu=0, sigma=1), "
+            f"or a finite number that fixes it; got {choice!r}."
+        )
+    is_lkj = isinstance(choice, Prior) and choice.name == "LKJ"
+    blocks = [block for block in layout.correlation_blocks if set(block) & set(places)]
+    if is_lkj and not blocks:
+        raise BayesEstError(f"LKJ is a prior for a correlation matrix, which {key!r} is not.")
+    for block in blocks:
+        whole = set(block) <= set(places)
+        if len(block) > 1 and not (whole and (is_lkj or choice == 0)):
+            raise BayesEstError(
+                f"The correlations of three or more columns constrain each other, so {key!r} "
+                f"cannot take {choice}. Give the whole matrix be.Prior('LKJ', eta=...), under the "
+                "name 'cor(group)' for a group term or 'cor' for the responses."
+            )

@@ -1,0 +1,220 @@
+"""The likelihood with the group effects integrated out by Laplace's method, and its gradient.
+
+The method is exact for a Gaussian likelihood. A term's effects are written u = Γ b, where Γ is the
+Cholesky factor of their covariance and b is standard normal. With Z the group columns times Γ,
+
+    log L = loglik(b̂) - ½ b̂ᵀb̂ - ½ log det(ZᵀWZ + I),
+
+where b̂ is the mode and W the rows' curvature there. Nothing is singular when an sd is zero, and
+here an sd may be negative and a partial correlation is the sine of an angle, so that an estimate
+on a boundary is an ordinary maximum.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.declare.correlation import cholesky_rows
+from bayes_est.engine.cholesky import Cholesky
+from bayes_est.kernels.rows import RowKernel
+from bayes_est.problem.layout import Spread
+from bayes_est.problem.ordering import Ordering
+from bayes_est.problem.rows import Rows
+
+DIFFERENCE = 1e-3
+"""The step, in a predictor's own units, of the differences that give the rows' curvature."""
+SETTLED = 1e-8
+NEWTON_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Local:
+    """The weighted rows at one value of the effects.
+
+    M counts the predictors and scalars, and K the predictors that have group terms.
+    """
+
+    value: float
+    """The log-likelihood plus the effects' log prior."""
+    score: Floats
+    """(M, rows)."""
+    first: Floats
+    """(K, M, rows): the score's derivatives."""
+    second: Floats
+    """(K, K, M, rows)."""
+
+
+class Marginal:
+    """The marginal log-likelihood of ``parameters - origin``. Each mode starts the next search."""
+
+    def __init__(
+        self, rows: Rows, ordering: Ordering, kernel: RowKernel, units: Sequence[float]
+    ) -> None:
+        self.rows, self.ordering, self._kernel = rows, ordering, kernel
+        self._data = kernel.prepare(rows.data)
+        self.random, self._which = np.unique(ordering.slots, return_inverse=True)
+        self._owns = (self._which == np.arange(len(self.random))[:, None]).astype(float)
+        self._stencil = _stencil(DIFFERENCE * np.asarray(units)[self.random])
+        widths = np.cumsum([0, *(len(spread.columns) for spread in rows.layout.spreads)])
+        self._columns = [slice(*ends) for ends in zip(widths, widths[1:], strict=False)]
+        self._mode = np.zeros(ordering.size)
+
+    def __call__(self, change: Floats) -> tuple[float, Floats]:
+        with np.errstate(all="ignore"):
+            factors = [_factor(spread, change) for spread in self.rows.layout.spreads]
+            z = self._scaled(factors)
+            found = self._find_mode(change, z)
+            if found is None:
+                return -np.inf, np.zeros(len(change))
+            local, cholesky = found
+            gradient = self._gradient(factors, z, local, cholesky)
+        return local.value - cholesky.half_log_determinant, gradient
+
+    def at_mode(self, change: Floats) -> tuple[Floats, Local]:
+        """The conditional mode of each effect, in elimination order, and the rows there."""
+        self(change)
+        factors = [_factor(spread, change) for spread in self.rows.layout.spreads]
+        index, modes = self.ordering.index, np.zeros(self.ordering.size)
+        for own, (factor, _) in zip(self._columns, factors, strict=True):
+            modes[index[own]] = factor @ self._mode[index[own]]
+        return modes, self._local(
+            change, self.rows.predictors(change), self._scaled(factors), self._mode
+        )
+
+    def _scaled(self, factors: list[tuple[Floats, Floats]]) -> Floats:
+        parts = zip(self._columns, factors, strict=True)
+        return np.vstack([factor.T @ self.ordering.values[own] for own, (factor, _) in parts])
+
+    def _moves(self, z: Floats, b: Floats) -> Floats:
+        """(K, rows): what effects b add to each predictor."""
+        return self._owns @ (z * b[self.ordering.index])
+
+    def _gather(self, z: Floats, score: Floats) -> Floats:
+        """Zᵀ times a score, (M, rows)."""
+        terms = z * score[self.ordering.slots]
+        return np.bincount(self.ordering.index.ravel(), terms.ravel(), self.ordering.size)
+
+    def _local(self, change: Floats, fixed: list[Floats], z: Floats, b: Floats) -> Local:
+        offsets, first, second = self._stencil
+        etas = list(fixed)
+        for k, move in enumerate(self._moves(z, b)):
+            etas[self.random[k]] = fixed[self.random[k]] + move + offsets[k][:, None]
+        logp, by_argument = self._kernel.scores(etas, self.rows.scalars(change), self._data)
+        scores = np.stack(by_argument, axis=1) * self.rows.weights
+        value = float(logp[0] @ self.rows.weights - 0.5 * b @ b)
+        flat, shape = scores.reshape(len(scores), -1), scores.shape[1:]
+        first, second = first @ flat, second @ flat
+        return Local(
+            value, scores[0], first.reshape(-1, *shape), second.reshape(*second.shape[:2], *shape)
+        )
+
+    def curvature(self, local: Local, convex: bool = False) -> Floats:
+        """W for each pair of group columns, (Q, Q, rows), or a likeness that is never negative."""
+        curvature = -local.first[self._which[:, None], self.ordering.slots]
+        if not convex:
+            return curvature
+        return np.maximum(curvature, 0) * (self._which[:, None] == self._which)[..., None]
+
+    def _factorise(self, z: Floats, curvature: Floats) -> Cholesky:
+        precision = self.ordering.cross_products(z, curvature)
+        precision[self.ordering.pattern.diagonal] += 1
+        return Cholesky(self.ordering.pattern, precision)
+
+    def _find_mode(self, change: Floats, z: Floats) -> tuple[Local, Cholesky] | None:
+        fixed, b = self.rows.predictors(change), self._mode
+        local = self._local(change, fixed, z, b)
+        if not np.isfinite(local.value + local.first.sum()):
+            b = np.zeros(len(b))
+            local = self._local(change, fixed, z, b)
+        last = np.inf
+        for _ in range(NEWTON_STEPS):
+            cholesky = guide = self._factorise(z, self.curvature(local))
+            if not np.isfinite(cholesky.half_log_determinant):
+                guide = self._factorise(z, self.curvature(local, convex=True))
+            slope = self._gather(z, local.score) - b
+            step = guide.solve(slope)
+            distance = np.sqrt(abs(step @ slope) / len(b))
+            if not np.isfinite(distance + local.value):
+                return None
+            # Rounding can keep the steps from shrinking any further.
+            if distance < SETTLED or last / 2 < distance < 1e-5:
+                self._mode = b
+                return (local, cholesky) if guide is cholesky else None
+            last = distance
+            for share in 0.5 ** np.arange(30):
+                trial = self._local(change, fixed, z, b + share * step)
+                if trial.value >= local.value - 1e-10 * (1 + abs(local.value)):
+                    break
+            b, local = b + share * step, trial
+        return None
+
+    def _gradient(
+        self, factors: list[tuple[Floats, Floats]], z: Floats, local: Local, cholesky: Cholesky
+    ) -> Floats:
+        ordering, layout = self.ordering, self.rows.layout
+        first, second = ordering.pairs
+        inverse = np.empty((len(z), *z.shape))
+        inverse[first, second] = inverse[second, first] = cholesky.inverse()[ordering.places]
+        weighted = inverse * z
+        # The determinant changes with W, directly and through the mode that moves as well.
+        variance = np.einsum("ka,lb,abn->kln", self._owns, self._owns, weighted * z[:, None])
+        through_curvature = 0.5 * np.einsum("kln,klmn->mn", variance, local.second)
+        drift = cholesky.solve(self._gather(z, through_curvature))
+        through_mode = np.einsum("kmn,kn->mn", local.first, self._moves(z, drift))
+        total = local.score + through_curvature + through_mode
+        by_z = (
+            total[ordering.slots] * self._mode[ordering.index]
+            + local.score[ordering.slots] * drift[ordering.index]
+            - (self.curvature(local) * weighted).sum(axis=1)
+        )
+        return np.concatenate(
+            [
+                *(total[k] @ matrix for k, matrix in enumerate(self.rows.matrices)),
+                total[len(layout.slots) :].sum(axis=1),
+                *(
+                    derivative @ (ordering.values[own] @ by_z[own].T).ravel()
+                    for own, (_, derivative) in zip(self._columns, factors, strict=True)
+                ),
+            ]
+        )
+
+
+def covariance_factor(sds: Floats, angles: Floats) -> Floats:
+    """Γ, (q, q, m), from m values of a term's sds and angles."""
+    factor = np.zeros((len(sds), *sds.shape), dtype=sds.dtype)
+    for i, row in enumerate(cholesky_rows(list(np.sin(angles)), list(np.cos(angles)))):
+        for k in range(i + 1):
+            factor[i, k] = sds[i] * row[k]
+    return factor
+
+
+def _factor(spread: Spread, change: Floats) -> tuple[Floats, Floats]:
+    """Γ, and its elements' derivatives by each of the term's parameters, from a complex step."""
+    own, width = change[spread.sds.start : spread.partials.stop], len(spread.columns)
+    if width == 1:
+        return own[None], np.ones((1, 1))
+    stepped = own[:, None] + 1e-100j * np.eye(len(own))
+    factor = covariance_factor(stepped[:width], stepped[width:])
+    return factor[..., 0].real, 1e100 * factor.imag.reshape(width**2, -1).T
+
+
+def _stencil(steps: Floats) -> tuple[Floats, Floats, Floats]:
+    """Offsets (K, points), and the weights of first (K, points) and second differences."""
+    size = len(steps)
+    unit, crossed = np.eye(size), list(combinations(range(size), 2))
+    directions = [*unit, *(unit[k] + unit[m] for k, m in crossed)]
+    points = np.array([np.zeros(size), *directions, *(-d for d in directions)])
+    at = np.eye(len(points))
+    ahead, behind = at[1 : 1 + len(directions)], at[1 + len(directions) :]
+    bends = ahead + behind - 2 * at[0]
+    second = np.zeros((size, size, len(points)))
+    second[range(size), range(size)] = bends[:size]
+    for bend, (k, m) in zip(bends[size:], crossed, strict=True):
+        second[k, m] = second[m, k] = (bend - bends[k] - bends[m]) / 2
+    first = (ahead - behind)[:size] / (2 * steps[:, None])
+    return (points * steps).T, first, second / np.outer(steps, steps)[..., None]

@@ -1,0 +1,172 @@
+"""How one row is observed: the family's distribution, with its link, trials and censoring."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayes_est.arrays import Floats, Tensor
+from bayes_est.data.design import row_label
+from bayes_est.data.records import Design
+from bayes_est.declare.support import Support, find_support
+from bayes_est.errors import BayesEstError
+from bayes_est.kernels.rows import RowKernel, row_kernel
+from bayes_est.lazy import pm, pt
+from bayes_est.models import is_shipped
+from bayes_est.problem.layout import Layout
+
+type Censor = tuple[float, float]
+
+_EXTRAS = ("trials", "se", "low", "high")
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The distribution of a row, given its linear predictors and the other parameters.
+
+    A row's data are its responses and then whichever of trials, standard error, lower limit and
+    upper limit the model has.
+    """
+
+    layout: Layout
+    responses: int
+    censor: Censor | None
+    """The limits, which are infinite where only an event column censors."""
+
+    @property
+    def support(self) -> Support:
+        return find_support(self.layout.family.support)
+
+    @cached_property
+    def extras(self) -> tuple[str, ...]:
+        censored = self.censor is not None
+        present = ("trials" in self.layout.family.keywords, self.layout.known, censored, censored)
+        return tuple(name for name, there in zip(_EXTRAS, present, strict=True) if there)
+
+    def data(self, design: Design) -> list[Floats]:
+        columns: dict[str, Any] = {"trials": design.trials, "se": design.se}
+        if self.censor is not None:
+            y = design.y[:, 0]
+            columns["low"], columns["high"] = (np.full(len(y), limit) for limit in self.censor)
+            if design.event is not None:
+                columns["high"] = np.where(design.event == 0, y, columns["high"])
+        return [*design.y.T, *(columns[name] for name in self.extras)]
+
+    def _named(self, data: Sequence[Any]) -> dict[str, Any]:
+        given = dict(zip(self.extras, data[self.responses :], strict=True))
+        return {name: given.get(name) for name in _EXTRAS}
+
+    def _keywords(self, etas: Sequence[Any], scalars: Sequence[Any], data: Sequence[Any]) -> dict:
+        named = self._named(data)
+        return self.layout.keywords(etas, scalars, named["trials"], named["se"])
+
+    def distribution(
+        self, etas: Sequence[Tensor], scalars: Sequence[Tensor], data: Sequence[Any]
+    ) -> Tensor:
+        """The declared PyMC distribution, censored if the model is."""
+        declared = self.layout.family.distribution(**self._keywords(etas, scalars, data))
+        if self.censor is None:
+            return declared
+        named = self._named(data)
+        return pm.Censored.dist(declared, named["low"], named["high"])
+
+    def declared_density(
+        self, etas: Sequence[Tensor], scalars: Sequence[Tensor], data: Sequence[Tensor]
+    ) -> Tensor:
+        y = data[0] if self.responses == 1 else pt.stack(data[: self.responses], axis=-1)
+        return pm.logp(self.distribution(etas, scalars, data), y)
+
+    @cached_property
+    def kernel(self) -> RowKernel:
+        """The log density of a row and its derivatives."""
+        shortcut = self.layout.family.log_density
+        return self._kernel("exact", shortcut if self.censor is None else None)
+
+    @cached_property
+    def smooth_kernel(self) -> RowKernel:
+        """The same without kinks, for finding the mode and the curvature."""
+        rounded = self.layout.family.rounded
+        return self.kernel if rounded is None else self._kernel("rounded", rounded)
+
+    def _kernel(self, label: str, shortcut: Callable[..., Tensor] | None) -> RowKernel:
+        def build(etas: list[Tensor], scalars: list[Tensor], data: list[Tensor]) -> Tensor:
+            if shortcut is None:
+                return self.declared_density(etas, scalars, data)
+            y = data[0] if self.responses == 1 else data[: self.responses]
+            density = shortcut(y=y, **self._keywords(etas, scalars, data))
+            if self.censor is None:
+                return density
+            named = self._named(data)
+            inside = (y > named["low"]) & (y < named["high"])
+            return pt.switch(inside, density, self.declared_density(etas, scalars, data))
+
+        layout = self.layout
+        counts = len(layout.slots), len(layout.scalars), self.responses + len(self.extras)
+        driven = [slot.parameter.name for slot in layout.slots]
+        key = repr((layout.family.name, layout.link.name, label, driven, self.extras, counts))
+        return row_kernel(build, *counts, key if is_shipped(layout.family) else None)
+
+    def mean(self, etas: Sequence[Floats], scalars: Sequence[Any], trials: Any, se: Any) -> Any:
+        """The expected response before any censoring; a list if it has several levels or columns."""
+        family = self.layout.family
+        keywords = self.layout.keywords(etas, scalars, trials, se)
+        with np.errstate(all="ignore"):
+            if family.mean is not None:
+                return family.mean(**keywords)
+            from pymc.distributions.moments import mean
+
+            return mean(family.distribution(**keywords)).eval(mode="FAST_COMPILE")
+
+
+def observe(design: Design, layout: Layout, censor: object) -> Observation:
+    """Check the response against the family and the options, and say how it is observed."""
+    family = layout.family
+    limits = None if censor is None and design.event is None else _limits(censor)
+    observation = Observation(layout, len(design.responses), limits)
+    if "trials" in family.keywords and design.trials is None:
+        raise BayesEstError(
+            f"The {family.name} family needs trials=, the column with each row's number of trials. "
+            "For one trial a row, use the bernoulli family."
+        )
+    if "trials" not in family.keywords and design.trials is not None:
+        raise BayesEstError(f"The {family.name} family takes no trials=. Use the binomial family.")
+    support, y = observation.support, design.y[:, 0]
+    _refuse_rows(
+        design,
+        ~support.contains(y, design.trials),
+        f"the {family.name} family needs {support.description}. Correct it or choose another family",
+    )
+    if limits is not None:
+        if support.kind != "number":
+            raise BayesEstError(f"A response of the {family.name} family cannot be censored.")
+        outside = (y < limits[0]) | (y > limits[1])
+        _refuse_rows(design, outside, f"censor={censor} allows no response beyond its limits")
+    return observation
+
+
+def _limits(censor: Any) -> Censor:
+    try:
+        low, high = (None, None) if censor is None else censor
+        limits = -math.inf if low is None else float(low), math.inf if high is None else float(high)
+        if limits[0] < limits[1]:
+            return limits
+    except (TypeError, ValueError):
+        pass
+    raise BayesEstError(
+        f"censor must be (low, high) with low below high, and None for an open end; got {censor!r}."
+    )
+
+
+def _refuse_rows(design: Design, bad: Any, why: str) -> None:
+    if bad.any():
+        first = int(np.argmax(bad))
+        others = f" ({bad.sum():,} rows in all)" if bad.sum() > 1 else ""
+        raise BayesEstError(
+            f"Column {design.responses[0]!r} holds {design.y[first, 0]:.15g} in "
+            f"{row_label(design, first)}{others}, but {why}."
+        )

@@ -1,0 +1,133 @@
+"""A formula model as a plain ``pm.Model``: row by row, with non-centred group effects."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+
+from bayes_est.arrays import Floats, Tensor
+from bayes_est.declare.correlation import cholesky_rows, correlations
+from bayes_est.problem.labelled import level_dimension, variable_name
+from bayes_est.problem.layout import Spread
+from bayes_est.problem.priors import prior_terms
+
+if TYPE_CHECKING:
+    from bayes_est.problem.formula import FormulaProblem
+
+CENTRED = "{}_centred"
+PARTIAL = "{}_partial"
+STANDARD = "{}_standard"
+THRESHOLDS = "thresholds"
+
+
+def plain_model(problem: FormulaProblem) -> pm.Model:
+    """Every reported parameter is a variable of the model, under its own name."""
+    layout, design = problem.layout, problem.design
+    with pm.Model(coords={level_dimension(s): s.levels for s in layout.spreads}) as model:
+        values = _parameters(problem)
+        etas = []
+        for slot, matrix in zip(layout.slots, layout.matrices(design.predictors), strict=True):
+            offset = design.predictors[slot.source].offset
+            eta = (
+                pt.dot(matrix, pt.stack(values[slot.at])) if slot.columns else pt.zeros(len(matrix))
+            )
+            etas.append(eta if offset is None else eta + offset)
+        for spread in layout.spreads:
+            term = design.predictors[layout.slots[spread.slot].source].groups[spread.term]
+            for column, effect in zip(term.values.T, _effects(spread, values), strict=True):
+                etas[spread.slot] += column * effect[term.codes]
+
+        data = problem.observation.data(design)
+        scalars = [values[scalar.at] for scalar in layout.scalars]
+        y = design.y[:, 0] if design.y.shape[1] == 1 else design.y
+        name = variable_name(" + ".join(design.responses))
+        name += "_observed" * (name in model.named_vars)
+        model.register_rv(problem.observation.distribution(etas, scalars, data), name, observed=y)
+        if design.weights is not None:
+            density = problem.observation.declared_density(etas, scalars, data)
+            pm.Potential("repeated_rows", (design.weights - 1) @ density)
+    return model
+
+
+def _parameters(problem: FormulaProblem) -> list[Tensor]:
+    layout, stated = problem.layout, problem.priors
+    terms, names = prior_terms(layout, stated), [variable_name(name) for name in layout.names]
+    values: dict[int, Tensor] = {
+        at: pt.constant(v, dtype="float64") for at, v in problem.choices.fixed.items()
+    }
+    raw_names, raw = _free_names(problem), _thresholds(problem)
+    # A centred prior refers to the slopes, so those come first.
+    for at in sorted(stated, key=lambda at: bool(stated[at].centring)):
+        term, low, high = terms[at], problem.ranges.lower[at], problem.ranges.upper[at]
+        options: dict[str, Any] = {}
+        if not term.shift and (low, high) != term.prior.support():
+            ends = (float(end) if np.isfinite(end) else None for end in (low, high))
+            options["default_transform"] = transforms.Interval(*ends)
+        if at not in raw:
+            raw[at] = term.prior.variable(raw_names[at], **options)
+        others = sum(weight * values[other] for other, weight in stated[at].centring.items())
+        plain = raw_names[at] == names[at]
+        values[at] = raw[at] if plain else (raw[at] - term.shift - others) / term.weights[at]
+
+    reported = [values[at] for at in range(layout.size)]
+    for block in layout.correlation_blocks:
+        for at, value in zip(block, correlations([values[at] for at in block]), strict=True):
+            reported[at] = value
+    for at, name in enumerate(names):
+        if raw_names.get(at) != name:
+            pm.Deterministic(name, pt.as_tensor(reported[at]))
+    return [values[at] for at in range(layout.size)]
+
+
+def _thresholds(problem: FormulaProblem) -> dict[int, Tensor]:
+    """The free thresholds, as one increasing vector with each element's prior."""
+    places = [at for at in problem.layout.with_role("thresholds") if at in problem.priors]
+    if not places:
+        return {}
+    priors = [problem.priors[at].prior for at in places]
+    vector = pm.CustomDist(
+        THRESHOLDS,
+        logp=lambda value: pt.stack([pm.logp(p.dist(), value[k]) for k, p in enumerate(priors)]),
+        shape=len(places),
+        transform=transforms.ordered,
+        initval=problem.values_at(problem.coordinates.start)[places],
+    )
+    return {at: vector[k] for k, at in enumerate(places)}
+
+
+def _free_names(problem: FormulaProblem) -> dict[int, str]:
+    """The name of the free variable behind each parameter."""
+    patterns = {
+        at: CENTRED if stated.centring else PARTIAL if stated.prior.name == "LKJ" else "{}"
+        for at, stated in problem.priors.items()
+    }
+    patterns |= {at: THRESHOLDS for at in problem.layout.with_role("thresholds") if at in patterns}
+    return {at: p.format(variable_name(problem.layout.names[at])) for at, p in patterns.items()}
+
+
+def _effects(spread: Spread, values: list[Tensor]) -> list[Tensor]:
+    names, dims = [variable_name(name) for name in spread.variables], level_dimension(spread)
+    standard = [pm.Normal(STANDARD.format(name), dims=dims) for name in names]
+    rows = zip(names, values[spread.sds], cholesky_rows(values[spread.partials]), strict=True)
+    return [
+        pm.Deterministic(
+            name, sd * sum(a * z for a, z in zip(row, standard, strict=True)), dims=dims
+        )
+        for name, sd, row in rows
+    ]
+
+
+def plain_starts(problem: FormulaProblem, points: Floats) -> list[dict[str, Any]]:
+    """The free variables' values at each of several parameter vectors."""
+    terms, names = prior_terms(problem.layout, problem.priors), _free_names(problem)
+    starts: list[dict[str, Any]] = [{} for _ in points]
+    for start, values in zip(starts, points, strict=True):
+        for at, term in terms.items():
+            value = term.shift + sum(weight * values[i] for i, weight in term.weights.items())
+            in_vector = names[at] == THRESHOLDS
+            start[names[at]] = np.append(start.get(THRESHOLDS, []), value) if in_vector else value
+    return starts

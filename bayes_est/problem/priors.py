@@ -1,0 +1,125 @@
+"""The prior of every parameter: the user's, exactly as reported, or a weak unit-free default."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.declare.correlation import lkj_marginal, matrix_size, pairs
+from bayes_est.declare.family import PRIOR_WIDTH, weak_sd_prior
+from bayes_est.declare.links import IDENTITY
+from bayes_est.declare.priors import Prior
+from bayes_est.engine.constrain import Ranges
+from bayes_est.engine.prior import PriorTerm
+from bayes_est.errors import BayesEstError
+from bayes_est.problem.choices import Choices
+from bayes_est.problem.layout import Layout, Slot
+from bayes_est.problem.units import Level, Units
+
+
+@dataclass(frozen=True)
+class Stated:
+    """One parameter's prior."""
+
+    prior: Prior
+    default: bool
+    centring: Mapping[int, float] = field(default_factory=dict)
+    """The prior is on the parameter plus these multiples of others: at the predictors' means."""
+
+    def __str__(self) -> str:
+        return f"{self.prior} at the predictors' means" if self.centring else str(self.prior)
+
+
+def state_priors(units: Units, choices: Choices) -> dict[int, Stated]:
+    """The prior of each parameter that is not fixed, by position."""
+    stated = dict(_defaults(units))
+    stated |= {at: Stated(prior, default=False) for at, prior in choices.priors.items()}
+    thresholds = units.layout.with_role("thresholds")
+    if any(at in choices.priors or at in choices.fixed for at in thresholds):
+        # Thresholds are ordered, so their priors must all be on one scale.
+        stated |= {at: Stated(stated[at].prior, stated[at].default) for at in thresholds}
+    return {at: stated[at] for at in sorted(stated) if at not in choices.fixed}
+
+
+def _defaults(units: Units) -> Iterator[tuple[int, Stated]]:
+    layout = units.layout
+    for slot, level in zip(layout.slots, units.levels, strict=True):
+        for at, width in enumerate(_slope_widths(units, slot, level), start=slot.at.start):
+            yield at, Stated(Prior("Normal", mu=0.0, sigma=float(width)), True)
+        if slot.has_intercept:
+            prior = Prior("Normal", mu=level.centre, sigma=PRIOR_WIDTH * level.unit)
+            yield slot.at.start, Stated(prior, True, _means(units, slot, 1.0))
+    for scalar in layout.scalars:
+        prior = scalar.parameter.default_prior(units.scale(scalar.element))
+        centred = scalar.parameter.role == "thresholds"
+        yield (
+            scalar.at,
+            Stated(prior, True, _means(units, layout.slots[0], -1.0) if centred else {}),
+        )
+    for spread in layout.spreads:
+        for at, unit in enumerate(units.sd_units(spread), start=spread.sds.start):
+            yield at, Stated(weak_sd_prior(float(unit)), True)
+        for at in range(spread.partials.start, spread.partials.stop):
+            yield at, Stated(Prior("LKJ", eta=2.0), True)
+
+
+def _means(units: Units, slot: Slot, sign: float) -> dict[int, float]:
+    columns = units.columns[slot.source]
+    means = enumerate(columns.mean(columns.x)[slot.skipped :], start=slot.at.start)
+    return {at: sign * float(mean) for at, mean in list(means)[slot.has_intercept :]}
+
+
+def _slope_widths(units: Units, slot: Slot, level: Level) -> Floats:
+    columns = units.columns[slot.source]
+    spread = columns.own_spread
+    if (not units.is_linear(slot) and slot.link is not IDENTITY) or columns.y.size == 0:
+        # A rare indicator has a tiny sd. On a link scale that would allow absurd effects, so
+        # every two-valued column counts as if it were balanced.
+        matrix = units.design.predictors[slot.source].matrix
+        low, high = matrix.min(axis=0), matrix.max(axis=0)
+        mean, sd = columns.mean(columns.x), columns.rms(columns.x[1:])
+        two_valued = (high > low) & np.isclose((high - mean) * (mean - low), sd**2, 1e-6, 0)
+        spread = spread * np.where(two_valued, (high - low) / 2 / np.where(sd > 0, sd, 1), 1)
+    return (PRIOR_WIDTH * level.unit / spread)[slot.skipped :]
+
+
+def prior_terms(layout: Layout, stated: Mapping[int, Stated]) -> dict[int, PriorTerm]:
+    """The same priors as one-dimensional densities, with each LKJ split into its factors."""
+    terms = {at: PriorTerm(s.prior, {at: 1.0, **s.centring}) for at, s in stated.items()}
+    for block in layout.correlation_blocks:
+        size = matrix_size(len(block))
+        for at, (_, column) in zip(block, pairs(size), strict=True):
+            if at in stated and stated[at].prior.name == "LKJ":
+                marginal = lkj_marginal(stated[at].prior.arguments["eta"], size, column)
+                terms[at] = PriorTerm(marginal, {at: 0.5}, shift=0.5)
+    return terms
+
+
+def narrowed(
+    ranges: Ranges, layout: Layout, fixed: Mapping[int, float], priors: Mapping[int, Prior]
+) -> Ranges:
+    """The ranges that remain under fixed values and the supports of priors."""
+    lower, upper, follows = ranges.lower.copy(), ranges.upper.copy(), ranges.follows.copy()
+    for at, prior in priors.items():
+        low, high = (-1.0, 1.0) if prior.name == "LKJ" else prior.support()
+        if not max(low, lower[at]) < min(high, upper[at]):
+            raise BayesEstError(
+                f"The prior {prior} gives no weight to the values that {layout.names[at]!r} can "
+                f"take, which lie between {lower[at]:g} and {upper[at]:g}."
+            )
+        lower[at], upper[at] = max(low, lower[at]), min(high, upper[at])
+    for at, value in fixed.items():
+        if not lower[at] < value < upper[at]:
+            raise BayesEstError(
+                f"{layout.names[at]!r} cannot be fixed at {value:g}: it must lie strictly between "
+                f"{lower[at]:g} and {upper[at]:g}."
+            )
+        lower[at], upper[at], follows[at] = value, value, False
+    for at in reversed(layout.with_role("thresholds")[:-1]):
+        if lower[at] >= upper[at + 1]:
+            raise BayesEstError(f"{layout.names[at]!r} must lie below {layout.names[at + 1]!r}.")
+        upper[at] = min(upper[at], upper[at + 1])
+    return Ranges(lower, upper, follows)

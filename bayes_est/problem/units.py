@@ -1,0 +1,148 @@
+"""Natural units and rough values for every parameter, read from the data.
+
+Default priors, starting points and the optimiser's steps are all stated in these units, which is
+why none of them depends on the units of the data.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.data.records import INTERCEPT, Design
+from bayes_est.declare.family import Scale
+from bayes_est.declare.links import IDENTITY, REAL, UNIT, find_link
+from bayes_est.engine.constrain import Ranges
+from bayes_est.problem.columns import UNITLESS, Columns, columns_of
+from bayes_est.problem.layout import Layout, Slot, Spread
+
+
+@dataclass(frozen=True)
+class Level:
+    """One linear predictor, on its link's scale."""
+
+    centre: float
+    """Its rough average, offset apart."""
+    unit: float
+    """How far it might vary between rows."""
+    step: float
+    """A change in it that one row would notice."""
+
+
+@dataclass(frozen=True)
+class Units:
+    """The scales of one model's data."""
+
+    design: Design
+    layout: Layout
+    columns: list[Columns]
+    fixed: Mapping[int, float]
+
+    def scale(self, element: int) -> Scale:
+        """The response's size. Known errors count towards it, so a lucky sample cannot shrink it."""
+        scales = self.columns[0].scales
+        scale = scales[min(element, len(scales) - 1)] if scales else UNITLESS
+        known = [self.fixed[at] for at in self.layout.with_role("scale") if at in self.fixed]
+        if self.design.se is not None:
+            known = [np.sqrt(self._average(self.design.se**2))]
+        if not known or len(scales) > 1:
+            return scale
+        return replace(scale, sd=max(scale.sd, *known), residual=max(scale.residual, *known))
+
+    def _average(self, column: Floats) -> float:
+        return float(np.average(column, weights=self.design.weights))
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        return [self._level(slot) for slot in self.layout.slots]
+
+    def _level(self, slot: Slot) -> Level:
+        scale = self.scale(slot.element)
+        declared = slot.source > 0 or slot.parameter.start is not None
+        value = slot.parameter.rough_value(scale) if declared else scale.mean
+        low, high = (
+            find_link(slot.parameter.link).bounds if slot.link is IDENTITY else slot.link.bounds
+        )
+        # An average on the edge of the range is moved in by half an observation.
+        half = 0.5 / (self.columns[0].count + 1)
+        value = (
+            min(max(value, half), 1 - half) if (low, high) == UNIT and not 0 < value < 1 else value
+        )
+        centre = float(slot.link.forward(value if value > low else half))
+        if slot.link is IDENTITY and slot.source == 0:
+            unit, step = scale.sd, scale.residual or scale.sd
+        else:
+            unit = step = 1.0
+            if (offset := self.design.predictors[slot.source].offset) is not None:
+                centre -= self._average(offset)
+        anchored = slot.has_intercept or slot.skipped
+        return Level(centre, unit if anchored else float(np.hypot(unit, centre)), step)
+
+    def sd_units(self, spread: Spread) -> Floats:
+        """For each column of a group term, the sd that would explain all of the predictor."""
+        slot = self.layout.slots[spread.slot]
+        term = self.design.predictors[slot.source].groups[spread.term]
+        if term.columns == (INTERCEPT,):
+            return np.array([self.levels[spread.slot].unit])
+        has_intercept = term.columns[0] == INTERCEPT
+        columns = columns_of(term.values, has_intercept, term.values[:, :0], self.design.weights)
+        return self.levels[spread.slot].unit / columns.own_spread
+
+    def is_linear(self, slot: Slot) -> bool:
+        """Whether least squares gives a rough fit of this predictor."""
+        unbounded = slot.link is IDENTITY and find_link(slot.parameter.link).bounds == REAL
+        return unbounded and slot.source == 0 and self.columns[0].y.size > 0
+
+    @cached_property
+    def origin(self) -> Floats:
+        """Rough coefficients, and zero elsewhere. The row loop works in differences from them."""
+        origin = np.zeros(self.layout.size)
+        for slot, level in zip(self.layout.slots, self.levels, strict=True):
+            columns = self.columns[slot.source]
+            if self.is_linear(slot):
+                origin[slot.at] = columns.least_squares[0][:, slot.element]
+            elif slot.has_intercept:
+                origin[slot.at.start] = level.centre
+            elif not slot.skipped:
+                constant = np.eye(len(columns.x), 1) * np.sqrt(columns.count) * level.centre
+                origin[slot.at] = columns.basis.regress(constant)[0][:, 0]
+        return origin
+
+    @cached_property
+    def start(self) -> Floats:
+        """A rough value of every parameter."""
+        layout, start = self.layout, self.origin.copy()
+        for scalar in layout.scalars:
+            if scalar.parameter.role != "correlation":
+                start[scalar.at] = scalar.parameter.rough_value(self.scale(scalar.element))
+        if thresholds := layout.with_role("thresholds"):
+            counts = np.bincount(self.design.y[:, 0].astype(int), self.design.weights)
+            start[thresholds] = layout.link.forward(np.cumsum(counts)[:-1] / counts.sum())
+        for spread in layout.spreads:
+            level = self.levels[spread.slot]
+            start[spread.sds] = 0.5 * self.sd_units(spread) * level.step / level.unit
+        return start
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        """Each parameter's own range, whatever its prior or fixed value."""
+        layout = self.layout
+        ends, follows = np.tile(REAL, (layout.size, 1)), np.zeros(layout.size, dtype=bool)
+        for number, slot in enumerate(layout.slots):
+            alone = (
+                slot.columns == (INTERCEPT,) and self.design.predictors[slot.source].offset is None
+            )
+            if alone and slot.link is IDENTITY and all(s.slot != number for s in layout.spreads):
+                ends[slot.at] = find_link(slot.parameter.link).bounds
+        for scalar in layout.scalars:
+            ends[scalar.at] = find_link(scalar.parameter.link).bounds
+        for spread in layout.spreads:
+            ends[spread.sds, 0] = 0.0
+        for block in layout.correlation_blocks:
+            ends[block] = -1.0, 1.0
+        follows[layout.with_role("thresholds")[1:]] = True
+        return Ranges(ends[:, 0], ends[:, 1], follows)

@@ -1,0 +1,123 @@
+"""A fit: the posterior's draws, and everything that can be asked of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_est.diagnostics.findings import Diagnostics
+from bayes_est.diagnostics.model import model_findings
+from bayes_est.estimators.likelihood import MLE
+from bayes_est.estimators.summary import summarise, summarise_function
+from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.protocol import Problem
+from bayes_est.sampling.run import Run
+from bayes_est.sampling.settings import Settings
+from bayes_est.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit:
+    """The result of `fit`. Print it for the verdict, and the LMS estimates beside the MLE."""
+
+    problem: Problem
+    settings: Settings
+    run: Run
+
+    def summary(self, group_effects: bool = False) -> pd.DataFrame:
+        """Every estimate, unrounded, with one row for each parameter.
+
+        Parameters
+        ----------
+        group_effects : bool
+            Whether to add each group's effects. Their ``mle`` is the conditional mode.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``lms mcse``: the variance-reduced posterior mean and its Monte Carlo error.
+            ``sd lower upper``: the posterior's sd and equal-tailed interval.
+            ``mle mle_se mle_lower mle_upper``: the maximum-likelihood baseline.
+            ``mean mcse_mean ess_bulk ess_tail r_hat``: ArviZ's statistics of the raw draws.
+        """
+        return summarise(self.run, self._names(group_effects), self.mle, self.settings.interval)
+
+    def covariance(self, group_effects: bool = False) -> pd.DataFrame:
+        """The posterior covariance, ``E[(θ - lms)(θ - lms)ᵀ | y]``: the LMS estimate's error matrix."""
+        names = pd.Index(self._names(group_effects), name="parameter")
+        values = self.run.draws.values[: len(names)].reshape(len(names), -1)
+        return pd.DataFrame(np.atleast_2d(np.cov(values - values[:, :1])), names, names)
+
+    def estimate(self, function: Callable[[Mapping[str, Any]], Any]) -> pd.Series:
+        """The LMS estimate of a function of the parameters, ``E[f(θ) | y]``.
+
+        Parameters
+        ----------
+        function : callable
+            From a mapping of names to arrays of draws, to one value for each draw.
+
+        Returns
+        -------
+        pandas.Series
+            ``lms mcse sd lower upper``. A `ConvergenceWarning` says if they cannot be trusted.
+
+        Examples
+        --------
+        >>> import bayes_est as be
+        >>> fit = be.fit("body_mass_g ~ sex", be.penguins(), seed=1)
+        >>> round(fit.estimate(lambda p: p["sex[male]"] > 680).lms, 1)
+        0.5
+        """
+        with one_blas_thread():
+            return summarise_function(function, self.run, self.problem, self.settings)
+
+    @cached_property
+    def mle(self) -> MLE:
+        """The maximum-likelihood baseline, as `bayes_est.mle` returns it."""
+        with one_blas_thread():
+            return self.problem.mle(self.settings.interval)
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """``.ok`` says whether the computation can be trusted, and ``.findings`` what was found."""
+        with one_blas_thread():
+            return Diagnostics(self.run.findings + model_findings(self.problem, self.run, self.mle))
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """The raw draws and the sampler's statistics, in the form that ArviZ's functions take."""
+        import xarray as xr
+
+        posterior = self.problem.posterior(self.run.draws.values.copy())
+        stats = {name: (("chain", "draw"), s.copy()) for name, s in self.run.draws.stats.items()}
+        coords = {name: posterior[name] for name in ("chain", "draw")}
+        return xr.DataTree.from_dict(
+            {"posterior": posterior, "sample_stats": xr.Dataset(stats, coords)}
+        )
+
+    @property
+    def pymc_model(self) -> Any:
+        """The plain row-level ``pm.Model``."""
+        return self.problem.pymc_model
+
+    @property
+    def seed(self) -> int:
+        """The seed that repeats this fit."""
+        return self.settings.seed
+
+    @property
+    def dropped(self) -> int:
+        """How many rows were left out for a gap in a used column."""
+        return self.problem.design.dropped if isinstance(self.problem, FormulaProblem) else 0
+
+    def _names(self, group_effects: bool) -> tuple[str, ...]:
+        names = self.problem.names
+        return names if group_effects else names[: len(names) - self.problem.effects]

@@ -1,0 +1,145 @@
+"""nutpie's NUTS on a compiled density.
+
+This is the one file that uses nutpie below its public interface, which accepts only models that
+it has compiled itself. Each chain is a run of its own, which lets it start at a chosen point and
+makes its draws independent of the number of cores.
+"""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_est.arrays import Floats
+from bayes_est.engine.probe import no_expansion
+from bayes_est.errors import BayesEstError
+from bayes_est.problem.target import Density
+
+POLL_SECONDS = 0.2
+STATS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "lp": "logp",
+    "n_steps": "n_steps",
+    "tree_depth": "depth",
+    "reached_max_treedepth": "maxdepth_reached",
+    "step_size": "step_size",
+    "acceptance_rate": "mean_tree_accept",
+}
+"""ArviZ's name for each of nutpie's statistics."""
+
+
+@dataclass(frozen=True)
+class Chain:
+    """One chain's draws after warm-up."""
+
+    position: Floats
+    score: Floats
+    stats: dict[str, Any]
+
+
+@cache
+def _library() -> Any:
+    """nutpie's compiled core alone: its package imports ArviZ and matplotlib, a second's work."""
+    name, package = "nutpie._lib", find_spec("nutpie")
+    if name not in sys.modules:
+        spec: Any = PathFinder.find_spec(name, package and package.submodule_search_locations)
+        spec.loader.exec_module(sys.modules.setdefault(name, module_from_spec(spec)))
+    return sys.modules[name]
+
+
+def run_chains(
+    density: Density,
+    starts: Floats,
+    seeds: Sequence[int],
+    options: dict[str, Any],
+    cores: int,
+    advance: Callable[[int], object],
+) -> list[Chain]:
+    """Run a chain from each start, `cores` at a time. `advance` hears of finished iterations."""
+    waiting, running, chains = deque(zip(starts, seeds, strict=True)), deque[_Run](), []
+    try:
+        while waiting or running:
+            while waiting and len(running) < cores:
+                running.append(_Run(density, *waiting.popleft(), options))
+            finished = running[0].wait()
+            advance(sum(run.newly_done() for run in running))
+            if finished:
+                chains.append(running.popleft().result())
+    finally:
+        for run in running:
+            run.abort()
+    return chains
+
+
+class _Run:
+    def __init__(self, density: Density, start: Floats, seed: int, options: dict[str, Any]) -> None:
+        lib, self._size = _library(), density.size
+        self._tune, self._total = options["num_tune"], options["num_tune"] + options["num_draws"]
+        self._done = self._told = 0
+        settings = lib.PyNutsSettings.Diag(seed)
+        settings.update({"num_chains": 1, "store_gradient": True, **options})
+        settings.store_unconstrained = True
+        # Draws are read from the statistics, so nutpie's expansion of each is given nothing to do.
+        nothing = no_expansion()
+        model = lib.PyMcModel(
+            lib.LogpFunc(density.address, density.data, density),
+            lib.ExpandFunc(density.size, 0, nothing, 0, None),
+            lib.PyVariable.new_variables([], [], [], {}, {}),
+            density.size,
+            {},
+            {},
+            lambda _: np.array(start),
+            None,
+        )
+        rate, quiet, storage = (
+            int(1000 * POLL_SECONDS),
+            lib.ProgressType.none(),
+            lib.PyStorage.arrow(),
+        )
+        self._sampler = lib.PySampler.from_pymc(
+            settings, 1, model, quiet, self._hear, rate, storage
+        )
+
+    def _hear(self, progress: list[Any]) -> None:
+        self._done = max(self._done, progress[0].finished_draws)
+
+    def newly_done(self) -> int:
+        told, self._told = self._told, self._done
+        return self._told - told
+
+    def wait(self) -> bool:
+        try:
+            self._sampler.wait(POLL_SECONDS)
+        except TimeoutError:
+            return False
+        except RuntimeError as error:
+            raise BayesEstError(
+                f"NUTS could not run from its starting point ({error}). Check that the log density "
+                "and its gradient are finite there, or give initvals."
+            ) from error
+        self._done = self._total
+        return True
+
+    def abort(self) -> None:
+        if not self._sampler.is_empty(ignore_error=True):
+            self._sampler.abort()
+
+    def result(self) -> Chain:
+        _, (batch,) = self._sampler.take_results().get_arrow_trace()
+        table = pa.record_batch(batch).slice(self._tune)
+        if len(table) != self._total - self._tune:
+            raise RuntimeError("nutpie stopped before the chain was complete.")
+        position, score = (
+            table[name].flatten().to_numpy().reshape(-1, self._size)
+            for name in ("unconstrained_draw", "gradient")
+        )
+        stats = {ours: table[its].to_numpy(zero_copy_only=False) for ours, its in STATS.items()}
+        return Chain(position, score, stats)

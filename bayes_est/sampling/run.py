@@ -1,0 +1,159 @@
+"""A run that decides its own length, within a bounded budget.
+
+It stops at fixed counts of draws and gradients, never by the clock, so one seed gives one result.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayes_est.diagnostics.convergence import Verdict, improper, judge
+from bayes_est.diagnostics.findings import Finding
+from bayes_est.errors import BayesEstError
+from bayes_est.estimators.lms import Estimates, estimate_means
+from bayes_est.problem.protocol import Problem
+from bayes_est.sampling.draws import Draws, Effort, Sampler
+from bayes_est.sampling.progress import Progress
+from bayes_est.sampling.settings import Settings
+from bayes_est.sampling.tuned import TunedSampler
+
+ACCEPTANCE_LADDER = (0.95, 0.99, 0.998)
+"""After divergences the run starts again at the next of these."""
+RETUNE = 500
+POOR_MIXING = 0.05
+"""With fewer effective draws than this a draw, the run adapts once more and starts again."""
+MAX_DRAWS = 50_000
+"""The default budget of a chain, unless the precision is finer than the default."""
+GRADIENTS_A_DRAW = 40
+"""The budget of gradients, over all restarts, for each draw of the budget."""
+MOST_NUMBERS = 400_000_000
+"""The most draws of all quantities together that a fit keeps."""
+HOPELESS = 5
+"""A run gives up early once it would need this many times its budget."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """The final draws of a run, and what was made of them."""
+
+    draws: Draws
+    estimates: Estimates
+    findings: tuple[Finding, ...]
+    sampler: str
+    effort: Effort
+    restarts: int
+
+
+def run(problem: Problem, settings: Settings) -> Run:
+    """Sample until every check passes or the budget is spent."""
+    rng = np.random.default_rng(settings.seed)
+    most = _most_draws(problem, settings)
+    with Progress(settings.progress) as progress:
+        sampler: Sampler
+        if settings.sampler == "pymc" or problem.discrete:
+            from bayes_est.sampling.plain import PlainSampler
+
+            sampler = PlainSampler(problem, settings.chains, rng, progress.advance)
+        else:
+            target = problem.target(settings.chains, rng)
+            sampler = TunedSampler(target, settings.parallel_chains, rng, progress.advance)
+        return _Runner(problem, settings, sampler, progress, most).finish()
+
+
+def _most_draws(problem: Problem, settings: Settings) -> int:
+    room = MOST_NUMBERS // (len(problem.names) * settings.chains)
+    if room < (settings.draws or 500):
+        raise BayesEstError(
+            f"{len(problem.names):,} parameters on {settings.chains} chains leave room for only "
+            f"{room:,} draws a chain: a fit keeps at most {MOST_NUMBERS:,} numbers. Use fewer "
+            "draws, chains or groups."
+        )
+    finer = max(1.0, (Settings.precision / settings.precision) ** 2) * max(1, 4 / settings.chains)
+    return min(room, settings.draws or settings.max_draws or int(MAX_DRAWS * min(finer, 20)))
+
+
+class _Runner:
+    def __init__(
+        self, problem: Problem, settings: Settings, sampler: Sampler, progress: Progress, most: int
+    ) -> None:
+        self.problem, self.settings, self.sampler, self.progress = (
+            problem,
+            settings,
+            sampler,
+            progress,
+        )
+        self.most, self.gradients_left = (
+            most,
+            GRADIENTS_A_DRAW * settings.chains * max(most, MAX_DRAWS),
+        )
+        first = sampler.first_effort
+        self.effort = Effort(
+            settings.tune or first.tune, settings.target_accept or first.target_accept
+        )
+        self.restarts = 0
+
+    def finish(self) -> Run:
+        draws, rounds = self._sample(self._first_length()), 1
+        while True:
+            estimates = estimate_means(draws, draws.values, self.settings.precision, draws.smoothed)
+            precision = None if self.settings.draws else self.settings.precision
+            verdict = judge(draws, estimates, self.problem.names, self.problem.constant, precision)
+            if verdict.ok or self.sampler.unbounded or self.gradients_left <= 0:
+                break
+            if (effort := self._more_careful(draws, estimates)) is not None:
+                self.sampler.learn(draws)
+                self.effort, self.restarts = effort, self.restarts + 1
+                # A shorter run could pass by missing the trouble that this one found.
+                draws, rounds = self._sample(max(draws.length, self._first_length())), 1
+            elif more := self._extension(draws, verdict, rounds):
+                draws, rounds = draws.followed_by(self._sample(more)), rounds + 1
+            else:
+                break
+        known = (improper(self.sampler.unbounded),) if self.sampler.unbounded else ()
+        kept = replace(draws, smoothed=None)
+        return Run(
+            kept, estimates, known + verdict.findings, self.sampler.name, self.effort, self.restarts
+        )
+
+    def _first_length(self) -> int:
+        """Enough that R-hat, whose chance excess grows with the log of the quantities, will pass."""
+        total = 1000 + 250 * math.log(len(self.problem.names) + 1)
+        return min(self.most, self.settings.draws or math.ceil(total / self.settings.chains))
+
+    def _sample(self, length: int) -> Draws:
+        self.progress.expect(self.settings.chains * (length + self.effort.tune))
+        draws = self.sampler.sample(length, self.effort)
+        self.gradients_left -= draws.gradients * (length + self.effort.tune) // length
+        return draws
+
+    def _more_careful(self, draws: Draws, estimates: Estimates) -> Effort | None:
+        """The effort of a fresh start, if one might help."""
+        accept, tune = self.effort.target_accept, self.effort.tune
+        if draws.divergences:
+            higher = [step for step in ACCEPTANCE_LADDER if step > accept]
+            return Effort(self.settings.tune or max(tune, 200), higher[0]) if higher else None
+        ess = estimates.raw.ess_bulk[~self.problem.constant]
+        if (
+            tune < RETUNE
+            and not self.settings.tune
+            and not ess.min() > POOR_MIXING * draws.values[0].size
+        ):
+            return Effort(RETUNE, accept)
+        return None
+
+    def _extension(self, draws: Draws, verdict: Verdict, rounds: int) -> int:
+        """How many more draws to take on each chain: none if they cannot mend the faults."""
+        needed = draws.length * verdict.shortfall
+        if (
+            draws.divergences
+            or verdict.shortfall <= 1
+            or (rounds > 1 and needed > HOPELESS * self.most)
+        ):
+            return 0
+        wanted = int(draws.length * (np.clip(1.15 * verdict.shortfall, 1.3, 8) - 1))
+        affordable = self.gradients_left * draws.length // draws.gradients
+        more = min(wanted, affordable, self.most - draws.length)
+        return more if more >= 10 else 0

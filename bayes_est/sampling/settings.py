@@ -1,0 +1,75 @@
+"""The options of a run, checked."""
+
+import math
+import os
+import secrets
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any
+
+from bayes_est.errors import BayesEstError, unknown_name
+
+SAMPLERS = ("nutpie", "pymc")
+FEWEST_DRAWS = 10
+MOST_CHAINS = 256
+MOST_DRAWS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a fit samples and reports. None leaves a choice to the run. See `bayes_est.fit`."""
+
+    precision: float = 0.01
+    interval: float = 0.95
+    draws: int | None = None
+    chains: int = 4
+    sampler: str = "nutpie"
+    tune: int | None = None
+    target_accept: float | None = None
+    max_draws: int | None = None
+    cores: int | None = None
+    seed: int = field(default_factory=lambda: secrets.randbits(32))
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.sampler not in SAMPLERS:
+            raise unknown_name("sampler", self.sampler, SAMPLERS)
+        for name in ("precision", "interval", "target_accept"):
+            if name != "target_accept" or self.target_accept is not None:
+                object.__setattr__(self, name, share(name, getattr(self, name)))
+        for name, least, most in (
+            ("chains", 1, MOST_CHAINS),
+            ("seed", 0, math.inf),
+            ("draws", FEWEST_DRAWS, MOST_DRAWS),
+            ("max_draws", FEWEST_DRAWS, MOST_DRAWS),
+            ("tune", 1, MOST_DRAWS),
+            ("cores", 1, math.inf),
+        ):
+            if name in ("chains", "seed") or getattr(self, name) is not None:
+                object.__setattr__(self, name, whole(name, getattr(self, name), least, most))
+
+    @property
+    def parallel_chains(self) -> int:
+        available = (
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        )
+        return min(self.chains, self.cores or available or 1)
+
+
+def share(name: str, value: Any) -> float:
+    """An option that lies strictly between 0 and 1."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise BayesEstError(f"{name} must be a number between 0 and 1; got {value!r}.")
+    return float(value)
+
+
+def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    """An option that is a whole number."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        span = f"from {least} up" if math.isinf(most) else f"from {least} to {most:,}"
+        raise BayesEstError(f"{name} must be a whole number {span}; got {value!r}.")
+    return int(value)

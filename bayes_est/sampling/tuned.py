@@ -1,0 +1,101 @@
+"""The tuned path: nutpie's NUTS in whitened coordinates, keeping the score of every draw."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.engine.affine import affine
+from bayes_est.problem.target import Target
+from bayes_est.sampling.draws import Draws, Effort
+from bayes_est.sampling.nutpie_chains import Chain, run_chains
+
+WHITENED = Effort(tune=60, target_accept=0.8)
+UNWHITENED = Effort(tune=400, target_accept=0.85)
+MOST_DENSE = 200
+"""The most coordinates to whiten together from draws."""
+
+
+class TunedSampler:
+    """Chains on a target. Their coordinates change only when they `learn`."""
+
+    name = "nutpie's NUTS on the tuned model"
+
+    def __init__(
+        self, target: Target, cores: int, rng: np.random.Generator, advance: Callable[[int], object]
+    ) -> None:
+        self._target, self._cores, self._rng, self._advance = target, cores, rng, advance
+        self._centre, self._basis = target.centre, target.basis
+        self._lead = len(target.basis) or target.density.size
+        self._places = target.starts - target.centre
+        self._places[:, : len(self._basis)] = self._whiten(self._places)
+        self.first_effort = WHITENED if target.whitened else UNWHITENED
+        self.unbounded = target.unbounded
+
+    def _whiten(self, moves: Floats) -> Floats:
+        return np.linalg.solve(self._basis, moves[:, : len(self._basis)].T).T
+
+    def sample(self, draws: int, effort: Effort) -> Draws:
+        chains = run_chains(
+            affine(self._target.density, self._centre, self._basis),
+            self._places,
+            self._rng.integers(2**63, size=len(self._places)).tolist(),
+            {"num_tune": effort.tune, "num_draws": draws, "target_accept": effort.target_accept},
+            self._cores,
+            self._advance,
+        )
+        self._places = np.array([chain.position[-1] for chain in chains])
+        values, smoothed = self._report(chains)
+        scored = slice(None if self._target.smooth else 0)
+        return Draws(
+            values,
+            {name: np.stack([c.stats[name] for c in chains]) for name in chains[0].stats},
+            np.stack([chain.position[:, scored] for chain in chains]),
+            np.stack([chain.score[:, scored] for chain in chains]),
+            self._lead,
+            smoothed,
+        )
+
+    def _report(self, chains: list[Chain]) -> tuple[Floats, Floats | None]:
+        """One chain at a time, so that thousands of effects need little more than their draws."""
+        whitened, series = len(self._basis), []
+        for number, chain in enumerate(chains):
+            x, score = chain.position.copy(), chain.score.copy()
+            x[:, :whitened] = x[:, :whitened] @ self._basis.T
+            score[:, :whitened] = np.linalg.solve(self._basis.T, score[:, :whitened].T).T
+            reported = self._target.report(x + self._centre, score, self._rng)
+            parts = [part for part in (reported.values, reported.smoothed) if part is not None]
+            series = series or [np.empty((len(part), len(chains), len(x))) for part in parts]
+            for whole, part in zip(series, parts, strict=True):
+                whole[:, number] = part
+        return series[0], series[1] if len(series) > 1 else None
+
+    def learn(self, draws: Draws) -> None:
+        """Whiten again, by the covariance that best matches both the draws and their scores.
+
+        That is the geometric mean of the draws' covariance and the inverse of the scores'.
+        """
+        lead = self._lead
+        if not draws.position.size or lead > min(MOST_DENSE, draws.values[0].size // 10):
+            return
+        position, score = (a[..., :lead].reshape(-1, lead) for a in (draws.position, draws.score))
+        with np.errstate(all="ignore"):
+            scale = np.sqrt(position.std(axis=0) / score.std(axis=0))
+            spreads = [
+                np.cov(a, rowvar=False).reshape(lead, lead)
+                for a in (position / scale, score * scale)
+            ]
+        if not np.isfinite(spreads).all():
+            return
+        spread, pull = (matrix + 1e-8 * np.eye(lead) for matrix in spreads)
+        root = _power(pull, -0.5) @ _power(_power(pull, 0.5) @ spread @ _power(pull, 0.5), 0.25)
+        root, middle = scale[:, None] * root, position.mean(axis=0)
+        basis = self._basis if len(self._basis) else np.eye(lead)
+        self._centre = self._centre + np.pad(basis @ middle, (0, len(self._centre) - lead))
+        self._basis = basis @ root
+        self._places[:, :lead] = np.linalg.solve(root, (self._places[:, :lead] - middle).T).T
+
+
+def _power(matrix: Floats, exponent: float) -> Floats:
+    strength, axes = np.linalg.eigh(matrix)
+    return (axes * np.maximum(strength, 1e-14 * strength.max()) ** exponent) @ axes.T
