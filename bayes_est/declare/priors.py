@@ -124,7 +124,7 @@ class Prior:
         self.check()
         _refuse_matrix(self.name)
         if self.name == "Reciprocal":
-            return pm.CustomDist, {"logp": _reciprocal, "support_point": _ones_like}
+            return pm.CustomDist, {"logp": _reciprocal, "support_point": _ones}
         # PyTensor would hold 2.0 as a float32, and take its log to that precision.
         return getattr(pm, self.name), {key: np.float64(value) for key, value in self._items}
 
@@ -171,8 +171,8 @@ def _reciprocal(value: Tensor) -> Tensor:
     return pt.switch(value > 0, -pt.log(value), -np.inf)
 
 
-def _ones_like(variable: Tensor, size: Tensor) -> Tensor:
-    return pt.ones_like(variable)
+def _ones(variable: Tensor, size: Tensor) -> Tensor:
+    return pt.ones(() if pm.distributions.shape_utils.rv_size_is_none(size) else size)
 
 
 def _refuse_matrix(name: str) -> None:

@@ -26,11 +26,17 @@ def _expit(x: Any) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
+_OWN: dict[str, Callable[..., Any]] = {
+    "logaddexp": _logaddexp,
+    "log1mexp": _log1mexp,
+    "expit": _expit,
+}
+
+
 @cache
 def numpy_function(name: str) -> Callable[..., Any]:
     """The array function for an operation. SciPy is imported only for those that need it."""
-    own = {"logaddexp": _logaddexp, "log1mexp": _log1mexp, "expit": _expit}
-    function = own.get(name) or getattr(np, name, None)
+    function = _OWN.get(name) or getattr(np, name, None)
     function = function or getattr(import_module("scipy.special"), name, None)
     if function is None:
         raise UnsupportedGraph(name)

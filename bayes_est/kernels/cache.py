@@ -87,7 +87,7 @@ def _register_runtime() -> None:
     """Tell the linker where numba's C helpers are, under the names that numba gives them."""
     for name, address in _helperlib.c_helpers.items():
         llvm.add_symbol(f"numba_{name}", address)
-    for name, address in _nrt_python.c_helpers.items():
+    for name, address in _nrt_python.c_helpers.items():  # type: ignore[attr-defined]
         llvm.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 

@@ -37,7 +37,53 @@ _PARTIALS: dict[str, Callable[..., Sequence[Operand]]] = {
     "sin": lambda f, x: (apply("cos", x),),
     "cos": lambda f, x: (-apply("sin", x),),
     "arctan": lambda f, x: (1 / (1 + x * x),),
+    "i0e": lambda f, x: (apply("i1e", x) - where(x < 0, -f, f * (x > 0)),),
 }
+
+
+def _gamma_density(a: Node, x: Node) -> Node:
+    return apply("exp", (a - 1) * apply("log", x) - x - apply("gammaln", a))
+
+
+def _beta_density(a: Node, b: Node, x: Node) -> Node:
+    log_beta = apply("gammaln", a) + apply("gammaln", b) - apply("gammaln", a + b)
+    return apply("exp", (a - 1) * apply("log", x) + (b - 1) * apply("log1p", -x) - log_beta)
+
+
+# Distribution functions of some shapes and then a point, with their derivatives by that point.
+_DENSITIES: dict[str, Callable[..., Node]] = {
+    "gammainc": _gamma_density,
+    "gammaincc": lambda a, x: -_gamma_density(a, x),
+    "betainc": _beta_density,
+}
+
+
+def _by_shape(node: Node, position: int, adjoint: Node) -> Node:
+    """A distribution function's derivative by a shape, which has no closed form.
+
+    Five-point differences of its log, which is smooth far into the tails, give about 10 digits.
+    """
+    *shapes, x = node.args
+    shape = shapes[position]
+    step = 1e-3 * where(shape < 1, shape, apply("sqrt", shape))
+    # SciPy returns at once for NaN, so the rows that do not need this cost little.
+    x = where(equal(adjoint, 0), math.nan, x)
+
+    def at(steps: int) -> Node:
+        moved = [*shapes[:position], shape + steps * step, *shapes[position + 1 :]]
+        return apply(node.op, *moved, x)
+
+    near, far = (apply("log", at(steps) / at(-steps)) for steps in (1, 2))
+    return where(equal(node, 0), 0, node * (8 * near - far) / (12 * step))
+
+
+def _partials(node: Node, adjoint: Node) -> Sequence[Operand]:
+    if node.op in _DENSITIES:
+        shapes = (_by_shape(node, position, adjoint) for position in range(len(node.args) - 1))
+        return [*shapes, _DENSITIES[node.op](*node.args)]
+    if node.op not in _PARTIALS:
+        raise UnsupportedGraph(node.op)
+    return _PARTIALS[node.op](node, *node.args)
 
 
 def _chain(adjoint: Node, partial: Node) -> Node:
@@ -51,13 +97,11 @@ def _contributions(node: Node, adjoint: Node) -> list[tuple[Node, Node]]:
     """What each argument of a node receives from it."""
     if node.op == "where":
         test, a, b = node.args
-        # Where an infinite branch is taken, the result is infinite or the adjoint is already zero.
-        if any(arg.constant and math.isinf(arg.value) for arg in (a, b)):
+        # Where such a branch is taken, the result is not finite or the adjoint is already zero.
+        if any(arg.constant and not math.isfinite(arg.value) for arg in (a, b)):
             return [(a, adjoint), (b, adjoint)]
         return [(a, where(test, adjoint, 0)), (b, where(test, 0, adjoint))]
-    if node.op not in _PARTIALS:
-        raise UnsupportedGraph(node.op)
-    partials = _PARTIALS[node.op](node, *node.args)
+    partials = _partials(node, adjoint)
     return [(arg, _chain(adjoint, number(p))) for arg, p in zip(node.args, partials, strict=True)]
 
 

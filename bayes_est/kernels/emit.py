@@ -9,8 +9,9 @@ from functools import partial
 
 import llvmlite.binding as llvm
 
+from bayes_est.kernels import library, store
 from bayes_est.kernels.graph import Node, in_order, leaf, number, rebuild
-from bayes_est.kernels.machine import BLOCK, ObjectCode, target_machine
+from bayes_est.kernels.machine import BLOCK, ObjectCode, address_of, target_machine
 from bayes_est.kernels.program import Program
 from bayes_est.kernels.special import FUNCTIONS
 
@@ -41,7 +42,8 @@ _INTRINSICS = {
     **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint", "sin", "cos")},
     **{"abs": "fabs", "fma": "fmuladd", "arctan": "atan"},
 }
-OPERATIONS = {*_INSTRUCTIONS, *_INTRINSICS, *FUNCTIONS, "constant", "eta", "scalar", "data"}
+_INPUTS = ("eta", "scalar", "data")
+OPERATIONS = {*_INSTRUCTIONS, *_INTRINSICS, *FUNCTIONS, *library.ARITY, *_INPUTS, "constant"}
 """What a program may hold."""
 
 # The mask keeps the last step from touching any row beyond n.
@@ -97,12 +99,33 @@ def _write(value: str, column: int) -> list[str]:
     ]
 
 
+def _lane_by_lane(op: str, name: str, args: list[str]) -> list[str]:
+    lines, filled = [], "poison"
+    for lane in range(LANES):
+        stem = f"{name}.{lane}"
+        elements = {f"{stem}.{position}": arg for position, arg in enumerate(args)}
+        typed = "".join(f"double {element}, " for element in elements)
+        result = name if lane == LANES - 1 else f"{stem}.filled"
+        lines += [
+            *(
+                f"{each} = extractelement {_FLOATS} {arg}, i64 {lane}"
+                for each, arg in elements.items()
+            ),
+            f"{stem} = call double @scipy_{op}({typed}i32 0)",
+            f"{result} = insertelement {_FLOATS} {filled}, double {stem}, i64 {lane}",
+        ]
+        filled = result
+    return lines
+
+
 def _compute(op: str, name: str, args: list[str]) -> list[str]:
     if op in _INSTRUCTIONS:
         return [f"{name} = {_INSTRUCTIONS[op].format(*args)}"]
     if op in _INTRINSICS:
         typed = ", ".join(f"{_FLOATS} {arg}" for arg in args)
         return [f"{name} = call {_FLOATS} @llvm.{_INTRINSICS[op]}({typed})"]
+    if op in library.ARITY:
+        return _lane_by_lane(op, name, args)
     casts = {f"{name}.{position}": arg for position, arg in enumerate(args)}
     return [
         *(f"{cast} = bitcast {_FLOATS} {arg} to {_BITS}" for cast, arg in casts.items()),
@@ -113,14 +136,14 @@ def _compute(op: str, name: str, args: list[str]) -> list[str]:
 
 def _expanded(program: Program) -> list[Node]:
     """The program's outputs, with its special functions written out."""
-    inputs: dict[str, dict[int, Node]] = {"eta": {}, "scalar": {}, "data": {}}
+    inputs: dict[str, dict[int, Node]] = {kind: {} for kind in _INPUTS}
     for op, position in program.steps:
         if op in inputs:
             inputs[op][position] = leaf(op, position)
     return program.run(inputs, number, lambda op: FUNCTIONS.get(op) or partial(rebuild, op))
 
 
-def assembly(program: Program) -> str:
+def _assembly(program: Program) -> str:
     """LLVM assembly for ``void rows(n, eta, scalars, data, out)``."""
     outputs = _expanded(program)
     names: dict[Node, str] = {}
@@ -144,7 +167,17 @@ def assembly(program: Program) -> str:
 
 def compile_rows(program: Program) -> ObjectCode:
     machine = target_machine()
-    module = llvm.parse_assembly(assembly(program))
+    declarations = "".join(
+        f"declare double @scipy_{name}({'double, ' * arity}i32)\n"
+        for name, arity in library.ARITY.items()
+    )
+    module = llvm.parse_assembly(declarations + _assembly(program))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     return ObjectCode(machine.emit_object(module), "rows")
+
+
+def loop_address(program: Program) -> int:
+    """The address of a program's loop, which is compiled unless it has been before."""
+    library.link(op for op, _ in program.steps)
+    return address_of(store.digest(program), partial(compile_rows, program))

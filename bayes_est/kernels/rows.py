@@ -5,7 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from bayes_est.arrays import Floats, Tensor
 from bayes_est.kernels import store
 from bayes_est.kernels.arithmetic import UnsupportedGraph
 from bayes_est.kernels.derivatives import gradient
-from bayes_est.kernels.graph import Node, leaf
+from bayes_est.kernels.graph import Node, equal, leaf, where
 from bayes_est.kernels.program import Program, data_columns
 from bayes_est.lazy import pt
 
@@ -95,10 +95,9 @@ class GeneratedKernel(RowKernel):
 
     @cached_property
     def address(self) -> int:
-        from bayes_est.kernels.emit import compile_rows
-        from bayes_est.kernels.machine import address_of
+        from bayes_est.kernels.emit import loop_address
 
-        return address_of(store.digest(self.row), partial(compile_rows, self.row))
+        return loop_address(self.row)
 
     def _columns(self, data: list[Floats]) -> list[Floats]:
         return self.columns.run({"data": data}, np.float64)
@@ -111,7 +110,7 @@ def _generated(logp: Node, predictors: int, scalars: int) -> GeneratedKernel:
     from bayes_est.kernels.emit import OPERATIONS
 
     free = [leaf("eta", i) for i in range(predictors)] + [leaf("scalar", i) for i in range(scalars)]
-    outputs = [logp, *gradient(logp, free)]
+    outputs = [where(equal(logp, logp), logp, -np.inf), *gradient(logp, free)]
     columns = data_columns(outputs)
     row = Program.of(outputs, columns)
     if len(row.steps) > _MOST_STEPS or any(op not in OPERATIONS for op, _ in row.steps):

@@ -122,7 +122,8 @@ def tanh(x: Node) -> Node:
 def power(a: Node, b: Node) -> Node:
     size = where(equal(b, 0) | equal(abs(a), 1), 1, exp(b * log(abs(a))))
     whole, even = equal(apply("rint", b), b), equal(apply("rint", 0.5 * b), 0.5 * b)
-    return where(a < 0, where(whole, where(even, size, -size), _NAN), size)
+    signed = where(whole, where(even, size, -size), where(equal(a, -_INF), size, _NAN))
+    return where(a < 0, signed, size)
 
 
 def _sin_pi(r: Node) -> Node:
@@ -134,9 +135,9 @@ def _sin_pi(r: Node) -> Node:
 def _raised(x: Node) -> tuple[Node, Node, Node]:
     """A z large enough for Stirling's series, with Γ(z) / Γ(y) and its derivative by y.
 
-    y is x, or its reflection 1 - x if x is negative.
+    y is x, or its reflection 1 - x if x is below -1/2.
     """
-    y = where(x < 0, 1 - x, x)
+    y = where(x < -0.5, 1 - x, x)
     small = y < _STIRLING_FROM
     # y (y + 1) ... (y + 7), with its factors paired from the two ends.
     t = y * (y + 7)
@@ -151,10 +152,10 @@ def gammaln(x: Node) -> Node:
     tail = _fma(1 / z, _polynomial((1 / z) * (1 / z), series), 0.5 * math.log(2 * math.pi) - 0.5)
     stirling = _fma(z - 0.5, log(z) - 1, tail)
     sine = abs(_sin_pi(x - apply("rint", x)))
-    # Below zero: Γ(x) Γ(1 - x) = π / sin(π x).
-    logged = log(where(x < 0, product / sine, product))
+    # The reflection: Γ(x) Γ(1 - x) = π / sin(π x).
+    logged = log(where(x < -0.5, product / sine, abs(product)))
     reflected = where(equal(apply("rint", x), x), _INF, logged - stirling)
-    return where(x < 0, reflected, stirling - logged)
+    return where(x < -0.5, reflected, stirling - logged)
 
 
 def psi(x: Node) -> Node:
@@ -164,7 +165,7 @@ def psi(x: Node) -> Node:
     direct = log(z) - _fma(w, _polynomial(w, series), 0.5 * (1 / z)) - slope / product
     r = x - apply("rint", x)
     reflected = direct - math.pi * _sin_pi(0.5 - abs(r)) / _sin_pi(r)
-    return where(x < 0, where(equal(r, 0), _NAN, reflected), direct)
+    return where(x < -0.5, where(equal(r, 0), _NAN, reflected), direct)
 
 
 @cache

@@ -32,6 +32,12 @@ def _complement(p: Node) -> Node | None:
             return -apply("expm1", p.args[0])
         case "erf", _:
             return apply("erfc", p.args[0])
+        case "gammainc", _:
+            return apply("gammaincc", *p.args)
+        case "gammaincc", _:
+            return apply("gammainc", *p.args)
+        case "betainc", _:
+            return apply("betainc", p.args[1], p.args[0], add(number(1), -p.args[2]))
         case _, "erf":
             return apply("erfc", -(-p).args[0])
         case _, "expm1":
@@ -84,6 +90,8 @@ def log1mexp(x: Node) -> Node:
     match x.op:
         case "log1mexp":
             return x.args[0]
+        case "log" if (rest := _complement(x.args[0])) is not None:
+            return log(rest)
         case "log_ndtr":
             return apply("log_ndtr", -x.args[0])
         case "where":
@@ -99,11 +107,16 @@ def _log_erfc(factor: float, x: Node) -> Node:
     return math.log(2 * factor) + apply("log_ndtr", -math.sqrt(2) * x)
 
 
+def _positive_or_zero(x: Node) -> bool:
+    branches = x.args[1:] if x.op == "where" else (x,)
+    return all(branch.positive or branch.equals(0) for branch in branches)
+
+
 def _log_sum(a: Node, b: Node) -> Node:
     if a.positive and b.positive:
         return apply("logaddexp", log(a), log(b))
     for larger, smaller in ((a, -b), (b, -a)):
-        if larger.positive and smaller.positive:
+        if larger.positive and _positive_or_zero(smaller):
             return log(larger) + log1mexp(log(smaller) - log(larger))
     return apply("log1p", b) if a.equals(1) else apply("log", a + b)
 
@@ -130,6 +143,6 @@ def log(x: Node) -> Node:
             return log(a) - log(b)
         case "sqrt", (a,) if splits:
             return 0.5 * log(a)
-        case "where", (test, a, b) if x.positive:
+        case "where", (test, a, b) if _positive_or_zero(x):
             return where(test, log(a), log(b))
     return apply("log", x)

@@ -154,8 +154,8 @@ def _rearrange(step: Any, inputs: list[Nodes]) -> Nodes:
 
 
 def _checked(value: Node, *tests: Node) -> Node:
-    """A log density that fails a check is minus infinity. So is a parameter, to fail the next."""
-    return where(reduce(operator.and_, tests), value, -math.inf)
+    """A failed check gives NaN: minus infinity would pass for a probability of zero further on."""
+    return where(reduce(operator.and_, tests), value, math.nan)
 
 
 def _step(step: Any, inputs: list[Nodes]) -> list[Nodes]:

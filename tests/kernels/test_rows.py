@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 from bayes_est.kernels.fallback import FallbackKernel
 from bayes_est.kernels.rows import GeneratedKernel, row_kernel
@@ -31,21 +31,21 @@ def kernel_of(row):
     return row_kernel(lambda etas, scalars, data: row(*etas, *scalars, *data), 1, 1, 1)
 
 
-def both_ways(kernel, eta, scalar, y):
-    logp, scores = kernel.scores([eta], [scalar], kernel.prepare([y]))
-    assert_array_equal(kernel.log_density([eta], [scalar], kernel.prepare([y])), logp)
-    return [np.array([logp, *scores]), compiled_scores(kernel, [eta], [scalar], [y])]
+def both_ways(kernel, eta, scalar, *data):
+    logp, scores = kernel.scores([eta], [scalar], kernel.prepare(data))
+    assert_array_equal(kernel.log_density([eta], [scalar], kernel.prepare(data)), logp)
+    return [np.array([logp, *scores]), compiled_scores(kernel, [eta], [scalar], data)]
 
 
-def assert_matches(kernel, twin, y, eta=ETA, scalar=1.7):
+def assert_matches(kernel, twin, y, eta=ETA, scalar=1.7, more_data=(), agreement=1e-12):
     """Against the twin's values, and its central differences."""
     h = 1e-6
     by_eta = (twin(eta + h, scalar, y) - twin(eta - h, scalar, y)) / (2 * h)
     by_scalar = (twin(eta, scalar + h, y) - twin(eta, scalar - h, y)) / (2 * h)
-    in_numpy, compiled = both_ways(kernel, eta, scalar, y)
+    in_numpy, compiled = both_ways(kernel, eta, scalar, y, *more_data)
     assert_allclose(in_numpy[0], twin(eta, scalar, y), rtol=1e-11, atol=1e-12)
     assert_allclose(in_numpy[1:], [by_eta, by_scalar], rtol=1e-6, atol=1e-7)
-    assert_allclose(compiled, in_numpy, rtol=1e-12, atol=1e-12)
+    assert_allclose(compiled, in_numpy, rtol=agreement, atol=agreement)
 
 
 # The PyMC distribution, its SciPy twin, and a response.
@@ -90,6 +90,7 @@ FAMILIES = {
         lambda e, s: stats.beta(s * expit(e), s * expit(-e)),
         UNIT,
     ),
+    "von Mises": (pm.VonMises.dist, lambda e, s: stats.vonmises(s, e), UNIT),
     "negative binomial": (
         lambda e, s: pm.NegativeBinomial.dist(mu=exp(e), alpha=s),
         lambda e, s: stats.nbinom(s, s / (s + exp(e))),
@@ -259,13 +260,71 @@ def test_a_changed_closure_gives_a_new_kernel_and_an_equal_one_the_same_code():
     assert compiled_scores(second, [[2.0]], [0], [[0]])[0] == 7
 
 
+@pytest.mark.parametrize("name", ["normal", "weibull", "gamma", "student", "beta"])
+@pytest.mark.parametrize("limits", [(0.3, 0.8), (-np.inf, 0.8), (0.3, np.inf)])
+def test_a_censored_distribution_with_its_limits_as_data(name, limits):
+    declare, twin, response = FAMILIES[name]
+
+    def build(etas, scalars, data):
+        return pm.logp(pm.Censored.dist(declare(*etas, *scalars), *data[1:]), data[0])
+
+    def expected(e, s, y):
+        tails = [twin(e, s).logcdf(y), twin(e, s).logsf(y)]
+        return np.select([y == limit for limit in limits], tails, twin(e, s).logpdf(y))
+
+    kernel = row_kernel(build, 1, 1, 3)
+    assert isinstance(kernel, GeneratedKernel)
+    assert_matches(kernel, expected, np.clip(response, *limits), more_data=limits, agreement=1e-9)
+
+
+@pytest.mark.parametrize("shape", [0.01, 1.0, 3.0, 500.0])
+def test_a_gamma_tail_by_its_shape_matches_quadrature(shape):
+    """The derivative of log P(X > y) by the shape is E(log X | X > y) - ψ(shape)."""
+    kernel = kernel_of(lambda e, s, y: pm.logccdf(pm.Gamma.dist(s, 1), y))
+    gamma = stats.gamma(shape)
+    y = gamma.isf([0.01, 1e-8, 1e-200])
+    means = [
+        integrate.quad(
+            lambda x, low=low: np.log(x) * exp(gamma.logpdf(x) - gamma.logsf(low)),
+            low,
+            low + 500,
+            epsabs=1e-11,
+            epsrel=1e-11,
+        )[0]
+        for low in y
+    ]
+    for result in both_ways(kernel, np.zeros(3), shape, y):
+        assert_allclose(result[0], gamma.logsf(y), rtol=1e-12)
+        assert_allclose(result[2], means - special.psi(shape), rtol=1e-9)
+
+
+def test_an_interval_with_an_open_end_is_accurate_in_both_tails():
+    def row(e, s, y):
+        return pt.log(pt.switch(y > 0, 1.0, probit(-e)) - pt.switch(y > 0, probit(-e), 0.0))
+
+    eta = np.array([-30.0, -9, 0, 9, 30])
+    for y, sign in [(1, 1), (0, -1)]:
+        for result in both_ways(kernel_of(row), eta, 0, y):
+            expected = [special.log_ndtr(sign * eta), sign * mills(sign * eta)]
+            assert_allclose(result[:2], expected, rtol=1e-12)
+
+
+def test_an_invalid_parameter_does_not_make_survival_certain():
+    kernel = kernel_of(lambda e, s, y: pm.logccdf(pm.Gamma.dist(s, e), y))
+    for result in both_ways(kernel, np.ones(1), -2, 1):
+        assert result[0] == -np.inf
+
+
 def test_a_graph_with_no_vector_form_falls_back_on_pytensor():
-    kernel = kernel_of(lambda e, s, y: pm.logp(pm.VonMises.dist(e, s), y))
+    def twin(e, s, y):
+        return stats.norm.logpdf(y, special.j0(e), s)
+
+    kernel = kernel_of(lambda e, s, y: pm.logp(pm.Normal.dist(pt.j0(e), s), y))
     assert isinstance(kernel, FallbackKernel)
-    assert_matches(kernel, lambda e, s, y: stats.vonmises.logpdf(y, s, e), UNIT)
+    assert_matches(kernel, twin, UNIT)
     for result in both_ways(kernel, ETA[:3], -1, UNIT[:3]):
         assert not (result[0] > -np.inf).any()
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda s: compiled_scores(kernel, [ETA], [s], [UNIT]), range(1, 9)))
-    for kappa, result in enumerate(results, 1):
-        assert_allclose(result[0], stats.vonmises.logpdf(UNIT, kappa, ETA), atol=1e-12)
+    for sigma, result in enumerate(results, 1):
+        assert_allclose(result[0], twin(ETA, sigma, UNIT))

@@ -1,0 +1,143 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numba import carray
+
+from bayes_est.kernels import machine, store
+from bayes_est.kernels.cache import BLOCK, jit, native
+from bayes_est.kernels.calls import DENSITY, call_density, call_kernel, int_pointer, pointer
+from bayes_est.kernels.emit import compile_rows
+from bayes_est.kernels.graph import leaf
+from bayes_est.kernels.program import Program
+from bayes_est.kernels.rows import row_kernel
+from bayes_est.problem.target import Density
+
+HELPER = """
+from bayes_est.kernels.cache import jit
+@jit
+def helper(x):
+    return {} * x
+"""
+SCRIPT = """
+import numba
+from bayes_est.kernels.cache import native
+from callee import helper
+def function(x):
+    return helper(x)
+print(native(function, numba.float64(numba.float64)).ctypes(1.0))
+"""
+PRIOR_SCRIPT = """
+import sys
+from bayes_est.declare.priors import parse_prior
+prior = parse_prior("Uniform(1, 3)")
+assert prior.kernel().address
+print(prior.support(), round(float(prior.log_density(2)), 3))
+print(sorted({"pymc", "pytensor", "numba"} & set(sys.modules)))
+"""
+
+
+def start(folder):
+    environment = {**os.environ, "BAYES_EST_CACHE": str(folder / "cache")}
+    return subprocess.Popen(
+        [sys.executable, "-B", folder / "script.py"],
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process):
+    """What it printed, and how often it said that it was compiling."""
+    out, err = process.communicate()
+    assert process.returncode == 0, err
+    return out.strip(), err.count("compiling")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("BAYES_EST_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_processes_share_code_until_a_callee_changes(tmp_path):
+    (tmp_path / "callee.py").write_text(HELPER.format(2))
+    (tmp_path / "script.py").write_text(SCRIPT)
+    racing = [start(tmp_path) for _ in range(2)]
+    assert [finish(process)[0] for process in racing] == ["2.0", "2.0"]
+    assert finish(start(tmp_path)) == ("2.0", 0)
+    (tmp_path / "callee.py").write_text(HELPER.format(3))
+    assert finish(start(tmp_path)) == ("3.0", 1)
+
+
+def test_a_warm_cache_needs_no_compiler_imports(tmp_path):
+    (tmp_path / "script.py").write_text(PRIOR_SCRIPT)
+    cold, compiling = finish(start(tmp_path))
+    assert cold.startswith("(1.0, 3.0) -0.693")
+    assert compiling == 1
+    assert finish(start(tmp_path)) == ("(1.0, 3.0) -0.693\n[]", 0)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:99] + bytes([b[99] ^ 1]) + b[100:]]
+)
+def test_damaged_code_is_rebuilt(folder, monkeypatch, damage):
+    builds = []
+
+    def load():
+        monkeypatch.setattr(machine, "_ADDRESSES", {})
+        program = Program.of([leaf("eta", 0)])
+        return machine.address_of("copy", lambda: builds.append(1) or compile_rows(program))
+
+    assert load()
+    (entry,) = folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert load()
+    assert load()
+    assert len(builds) == 2
+
+
+def test_an_interrupted_write_leaves_the_old_entry(folder, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    store.write("entry", b"old")
+    monkeypatch.setattr("pathlib.Path.replace", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        store.write("entry", b"new")
+    assert store.read("entry") == b"old"
+    assert [path.name for path in folder.iterdir()] == ["entry"]
+
+
+def test_a_folder_that_cannot_be_written_is_no_obstacle(folder):
+    folder.write_text("a file in its place")
+    kernel = row_kernel(lambda etas, *_: 17 * etas[0], 1, 0, 0, key="unwritable")
+    assert kernel.address
+    assert kernel.log_density([2], [], []) == 34
+
+
+@jit
+def through_kernel(size, x, gradient, logp, data):
+    eta, out = np.zeros((1, BLOCK)), np.zeros((3, BLOCK))
+    eta[0, 0], eta[0, 1] = x[0], x[1]
+    call_kernel(data[0], size, eta, carray(pointer(data[1]), 1), np.zeros(0), out)
+    logp[0], gradient[0], gradient[1] = out[0, 0] + out[0, 1], out[1, 0], out[1, 1]
+    return 0
+
+
+def through_density(size, x, gradient, logp, data):
+    arrays = carray(x, size), carray(gradient, size), carray(logp, 1)
+    return call_density(int_pointer(data[0])[0], arrays[0], arrays[1], arrays[2], data[1])
+
+
+def test_compiled_code_calls_a_density_that_calls_a_kernel():
+    kernel = row_kernel(lambda etas, scalars, _: scalars[0] * etas[0] ** 2, 1, 1, 0)
+    scalars, function = np.array([-3.0]), np.array([native(through_kernel, DENSITY).address])
+    inner = np.array([kernel.address, scalars.ctypes.data])
+    outer = np.array([function.ctypes.data, inner.ctypes.data])
+    density = Density(2, native(through_density, DENSITY).address, outer.ctypes.data, None)
+    logp, gradient = density(np.array([1.0, 2.0]))
+    assert (logp, *gradient) == (-15, -6, -12)
