@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +33,8 @@ class Fit:
     problem: Problem
     settings: Settings
     run: Run
+    saved_mle: MLE | None = None
+    saved_diagnostics: Diagnostics | None = None
 
     def summary(self, group_effects: bool = False) -> pd.DataFrame:
         """Every estimate, unrounded, with one row for each parameter.
@@ -79,15 +83,105 @@ class Fit:
         with one_blas_thread():
             return summarise_function(function, self.run, self.problem, self.settings)
 
+    def estimates(self) -> pd.DataFrame:
+        """Five estimators side by side: ``lms map mle llms exact``, NaN where one is not defined.
+
+        ``map`` is the posterior's mode on the reported scale, ``llms`` the best estimate that is
+        linear in the data, and ``exact`` the posterior mean in closed form, as a check on ``lms``.
+        """
+        from bayes_est.studies.estimates import estimates
+
+        return estimates(self)
+
+    def predict(
+        self, new: object = None, new_groups: str = "raise", *, groups: bool = True
+    ) -> pd.DataFrame:
+        """Predict each row of a table, or of the fitted one.
+
+        Parameters
+        ----------
+        new : table or path, optional
+        new_groups : {"raise", "sample"}
+            Whether an unseen group is an error, or gets an effect drawn from the population's.
+        groups : bool
+            If false, leave the group effects out and predict for the population.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each input row, under its index, NaN where it has a gap. ``mean lower
+            upper`` describe the expected response, ``pred_lower pred_upper`` a new observation,
+            and ``mle`` is the expected response at the MLE.
+        """
+        from bayes_est.after.predict import predict
+
+        return predict(self, new, new_groups, groups)
+
+    def predict_draws(
+        self, new: object = None, new_groups: str = "raise", *, groups: bool = True
+    ) -> xr.Dataset:
+        """The draws behind `predict`: the expected response and a new observation, for each row."""
+        from bayes_est.after.predict import predict_draws
+
+        return predict_draws(self, new, new_groups, groups)
+
+    def effects(self, column: str) -> pd.DataFrame:
+        """A column's average slope, or its levels' contrasts, on the response's scale."""
+        from bayes_est.after.effects import effects
+
+        return effects(self, column)
+
+    def loo(self) -> Any:
+        """Leave-one-out cross-validation by Pareto-smoothed importance sampling, as ArviZ's."""
+        from bayes_est.after.loo import loo
+
+        return loo(self)
+
+    def sensitivity(self) -> pd.DataFrame:
+        """How far each posterior moves when the prior or the likelihood is raised to a power."""
+        from bayes_est.after.sensitivity import sensitivity
+
+        return sensitivity(self)
+
+    def plot(self, kind: str = "forest") -> Any:
+        """One of the report's figures, as a matplotlib figure. A wrong `kind` lists the kinds."""
+        from bayes_est.report.figures import plot
+
+        return plot(self, kind)
+
+    def report(self, path: str | PathLike[str]) -> Path:
+        """Write a diagnostic report: one HTML page that needs no network."""
+        from bayes_est.report.page import write_report
+
+        return write_report(self, path)
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write one netCDF file, which `bayes_est.load` and ArviZ both open."""
+        from bayes_est.storage.write import save
+
+        return save(self, path)
+
+    def __repr__(self) -> str:
+        from bayes_est.views.text import fit_text
+
+        return fit_text(self)
+
+    def _repr_html_(self) -> str:
+        from bayes_est.views.notebook import fit_html
+
+        return fit_html(self)
+
     @cached_property
     def mle(self) -> MLE:
         """The maximum-likelihood baseline, as `bayes_est.mle` returns it."""
         with one_blas_thread():
-            return self.problem.mle(self.settings.interval)
+            return self.saved_mle or self.problem.mle(self.settings.interval)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """``.ok`` says whether the computation can be trusted, and ``.findings`` what was found."""
+        if self.saved_diagnostics is not None:
+            return self.saved_diagnostics
         with one_blas_thread():
             return Diagnostics(self.run.findings + model_findings(self.problem, self.run, self.mle))
 

@@ -33,7 +33,7 @@ class Ranges:
         with np.errstate(all="ignore"):
             above = np.where(np.isfinite(lower), np.log(values - lower), 0.0)
             below = np.where(np.isfinite(self.upper), np.log(self.upper - values), 0.0)
-        return np.where(self.unbounded, values, above - below)[self.free]
+            return np.where(self.unbounded, values, above - below)[self.free]
 
 
 def constrain(inner: Density, ranges: Ranges, jacobian: bool) -> Density:

@@ -19,7 +19,7 @@ BOUNDARY = "on the boundary of its range"
 NOT_CONVERGED = "the likelihood has no maximum that Newton's method could reach"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class MLE:
     """Maximum-likelihood estimates.
 
@@ -59,6 +59,11 @@ class MLE:
     def aic(self) -> float:
         """Akaike's criterion, ``2 * free - 2 * loglik``."""
         return 2 * self.free - 2 * self.loglik
+
+    def __repr__(self) -> str:
+        from bayes_est.views.text import mle_text
+
+        return mle_text(self)
 
 
 def mle_table(names: Sequence[str], *columns: Floats) -> pd.DataFrame:

@@ -23,15 +23,18 @@ class Choices:
 
     priors: Mapping[int, Prior]
     fixed: Mapping[int, float]
+    spec: PriorSpec
+    """As the user wrote it."""
 
 
 def choose(spec: PriorSpec, design: Design, layout: Layout) -> Choices:
     """Resolve ``priors=``. A parameter's own name outranks its term's, which outranks ``*``."""
     if isinstance(spec, str) and spec == "reference":
         flat = dict.fromkeys(range(layout.slots[-1].at.stop), Prior("Flat"))
-        return Choices(flat | dict.fromkeys(layout.with_role("scale"), Prior("Reciprocal")), {})
+        scales = dict.fromkeys(layout.with_role("scale"), Prior("Reciprocal"))
+        return Choices(flat | scales, {}, spec)
     if spec is None:
-        return Choices({}, {})
+        return Choices({}, {}, spec)
     if not isinstance(spec, Mapping):
         raise BayesEstError(
             f"priors must be a dict from parameter names to be.Prior or numbers, or 'reference'; "
@@ -46,6 +49,7 @@ def choose(spec: PriorSpec, design: Design, layout: Layout) -> Choices:
     return Choices(
         {at: choice for at, choice in chosen.items() if isinstance(choice, Prior)},
         {at: float(choice) for at, choice in chosen.items() if not isinstance(choice, Prior)},
+        dict(spec),
     )
 
 

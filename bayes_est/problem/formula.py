@@ -27,7 +27,7 @@ from bayes_est.models import find_family
 from bayes_est.problem.choices import Choices, PriorSpec, choose
 from bayes_est.problem.columns import summarise, typical_response
 from bayes_est.problem.coordinates import Coordinates, coordinates_for
-from bayes_est.problem.layout import Layout, lay_out
+from bayes_est.problem.layout import Layout, lay_out, split_effects
 from bayes_est.problem.marginal import Marginal
 from bayes_est.problem.observation import Observation, observe
 from bayes_est.problem.ordering import Ordering, order_effects
@@ -49,6 +49,8 @@ class FormulaProblem:
     choices: Choices
     reporter: Reporter
     initvals: Mapping[str, float] | None = None
+    has_rows: bool = True
+    """False where the design's rows only stand in for a table too large to hold."""
     discrete = False
 
     @property
@@ -144,6 +146,11 @@ class FormulaProblem:
         """The parameters at a point of `coordinates`."""
         probe = Probe(lambda foot: self.coordinates.stack(foot, False), self.layout.size)
         return probe(x) + self.coordinates.origin
+
+    def unpack(self, reported: Floats) -> tuple[Floats, list[Floats]]:
+        """The parameters and the effects behind values of `names`, for `Layout.predictors`."""
+        effects = reported[len(self.reporter.names) :]
+        return self.reporter.parameters(reported), split_effects(self.layout, effects)
 
     def target(self, chains: int, rng: np.random.Generator) -> Target:
         return posterior_target(self, chains, rng)
