@@ -1,11 +1,13 @@
 """The maximum of a log density, its curvature, and the directions in which it has none."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.estimators.optimise_steps import (
+    KINKED,
     SHORTEST_STEP,
     Curvature,
     Objective,
@@ -144,7 +146,7 @@ def _search(
             return here, frame, flat, False
         irregular = _irregular(surface, here, curvature, width)
         if not irregular.any():
-            return climb(surface, here, frame, tolerance)[0], frame, flat, True
+            return climb(surface, here, frame, tolerance).top, frame, flat, True
         if tolerance > NEAR:
             # Short of the top, a regular direction fails the probe as well.
             tolerance = NEAR
@@ -161,13 +163,15 @@ def _ascend(
     # At a kink the slope on either side stays as large as the smoothing is wide.
     allowance = max(NOISE, tolerance, 2 * frame.shape[1] * width**2)
     for _ in range(ROUNDS):
-        here, frame = climb(surface, here, frame, goal / 4)
+        here, frame, noisy = climb(surface, here, frame, goal / 4)
         stalled = here.value - before < max(1e-6, tolerance) + 100 * here.rounding
-        central = width > 0.1 or stalled or (tolerance < 1e-6 and here.gain(frame) < 1e-6)
+        central = width >= KINKED or stalled or (tolerance < 1e-6 and here.gain(frame) < 1e-6)
         curvature = _curvature(surface, here, frame, width, central)
         frame, before = curvature.frame, here.value
         if lengths(frame)[-1] < 1e-15:
             break  # A peak narrower than rounding is a pole: the objective is unbounded.
+        if noisy and _irregular(surface, here, curvature, width)[0]:
+            return here, curvature, True
         if stalled or (here.gain(frame) < goal and (central or tolerance >= 1e-6)):
             higher = _leave_saddle(surface, here, curvature.upward)
             if higher is here:
@@ -181,7 +185,7 @@ def _curvature(
 ) -> Curvature:
     """Measure again while the frame that set the steps proves to be far off."""
     frame = principal(frame, here)
-    for _ in range(12 if width > 0.1 else 3):
+    for _ in range(12 if width >= KINKED else 3):
         curvature = measure(surface, here, frame, width, central)
         frame = curvature.frame
         if curvature.settled:
@@ -202,21 +206,38 @@ def _leave_saddle(surface: Surface, here: Point, upward: Floats | None) -> Point
 
 
 def _irregular(surface: Surface, here: Point, curvature: Curvature, width: float) -> Mask:
-    """Which columns of the frame lack the slopes of a parabola on both sides of the top.
+    """Which columns of the frame do not lead down a parabola on both sides of the top.
 
-    Only the vague directions are probed, unless the Hessian itself is in doubt. A tail that
-    runs away never turns down, a straight ridge stays level, and a curved one falls too fast.
+    A direction is probed if it is vague, or so far travelled that its curvature may be that of
+    rounding errors, or if the Hessian as a whole is in doubt.
     """
-    errors = lengths(curvature.frame)
-    sound = curvature.settled and curvature.upward is None
-    suspect = errors > (min(2.0, 300 * errors[-1]) if sound else 0.0)
+    frame, errors = curvature.frame, lengths(curvature.frame)
+    suspect = (errors > 2) | (np.abs(here.y @ frame) > 8 * errors)
+    if width < KINKED:
+        doubtful = not curvature.settled or curvature.upward is not None
+        suspect |= (errors > 300 * errors[-1]) | doubtful
     irregular = np.zeros(len(errors), dtype=bool)
     for j in np.flatnonzero(suspect & (errors > SHORTEST_STEP / PROBE)):
-        column, share = curvature.frame[:, j], max(PROBE, 2 * width)
-        sides = (share, -share)
-        falls = (-(surface.at(here.y + t * column).gradient @ column) / t for t in sides)
-        irregular[j] = not all(0.2 < fall < 3 for fall in falls)
+        irregular[j] = not _is_parabola(surface, here, frame[:, j], max(PROBE, 5 * width))
     return irregular
+
+
+def _is_parabola(surface: Surface, here: Point, column: Floats, share: float) -> bool:
+    """Whether the slopes near the top are those that the curvature predicts.
+
+    A tail that runs away never turns down, and a straight ridge stays level. Off a curved ridge
+    the fall is quartic, which no two distances both fit. Rounding errors can shape a small
+    peak, but its sides do not go on falling. Values are left out, being noisier than slopes.
+    """
+    slope, far = float(here.gradient @ column), max(share, min(0.3, 1 / length(column)))
+
+    def bends(t: float, slope: float) -> Iterator[float]:
+        for side in (t, -t):
+            there = surface.at(here.y + side * column)
+            yield (slope - there.gradient @ column) / side if there.value > -np.inf else np.inf
+
+    turns_down = all(bend > 0.1 for bend in bends(far, 0.0))
+    return turns_down and all(0.2 < b < 3 for t in (share, share / 5) for b in bends(t, slope))
 
 
 def _runs_away(surface: Surface, here: Point, frame: Floats, direction: Floats) -> bool:
@@ -226,7 +247,7 @@ def _runs_away(surface: Surface, here: Point, frame: Floats, direction: Floats) 
     for step in (back, -back):
         there = surface.at(here.y + step)
         if here.value - there.value > NOISE:
-            there, _ = climb(surface, there, frame, NOISE / 1000)
+            there = climb(surface, there, frame, NOISE / 1000).top
         if abs(here.value - there.value) > NOISE:
             return True
     return False

@@ -7,7 +7,7 @@ The Hessian itself is only ever formed within a frame, where it is close to the 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import isfinite, sqrt
+from math import isfinite, isnan, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,10 @@ SHORTEST_STEP = 1e-10
 """A difference over fewer natural units than this is mostly rounding."""
 WIDEST_FRAME = 1e7
 """The largest standard error in a frame, as a multiple of the distance travelled."""
+KINKED = 0.1
+"""Differences this many standard errors wide are meant to smooth over kinks."""
+RADIUS = 2.0
+"""The longest move at first. It doubles with use, so that far optima are soon in range."""
 TRIALS = 20
 PATIENCE = 4
 
@@ -40,6 +44,13 @@ class Point(NamedTuple):
         """What a Newton step would add to the value."""
         slope = self.gradient @ frame
         return float(slope @ slope) / 2
+
+
+class Climb(NamedTuple):
+    top: Point
+    frame: Floats
+    noisy: bool
+    """Whether it ended on a plateau where the objective has lost its digits."""
 
 
 @dataclass(frozen=True)
@@ -78,31 +89,38 @@ def lengths(frame: Floats) -> Floats:
 
 
 def reach(point: Point) -> float:
-    """The longest move allowed. It grows with the distance, so that far optima are in range."""
+    """The scale of the search so far, in natural units."""
     return 2 + length(point.y) / 2
 
 
 def rise(here: Point, there: Point) -> float:
-    """The gain from one point to another, or minus infinity where it cannot be believed."""
+    """The gain from one point to another, or NaN where noise hides it."""
     change, move = there.value - here.value, there.y - here.y
     before, after = float(here.gradient @ move), float(there.gradient @ move)
     steepest = max(abs(before), abs(after))
     if steepest < 1e-6 and abs(change) < 1e-3 and length(move) < 1e-2:
         # Over a short, nearly level move the slopes keep digits that the values have lost.
         return (before + after) / 2
-    if steepest < 1e-2 and change > 3 * steepest + here.rounding:
-        # Far more than the slopes account for: cancellation, as in lgamma(1e12 + y) - lgamma(1e12).
-        return -np.inf
+    beyond = max(change - max(before, after), min(before, after) - change) - here.rounding
+    if beyond > 0.02 * steepest and steepest < 1e-2 and change > -1e-2 and length(move) > 0.1:
+        # Over a long, nearly level move, a change that the slopes at its ends do not bracket is
+        # cancellation, as in lgamma(1e9 + y) - lgamma(1e9). It only gets worse further on.
+        return np.nan
     return change
 
 
-def line_search(surface: Surface, here: Point, step: Floats) -> tuple[float, Point]:
-    """A multiple of the step that meets the weak Wolfe conditions, which also suit kinks."""
-    slope, most = float(here.gradient @ step), reach(here) / length(step)
+def line_search(surface: Surface, here: Point, step: Floats, radius: float) -> tuple[float, Point]:
+    """A multiple of the step that meets the weak Wolfe conditions, which also suit kinks.
+
+    The multiple is 0 if there is none, and NaN if the search ran into noise.
+    """
+    slope, most = float(here.gradient @ step), radius / length(step)
     low, high, best, t = 0.0, np.inf, here, min(1.0, most)
     for _ in range(TRIALS):
         there = surface.at(here.y + t * step)
         gained, end_slope = rise(here, there), float(there.gradient @ step)
+        if isnan(gained):
+            return gained, best
         if gained > 1e-4 * t * slope:
             low, best = t, there
             if end_slope < 0.9 * slope or t >= most:
@@ -121,35 +139,36 @@ def guess_frame(surface: Surface, here: Point) -> tuple[Point, Floats]:
     identity = np.eye(len(here.y))
     if not length(here.gradient):
         return here, identity
-    _, there = line_search(surface, here, here.gradient / length(here.gradient))
+    _, there = line_search(surface, here, here.gradient / length(here.gradient), RADIUS)
     move, turn = there.y - here.y, here.gradient - there.gradient
     bend = float(move @ turn)
     return there, identity * (min(length(move) / sqrt(bend), 1.0) if bend > 0 else 1.0)
 
 
-def climb(surface: Surface, here: Point, frame: Floats, goal: float) -> tuple[Point, Floats]:
+def climb(surface: Surface, here: Point, frame: Floats, goal: float) -> Climb:
     """BFGS within the frame's span, until the gain left is below the goal or progress stops.
 
     The number of steps is bounded by about the cost of measuring the curvature afresh.
     """
-    least, idle = np.inf, 0
+    least, idle, radius = np.inf, 0, RADIUS
     slope = here.gradient @ frame
     for _ in range(40 + 2 * frame.shape[1]):
         gain, step = float(slope @ slope) / 2, frame @ slope
         if not (goal < gain < np.inf and 0 < length(step) < np.inf) or idle == PATIENCE:
             break
-        t, there = line_search(surface, here, step)
-        if not t:
-            break
-        moving = gain < 0.8 * least or there.value - here.value > 1e-9 + 10 * here.rounding
-        least, idle = min(least, gain), 0 if moving else idle + 1
+        t, there = line_search(surface, here, step, radius)
+        if not t > 0:
+            return Climb(there, frame, noisy=isnan(t))
+        moved, rose = t * length(step), there.value - here.value > 1e-9 + 10 * here.rounding
+        idle = 0 if rose or gain < 0.8 * least or moved > radius / 2 else idle + 1
+        least, radius = min(least, gain), max(radius, 2 * moved)
         turn = slope - there.gradient @ frame
         bend = t * float(slope @ turn)
         if bend > 1e-10 * t * gain:
             # The update in product form, which keeps the frame a square root.
             frame = frame + (t * step)[:, None] * (slope / sqrt(2 * gain * bend) - turn / bend)
         here, slope = there, there.gradient @ frame
-    return here, frame
+    return Climb(here, frame, noisy=False)
 
 
 def principal(frame: Floats, here: Point) -> Floats:
@@ -181,8 +200,8 @@ def measure(surface: Surface, here: Point, frame: Floats, width: float, central:
     # The upper triangle holds each well-determined slope's change along a vaguer direction.
     # The lower one would magnify the noise in the slope of a direction that is nearly level.
     values, vectors = np.linalg.eigh(hessian, UPLO="U")
-    sizes = np.maximum(np.abs(values), 1e-8 if width < 0.1 else 0.1)
+    sizes = np.maximum(np.abs(values), 1e-8 if width < KINKED else 0.1)
     axes = frame @ vectors / np.sqrt(sizes)
-    leeway = 1e3 if width < 0.1 else 1.5
+    leeway = 1e3 if width < KINKED else 1.5
     settled = bool(sizes.min() > 1 / leeway and sizes.max() < leeway)
     return Curvature(principal(axes, here), axes[:, 0] if values[0] < 0 else None, settled)

@@ -1,0 +1,169 @@
+"""A user's own model, rewritten as graphs of one flat unconstrained vector."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+from pymc.initial_point import make_initial_point_fn
+from pymc.logprob.transforms import IntervalTransform, SimplexTransform
+from pymc.pytensorf import rewrite_pregrad
+from pymc.util import get_untransformed_name, is_transformed_name
+from pytensor.compile import SharedVariable
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph import clone_replace, graph_inputs, rewrite_graph
+from pytensor.tensor.random.type import RandomType
+
+from bayes_est.arrays import Floats, Mask, Tensor
+from bayes_est.errors import BayesEstError, unknown_name
+from bayes_est.problem.custom_structure import sources
+
+type Initvals = Mapping[Any, Any] | Sequence[Mapping[Any, Any]] | None
+
+_TO_INTERVAL = (
+    transforms.LogTransform,
+    transforms.LogExpM1,
+    transforms.LogOddsTransform,
+)
+_KEEP_UNITS = (type(None), transforms.Ordered, transforms.ZeroSumTransform)
+
+
+class FlatModel:
+    """The model's free variables end to end as x, with its data held at their present values.
+
+    Attributes
+    ----------
+    starts : (points, size) array
+        The initial point, or one for each dict of initial values.
+    slices : dict
+        Where each free variable lies in x.
+    reported : list
+        The free variables on their own scales, then the Deterministics.
+    """
+
+    def __init__(self, model: pm.Model, initvals: Initvals) -> None:
+        self.model = model
+        given = initvals if isinstance(initvals, Sequence) and initvals else [initvals]
+        points = [_initial_point(model, each or {}) for each in given]
+        self.starts = np.array([np.concatenate(point, axis=None, dtype=float) for point in points])
+        self.size = self.starts.shape[1]
+        self.x = pt.tensor("x", shape=(self.size,), dtype="float64")
+        self.slices: dict[Tensor, slice] = {}
+        self._pieces: dict[Tensor, Tensor] = {}
+        end = 0
+        for rv, value in zip(model.free_RVs, points[0], strict=True):
+            self.slices[rv] = span = slice(end, end := end + value.size)
+            piece = self.x[span].reshape(value.shape) if value.ndim else self.x[span.start]
+            variable = model.rvs_to_values[rv]
+            self._pieces[variable] = variable.type.filter_variable(piece.astype(variable.dtype))
+        self._data = {
+            each: pt.constant(each.get_value(), dtype=each.dtype)
+            for each in graph_inputs(list(model.named_vars.values()))
+            if isinstance(each, SharedVariable) and isinstance(each.type, pt.TensorType)
+        }
+        self.variables = [*model.free_RVs, *model.deterministics]
+        self.reported = self._of_x(model.replace_rvs_by_values(self.variables))
+
+    def _of_x(self, graphs: Sequence[Tensor]) -> list[Tensor]:
+        tensors = [pt.as_tensor(each, allow_xtensor_conversion=True) for each in graphs]
+        flat = clone_replace(tensors, self._pieces | self._data, rebuild_strict=False)
+        flat = rewrite_graph(flat, include=("lower_xtensor",))
+        if any(isinstance(each.type, RandomType) for each in graph_inputs(flat)):
+            raise BayesEstError(
+                "The model draws random numbers outside its named variables (a Minibatch, a "
+                "Simulator or an unnamed .dist()). Name each one, and use all the data."
+            )
+        return flat
+
+    @cached_property
+    def terms(self) -> dict[Tensor, Tensor]:
+        """The log density of each variable and Potential, without Jacobians."""
+        model = self.model
+        owners = [*model.free_RVs, *model.observed_RVs, *model.potentials]
+        terms = self._of_x(model.logp(owners, jacobian=False, sum=False))
+        return dict(zip(owners, rewrite_pregrad([each.sum() for each in terms]), strict=True))
+
+    @cached_property
+    def weighted(self) -> tuple[Tensor, Tensor, Tensor] | None:
+        """Weights on the likelihood, prior and Jacobian, their weighted sum, and its gradient.
+
+        One compiled function then serves the posterior, its mode and the likelihood alone.
+        There is none if a free variable is discrete or an operation has no gradient.
+        """
+        model = self.model
+        if model.discrete_value_vars:
+            return None
+        jacobians = [
+            transform.log_jac_det(model.rvs_to_values[rv], *rv.owner.inputs)
+            for rv in model.free_RVs
+            if (transform := model.rvs_to_transforms[rv]) is not None
+        ]
+        parts = (
+            [self.terms[each] for each in (*model.observed_RVs, *model.potentials)],
+            [self.terms[each] for each in model.free_RVs],
+            rewrite_pregrad([j.sum() for j in self._of_x(model.replace_rvs_by_values(jacobians))]),
+        )
+        weights = pt.tensor("weights", shape=(3,), dtype="float64")
+        total = sum(weights[i] * sum(part) for i, part in enumerate(parts))
+        try:
+            return weights, total, pt.grad(total, self.x, disconnected_inputs="ignore")
+        except (NotImplementedError, NullTypeGradError):
+            return None
+
+    @cached_property
+    def limits(self) -> list[Tensor]:
+        """The lower ends of the reported variables' supports, then the upper ends."""
+        ends = [self._limit(each, end) for end in (-np.inf, np.inf) for each in self.variables]
+        return self._of_x(self.model.replace_rvs_by_values(ends))
+
+    def _limit(self, variable: Tensor, end: float) -> Tensor:
+        transform = self.model.rvs_to_transforms.get(variable)
+        if isinstance(transform, IntervalTransform):
+            bound = transform.args_fn(*variable.owner.inputs)[end > 0]
+            # A bound that is itself estimated does not limit the marginal interval.
+            unknown = bound is None or sources([pt.as_tensor(bound)], self.model.free_RVs)
+            return pt.as_tensor(end if unknown else bound)
+        if isinstance(transform, _TO_INTERVAL):
+            return transform.backward(pt.constant(end), *variable.owner.inputs)
+        return pt.constant(float(end > 0) if isinstance(transform, SimplexTransform) else end)
+
+    @cached_property
+    def observations(self) -> int:
+        """How many numbers were observed; at least 1."""
+        observed = [self.model.rvs_to_values[rv] for rv in self.model.observed_RVs]
+        arrays = [each for each in graph_inputs(self._of_x(observed)) if each is not self.x]
+        return max(1, sum(np.size(each.data) for each in arrays))
+
+    @cached_property
+    def unitless(self) -> Mask:
+        """Which elements of x are logarithms or the like, in which 1 is a large move."""
+        kinds = self.model.rvs_to_transforms
+        return self.elements([rv for rv in self.slices if not isinstance(kinds[rv], _KEEP_UNITS)])
+
+    def elements(self, variables: Sequence[Tensor] | set[Tensor]) -> Mask:
+        """Which elements of x belong to these free variables."""
+        chosen = np.zeros(self.size, dtype=bool)
+        for rv in variables:
+            chosen[self.slices[rv]] = True
+        return chosen
+
+
+def _initial_point(model: pm.Model, initvals: Mapping[Any, Any]) -> list[Floats]:
+    """Each free variable's starting value, on the unconstrained scale."""
+    free = [rv.name for rv in model.free_RVs]
+    for key in initvals:
+        name = getattr(key, "name", key)
+        if (get_untransformed_name(name) if is_transformed_name(name) else name) not in free:
+            raise unknown_name("variable in initvals", name, free)
+    try:
+        with np.errstate(all="ignore"):
+            point = make_initial_point_fn(model=model, overrides=dict(initvals))(0)
+    except (TypeError, ValueError, AssertionError) as error:
+        raise BayesEstError(
+            f"The model has no starting point with initvals={dict(initvals)!r}: "
+            f"{str(error).splitlines()[0]} Give each variable a value of its own shape."
+        ) from error
+    return [np.asarray(value) for value in point.values()]

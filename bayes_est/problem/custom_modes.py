@@ -1,0 +1,125 @@
+"""Modes of a user's own posterior, for whitening it and for placing the chains."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_est.arrays import Floats, Mask
+from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.problem.target import Density
+
+LARGEST = 300
+"""Beyond this size a dense basis costs more to find and to apply than it saves."""
+MINOR = 7.0
+"""A mode is left out when its log mass is this far below the greatest: a share of 0.1%."""
+MISFIT = 1.0
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The fields of a Target that say where the posterior lies."""
+
+    centre: Floats
+    basis: Floats
+    whitened: bool
+    starts: Floats
+
+
+def natural_units(density: Density, start: Floats, unitless: Mask, bend: float) -> Floats:
+    """For each element, a step over which the log density bends by about `bend`.
+
+    With a bend of 1 for each observation, that is a large but sane move in any units. Where
+    the density does not bend at all, the step is the size of the starting value, or 1.
+    """
+    units = np.where(unitless | (start == 0), 1.0, np.abs(start))
+    for j in np.flatnonzero(~unitless):
+        step = np.zeros(len(start))
+        step[j] = units[j]
+        for _ in range(12):
+            (low, before), (high, after) = density(start - step), density(start + step)
+            found = abs(before[j] - after[j]) * step[j] / 2 if min(low, high) > -np.inf else np.inf
+            if found == 0:
+                break
+            units[j] = step[j] if found < np.inf else units[j]
+            if bend / 4 < found < 4 * bend:
+                break
+            step[j] *= np.clip(np.sqrt(bend / found), 0.1, 30)
+    return units
+
+
+def place(
+    density: Density,
+    origins: Floats,
+    units: Floats,
+    spreads: list[Floats],
+    chains: int,
+    rng: np.random.Generator,
+) -> Placement:
+    """Whiten at the greatest regular mode, if there is one, and start chains in every mode.
+
+    The search starts at each origin, and on both sides of it for each spread of jitter.
+    """
+    size = density.size
+    modes = _modes(density, origins, units, spreads, rng) if size <= LARGEST else []
+    if not modes:
+        steps = rng.uniform(-1, 1, (chains, size)) * np.minimum(units, 1)
+        starts = [_towards(density, origins[i % len(origins)], s) for i, s in enumerate(steps)]
+        return Placement(origins[0], np.zeros((0, 0)), False, np.array(starts))
+    homes = [modes[i % len(modes)] for i in range(chains)]
+    # Two standard deviations cost 2 a dimension; far more means a wall that the mode hid.
+    starts = [
+        _towards(density, home.x, home.root @ rng.normal(0, 2, size), home.value - 10 * size - 20)
+        for home in homes
+    ]
+    whitened = len(modes) == 1 and _misfit(density, modes[0], rng) < MISFIT
+    return Placement(modes[0].x, modes[0].root, whitened, np.array(starts))
+
+
+def _towards(density: Density, origin: Floats, step: Floats, floor: float = -np.inf) -> Floats:
+    """The step from the origin, halved until the log density is above the floor."""
+    for _ in range(40):
+        if density(origin + step)[0] > floor:
+            return origin + step
+        step = step / 2
+    return origin
+
+
+def _modes(
+    density: Density,
+    origins: Floats,
+    units: Floats,
+    spreads: list[Floats],
+    rng: np.random.Generator,
+) -> list[Optimum]:
+    """The distinct regular modes of any weight, the greatest first."""
+    jitters = [rng.uniform(-1, 1, density.size) * spread for spread in spreads]
+    # Opposite jitters fall on opposite sides of any plane of symmetry through the origin.
+    steps = [0 * units, *(sign * each for each in jitters for sign in (1, -1))]
+    starts = [_towards(density, origin, step) for step in steps for origin in origins]
+    modes: list[Optimum] = []
+    for tried, start in enumerate(starts):
+        if tried == 3 * len(origins) and not modes:
+            break
+        found = maximise(density, start, np.diag(units), tolerance=1e-3)
+        if found.converged and not found.flat.size and not any(_same(found, m) for m in modes):
+            modes.append(found)
+    modes.sort(key=_log_mass, reverse=True)
+    return [each for each in modes if _log_mass(each) > _log_mass(modes[0]) - MINOR]
+
+
+def _same(one: Optimum, other: Optimum) -> bool:
+    return bool(np.linalg.norm(np.linalg.solve(other.root, one.x - other.x)) < 1)
+
+
+def _log_mass(mode: Optimum) -> float:
+    return mode.value + np.linalg.slogdet(mode.root)[1]
+
+
+def _misfit(density: Density, mode: Optimum, rng: np.random.Generator) -> float:
+    """How far the whitened score is from a standard normal's: a median square per dimension."""
+    squares = []
+    for z in rng.normal(size=(21, density.size)):
+        value, gradient = density(mode.x + mode.root @ z)
+        with np.errstate(all="ignore"):
+            squares.append(np.mean((gradient @ mode.root + z) ** 2) if value > -np.inf else np.inf)
+    return float(np.median(squares))
