@@ -17,6 +17,7 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba import _helperlib
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import _nrt_python
 from numba.core.sigutils import normalize_signature
 from numba.core.typing.ctypes_utils import to_ctypes
@@ -27,16 +28,30 @@ from bayes_est.kernels.machine import BLOCK, ObjectCode, address_of
 __all__ = ["BLOCK", "Native", "jit", "native"]
 
 
+_HELPER_OPTIONS = {
+    "nopython": True,
+    "error_model": "numpy",
+    "nogil": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+class _Helper(CPUDispatcher):
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Run the Python source: numba would jump to a wrapper that was never built."""
+        return self.py_func(*arguments, **keywords)
+
+
 def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Mark a helper of native functions, as ``@jit`` or ``@jit(fastmath=...)``.
 
-    Only compiled code can call it, since its wrappers for Python and C are not built.
+    It is compiled only for compiled callers, which saves building wrappers for Python and C.
     """
     if function is None:
         return partial(jit, **options)
     _folder_digest(function)  # Taken now, so that a later edit cannot lend old code its key.
-    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, **{"error_model": "numpy", "nogil": True, **unwrapped, **options})
+    return _Helper(function, targetoptions=_HELPER_OPTIONS | options)
 
 
 @dataclass(frozen=True)
@@ -85,9 +100,9 @@ def _folder_digest(function: Callable[..., Any]) -> str:
 @cache
 def _register_runtime() -> None:
     """Tell the linker where numba's C helpers are, under the names that numba gives them."""
-    for name, address in _helperlib.c_helpers.items():
+    for name, address in _helperlib.c_helpers.items():  # type: ignore[attr-defined]
         llvm.add_symbol(f"numba_{name}", address)
-    for name, address in _nrt_python.c_helpers.items():  # type: ignore[attr-defined]
+    for name, address in _nrt_python.c_helpers.items():
         llvm.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 

@@ -4,7 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 
 from bayes_est.kernels.arithmetic import UnsupportedGraph
-from bayes_est.kernels.graph import CONDITIONS, Node, Operand, apply, equal, in_order, number, where
+from bayes_est.kernels.graph import (
+    CONDITIONS,
+    Node,
+    Operand,
+    apply,
+    condition,
+    equal,
+    in_order,
+    number,
+    where,
+)
 
 _STEPS = {"floor", "ceil", "trunc", "rint", *CONDITIONS}
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
@@ -90,6 +100,8 @@ def _chain(adjoint: Node, partial: Node) -> Node:
     """Their product, where zero beats infinity and NaN: a branch not taken counts for nothing."""
     if adjoint.constant or (partial.constant and math.isfinite(partial.value)):
         return adjoint * partial
+    if partial is number(condition(partial)):
+        return where(partial, adjoint, 0)
     return where(equal(adjoint, 0), 0, adjoint * partial)
 
 

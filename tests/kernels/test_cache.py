@@ -141,3 +141,7 @@ def test_compiled_code_calls_a_density_that_calls_a_kernel():
     density = Density(2, native(through_density, DENSITY).address, outer.ctypes.data, None)
     logp, gradient = density(np.array([1.0, 2.0]))
     assert (logp, *gradient) == (-15, -6, -12)
+
+
+def test_python_can_call_a_helper():
+    assert jit(lambda x: 2 * x)(4) == 8

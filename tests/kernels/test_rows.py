@@ -169,6 +169,11 @@ def test_the_branch_not_taken_leaves_the_gradient_alone():
         assert_allclose(result[1:], [[3, 3, 1], [-2, 0, 2]])
 
 
+def test_an_indicator_switches_the_gradient_off_too():
+    for result in both_ways(kernel_of(lambda e, s, y: pt.sqrt((e > 0) * e)), [-1.0, 4.0], 0, 0):
+        assert_allclose(result[1], [0, 0.25])
+
+
 def test_invalid_parameters_and_responses_have_no_density():
     kernel = kernel_of(lambda e, s, y: pm.logp(pm.Gamma.dist(s, e), y))
     eta = np.array([1, -1, 1, np.nan])
