@@ -1,0 +1,50 @@
+"""Writing a file so that its path holds either the old contents or the whole of the new."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bayes_est.errors import BayesEstError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield an empty file beside `path`, which takes its place if the block ends without error."""
+    with _scratch(path) as (scratch, target):
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raise now the error that `replacing` would raise for this path, and change nothing."""
+    with _scratch(path):
+        pass
+
+
+@contextmanager
+def _scratch(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
+    """A new file that is gone afterwards, and the file that `path` leads to."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise BayesEstError(f"path must be the name of a file to write; got {path!r}.")
+    try:
+        target = Path(path).expanduser().resolve()
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            raise OSError("it is read-only" if target.is_file() else "it is a folder or a device")
+        scratch = target.with_name(f".bayes-est-{secrets.token_hex(8)}.tmp")
+        scratch.touch(exist_ok=False)
+        try:
+            yield scratch, target
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise BayesEstError(
+            f"Cannot write {str(path)!r}: {error.strerror or error}. Give the path of a file in a "
+            "folder that exists and has room for it."
+        ) from error

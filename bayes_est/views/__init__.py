@@ -1,0 +1,1 @@
+"""A fit as people read it: in a terminal, in a notebook, and as pieces of the report."""
