@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -28,6 +29,13 @@ class Scale:
     sd: float
     residual: float
     """The sd about a least-squares fit of the predictors."""
+    count: float = 1.0
+    """The number of rows, with their repeats."""
+
+    @property
+    def noise(self) -> float:
+        """The residual sd, or the whole sd where the fit is exact. It is never zero."""
+        return self.residual or self.sd
 
 
 def weak_sd_prior(unit: float) -> Prior:
@@ -82,8 +90,17 @@ class Parameter:
         if self.start is not None:
             return float(self.start(scale) if callable(self.start) else self.start)
         if self.role == "scale":
-            return scale.residual or scale.sd
+            return scale.noise
         return float(find_link(self.link).inverse(0.0))
+
+
+def shape_parameter(name: str, rough: Callable[[Scale], float]) -> Parameter:
+    """A positive shape whose likelihood falls away on both sides, so its prior can be very wide."""
+
+    def prior(scale: Scale) -> Prior:
+        return Prior("LogNormal", mu=math.log(rough(scale)), sigma=PRIOR_WIDTH)
+
+    return Parameter(name, "log", prior=prior, start=rough)
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,7 @@ class Columns:
         sd = self.without_rounding(self.y[1:])
         residual = self.without_rounding(self.least_squares[1])
         return [
-            Scale(float(m), float(s or abs(m) or 1.0), float(r))
+            Scale(float(m), float(s or abs(m) or 1.0), float(r), self.count)
             for m, s, r in zip(self.mean(self.y), sd, residual, strict=True)
         ]
 

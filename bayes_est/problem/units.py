@@ -74,7 +74,7 @@ class Units:
         )
         centre = float(slot.link.forward(value if value > low else half))
         if slot.link is IDENTITY and slot.source == 0:
-            unit, step = scale.sd, scale.residual or scale.sd
+            unit, step = scale.sd, scale.noise
         else:
             unit = step = 1.0
             if (offset := self.design.predictors[slot.source].offset) is not None:
