@@ -1,0 +1,1 @@
+"""Estimators side by side, and what simulation says about them."""

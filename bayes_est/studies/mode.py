@@ -1,0 +1,84 @@
+"""The MAP estimate: the posterior's mode on the scale of the reported parameters."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.declare.correlation import lkj_marginal
+from bayes_est.engine.prior import PriorTerm, with_prior
+from bayes_est.engine.probe import Probe
+from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.posterior import starting_point
+from bayes_est.problem.priors import prior_terms
+from bayes_est.problem.target import Density
+
+TOLERANCE = 1e-13
+AT_END = 1e-3
+"""A parameter that runs away and is left with this share of its first distance has met its bound."""
+
+
+def posterior_mode(problem: FormulaProblem) -> Floats:
+    """The mode of each reported quantity, with any group effects integrated out; NaN if none."""
+    if problem.layout.spreads and problem.family.rounded is not None:
+        return np.full(len(problem.reporter.names), np.nan)
+    coordinates, reporter = problem.coordinates, problem.reporter
+    best = _search(problem)
+    if not best.converged:
+        return np.full(len(reporter.names), np.nan)
+    probe = Probe(lambda foot: coordinates.stack(foot, False), problem.layout.size)
+    values, slopes = probe(best.x) + coordinates.origin, probe.jacobian(best.x)
+    if not best.flat.size:
+        return reporter(values[:, None])[:, 0]
+
+    first, lost = probe(coordinates.start) + coordinates.origin, best.undetermined(slopes)
+    for end in (problem.ranges.lower, problem.ranges.upper):
+        reached = best.diverging(slopes) & (np.abs(values - end) < AT_END * np.abs(first - end))
+        values[reached], lost[reached] = end[reached], False
+    with np.errstate(all="ignore"):
+        return reporter(np.where(lost, np.nan, values)[:, None])[:, 0]
+
+
+def _search(problem: FormulaProblem) -> Optimum:
+    coordinates, terms = problem.coordinates, _reported_terms(problem)
+    start, steps = starting_point(problem), np.diag(coordinates.steps)
+
+    def stack(foot: Density) -> Density:
+        return coordinates.stack(with_prior(foot, terms, coordinates.origin), False)
+
+    f: Callable[[Floats], tuple[float, Floats]]
+    if problem.layout.spreads:
+        f = partial(Probe(stack, problem.layout.size).through, marginal_likelihood(problem))
+    else:
+        f = stack(problem.table.density(coordinates.shift))
+    return maximise(f, start, steps, tolerance=TOLERANCE)
+
+
+def _reported_terms(problem: FormulaProblem) -> list[PriorTerm]:
+    """The priors as densities of the reported values.
+
+    As a density of the correlations themselves LKJ is ``∏ (1 - partial²)^(eta - 1)``, so that every
+    factor has the form of a matrix with two columns.
+    """
+    terms = prior_terms(problem.layout, problem.priors)
+    for at, stated in problem.priors.items():
+        if stated.prior.name == "LKJ":
+            factor = lkj_marginal(stated.prior.arguments["eta"], 2, 0)
+            terms[at] = PriorTerm(factor, terms[at].weights, terms[at].shift)
+    return list(terms.values())
+
+
+def marginal_likelihood(problem: FormulaProblem) -> Callable[[Floats], tuple[float, Floats]]:
+    marginal, spreads = problem.marginal(), problem.layout.spreads
+    partials = [at for s in spreads for at in range(s.partials.start, s.partials.stop)]
+
+    def likelihood(values: Floats) -> tuple[float, Floats]:
+        change = values - problem.coordinates.shift
+        change[partials] = np.arcsin(change[partials])
+        value, gradient = marginal(change)
+        gradient[partials] /= np.cos(change[partials])
+        return value, gradient
+
+    return likelihood
