@@ -22,10 +22,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Raise now the error that `replacing` would raise for this path, and change nothing."""
-    with _scratch(path):
-        pass
+def check_writable(path: str | os.PathLike[str]) -> Path:
+    """The file that `replacing` would replace, or the error it would raise. Nothing changes."""
+    with _scratch(path) as (_, target):
+        return target
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def _scratch(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise BayesEstError(f"path must be the name of a file to write; got {path!r}.")
     try:
-        target = Path(path).expanduser().resolve()
+        target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (it may be "~$x")
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             raise OSError("it is read-only" if target.is_file() else "it is a folder or a device")
         scratch = target.with_name(f".bayes-est-{secrets.token_hex(8)}.tmp")

@@ -65,7 +65,11 @@ def finding_fact(finding: Finding) -> Fact:
 
 def estimates_table(fit: Fit, group_effects: bool = False) -> pd.DataFrame:
     """The LMS estimates beside the MLE, as strings under the headings that are shown."""
-    summary, interval = fit.summary(group_effects), fit.settings.interval
+    return summary_table(fit.summary(group_effects), fit.settings.interval)
+
+
+def summary_table(summary: pd.DataFrame, interval: float) -> pd.DataFrame:
+    """The same from a summary that is indexed by parameter."""
     lower, upper = _end_headings(interval)
     cells = [posterior_cells(row, interval) for row in summary.itertuples()]
     return _table(cells, summary.index, ["LMS", "± MCSE", "sd", lower, upper, "MLE", "se"])

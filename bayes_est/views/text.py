@@ -30,6 +30,11 @@ def fit_text(fit: Fit, *, group_effects: bool = False, whole: bool = False) -> s
     )
 
 
+def context_text(fit: Fit) -> str:
+    """The printed fit without its estimates, to go beside an export of them."""
+    return f"{verdict_text(fit)}\n\n{_facts_text(map(facts.brief, facts.fit_facts(fit)))}"
+
+
 def verdict_text(fit: Fit) -> str:
     """The verdict, its evidence, and each finding with its remedy."""
     findings = [_facts_text([facts.finding_fact(each)]) for each in fit.diagnostics.findings]

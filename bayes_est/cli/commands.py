@@ -1,0 +1,115 @@
+"""What each command does. Each returns its exit status."""
+
+from argparse import Namespace
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pandas as pd
+
+import bayes_est as be
+from bayes_est.cli.options import fit_options
+from bayes_est.cli.paths import check_outputs
+from bayes_est.cli.streams import NOT_OK, SUCCESS, complain, remark, result
+from bayes_est.cluster import connect
+from bayes_est.errors import BayesEstError
+from bayes_est.sampling.settings import Settings
+from bayes_est.views import frames
+from bayes_est.views.characters import visible
+from bayes_est.views.exports import csv_text, fit_record, json_text, records
+from bayes_est.views.text import context_text, fit_text, verdict_text
+
+
+def fit(arguments: Namespace) -> int:
+    """Fit one model, or one for each group."""
+    if arguments.by is not None and (arguments.save, arguments.report) != (None, None):
+        raise BayesEstError("--save and --report take one fit, and --by makes many. Leave one out.")
+    check_outputs(arguments.file, [arguments.save, arguments.report])
+    options = fit_options(arguments)
+    with connect(arguments.scheduler) as client:
+        if client is not None:
+            options["client"] = client
+        return (_fit_one if arguments.by is None else _fit_many)(arguments, options)
+
+
+def _fit_one(arguments: Namespace, options: Mapping[str, Any]) -> int:
+    fitted, effects = be.fit(arguments.formulas, arguments.file, **options), arguments.group_effects
+    if arguments.format == "table":
+        result(fit_text(fitted, group_effects=effects, whole=True))
+    else:
+        remark(context_text(fitted))
+        is_csv = arguments.format == "csv"
+        result(
+            csv_text(fitted.summary(effects)) if is_csv else json_text(fit_record(fitted, effects))
+        )
+    for path, write in ((arguments.save, fitted.save), (arguments.report, fitted.report)):
+        if path is not None:
+            remark(f"Wrote {visible(write(path))}")
+    if fitted.diagnostics.ok:
+        return SUCCESS
+    complain("error", "this fit cannot be trusted; its findings say why")
+    return NOT_OK
+
+
+def _fit_many(arguments: Namespace, options: Mapping[str, Any]) -> int:
+    fits = be.fit_many(arguments.formulas, arguments.file, by=arguments.by, **options)
+    summary = fits.summary(arguments.group_effects)
+    troubles = {"failures": fits.failures, "untrusted": fits.untrusted}
+    if arguments.format == "json":
+        listed = {name: records(frame) for name, frame in troubles.items()}
+        result(json_text({"ok": fits.ok, "seed": fits.seed, **listed, "summary": records(summary)}))
+    elif arguments.format == "csv":
+        result(csv_text(summary))
+    else:
+        result(frames.groups_text(summary, options.get("interval", Settings.interval)))
+    for label, frame in zip(("failed", "cannot be trusted"), troubles.values(), strict=True):
+        for group, reason in frame["reason"].items():
+            complain("error", f"group {str(group)!r} {label}: {reason}")
+    remark(f"Seed {fits.seed}")
+    return SUCCESS if fits.ok else NOT_OK
+
+
+def predict(arguments: Namespace) -> int:
+    """Predict each row of a table."""
+    fitted = be.load(arguments.fit)
+    frame = fitted.predict(arguments.file, arguments.new_groups, groups=arguments.groups)
+    _show(frame.rename_axis("row"), arguments.format, frames.predictions_text)
+    return _status({arguments.fit: fitted})
+
+
+def report(arguments: Namespace) -> int:
+    """Write the report of a saved fit."""
+    check_outputs(arguments.fit, [arguments.out])
+    fitted = be.load(arguments.fit)
+    remark(f"Wrote {visible(fitted.report(arguments.out))}")
+    return _status({arguments.fit: fitted})
+
+
+def compare(arguments: Namespace) -> int:
+    """Rank saved fits, each under its path."""
+    fits = {path: be.load(path) for path in arguments.fits}
+    _show(be.compare(fits).rename_axis("model"), arguments.format, frames.comparison_text)
+    return _status(fits)
+
+
+def models(arguments: Namespace) -> int:
+    """List the shipped families."""
+    _show(frames.families(), arguments.format, frames.families_text)
+    return SUCCESS
+
+
+def _show(frame: pd.DataFrame, form: str, as_table: Callable[[pd.DataFrame], str]) -> None:
+    if form == "json":
+        result(json_text(records(frame)))
+    else:
+        result(csv_text(frame) if form == "csv" else as_table(frame))
+
+
+def _status(fits: Mapping[str, "be.Fit"]) -> int:
+    """What comes from a fit that cannot be trusted cannot be trusted either."""
+    untrusted = {path: each for path, each in fits.items() if not each.diagnostics.ok}
+    for path, each in untrusted.items():
+        remark(f"{visible(path)}: {verdict_text(each)}")
+    return NOT_OK if untrusted else SUCCESS
+
+
+COMMANDS = {command.__name__: command for command in (fit, predict, report, compare, models)}

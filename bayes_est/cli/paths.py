@@ -1,0 +1,30 @@
+"""The check of a command's output files, made before any work."""
+
+from collections.abc import Iterable
+from glob import glob
+from os.path import expanduser, realpath
+from pathlib import Path
+
+from bayes_est.errors import BayesEstError
+from bayes_est.storage.atomic import check_writable
+
+OWN_ENDINGS = (".nc", ".html")
+"""No table is read from a folder's files with these endings."""
+
+
+def check_outputs(source: str, outputs: Iterable[str | None]) -> None:
+    """Refuse outputs that cannot be written, or that would replace the input or each other."""
+    pattern = expanduser(source)  # noqa: PTH111 (Path.expanduser raises on "~$book.xlsx")
+    inputs = {Path(realpath(name)) for name in [pattern, *glob(pattern, recursive=True)]}  # noqa: PTH207
+    taken = set()
+    for output in (each for each in outputs if each is not None):
+        target = check_writable(output)
+        if target.exists() and any(_is_part(target, each) for each in inputs if each.exists()):
+            raise BayesEstError(f"Writing {output!r} would replace the input. Choose another name.")
+        if target in taken:
+            raise BayesEstError(f"Two outputs would be written to {output!r}. Give each its own.")
+        taken.add(target)
+
+
+def _is_part(file: Path, source: Path) -> bool:
+    return file.samefile(source) or (source in file.parents and file.suffix not in OWN_ENDINGS)

@@ -1,0 +1,45 @@
+"""Saving a fit."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import xarray as xr
+
+from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.labelled import variable_name
+from bayes_est.result import Fit
+from bayes_est.storage.atomic import check_writable
+from bayes_est.storage.container import Contents, write_contents
+from bayes_est.storage.formula import formula_record
+from bayes_est.storage.results import results_arrays, results_record
+from bayes_est.storage.rows import design_arrays
+
+
+def save(fit: Fit, path: str | os.PathLike[str]) -> Path:
+    """Write a fit as one netCDF file. A file that is there is replaced only by a whole new one."""
+    check_writable(path)
+    # `fit.idata` is the user's to alter, so the draws are labelled afresh.
+    problem, draws = fit.problem, fit.run.draws
+    posterior = _storable(problem.posterior(draws.values))
+    record = results_record(fit) | {"variables": list(posterior.data_vars)}
+    arrays = results_arrays(fit)
+    if isinstance(problem, FormulaProblem):
+        record["formula"] = formula_record(problem)
+        arrays |= design_arrays(problem.design, problem.has_rows)
+    stats = xr.Dataset({name: (("chain", "draw"), stat) for name, stat in draws.stats.items()})
+    stats = stats.assign_coords(chain=posterior.chain, draw=posterior.draw)
+    write_contents(Contents(posterior, stats, record, arrays), path)
+    return Path(path)
+
+
+def _storable(posterior: xr.Dataset) -> xr.Dataset:
+    """With text for labels of types that netCDF lacks, and with no slash in a name."""
+    as_text = {
+        dim: [str(label) for label in labels.to_numpy()]
+        for dim, labels in posterior.coords.items()
+        if labels.dtype.kind not in "biufM"
+    }
+    names = {name: variable_name(str(name)) for name in posterior.variables if "/" in str(name)}
+    return posterior.assign_coords(as_text).rename(names)
