@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import exprel
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.engine.layer import Pointer, call_inner, floats, inner_size, ints, layer, zeros
@@ -18,6 +19,8 @@ class Ranges:
     upper: Floats
     follows: Mask
     """Where the lower end is the parameter before, as for increasing thresholds."""
+    knees: Floats | float = math.inf
+    """Above its knee, a parameter with only a lower end grows linearly instead of exponentially."""
 
     @property
     def free(self) -> Mask:
@@ -31,7 +34,8 @@ class Ranges:
         """The coordinates at which the layer gives these values."""
         lower = np.where(self.follows, np.roll(values, 1), self.lower)
         with np.errstate(all="ignore"):
-            above = np.where(np.isfinite(lower), np.log(values - lower), 0.0)
+            gap = values - lower
+            above = np.where(np.isfinite(lower), np.log(gap * exprel(gap / self.knees)), 0.0)
             below = np.where(np.isfinite(self.upper), np.log(self.upper - values), 0.0)
             return np.where(self.unbounded, values, above - below)[self.free]
 
@@ -39,13 +43,15 @@ class Ranges:
 def constrain(inner: Density, ranges: Ranges, jacobian: bool) -> Density:
     """The inner density on log and logit scales. Inputs beyond the ranges pass unchanged."""
     size = inner.size - int(np.sum(~ranges.free))
-    return layer(_constrain, size, inner, ranges.lower, ranges.upper, ranges.follows, [jacobian])
+    knees = np.broadcast_to(ranges.knees, ranges.lower.shape)
+    arrays = ranges.lower, ranges.upper, ranges.follows, [jacobian], knees
+    return layer(_constrain, size, inner, *arrays)
 
 
 def _constrain(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
     lower, upper, follows = floats(data, 0), floats(data, 1), ints(data, 2)
     weight, size, ranged = float(ints(data, 3)[0]), inner_size(data), len(lower)
-    value, slope = zeros(size), zeros(size)
+    knees, value, slope = floats(data, 4), zeros(size), zeros(size)
     # The derivatives of the value and of the log Jacobian, by the coordinate and by the lower end.
     stretch, tilt = zeros(ranged), zeros(ranged)
     carry, squeeze = zeros(ranged), zeros(ranged)
@@ -61,6 +67,11 @@ def _constrain(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Point
             low, high, t = value[i - 1] if follows[i] else lower[i], upper[i], x[j]
             if math.isinf(low) and math.isinf(high):
                 value[i], stretch[i] = t, 1.0
+            elif not math.isinf(knees[i]):
+                bend = t - math.log(knees[i])
+                value[i] = low + knees[i] * (max(bend, 0.0) + math.log1p(math.exp(-abs(bend))))
+                stretch[i], tilt[i] = knees[i] / (1 + math.exp(-bend)), 1 / (1 + math.exp(bend))
+                log_jacobian += math.log(stretch[i])
             elif math.isinf(low) or math.isinf(high):
                 side = 1.0 if math.isinf(high) else -1.0
                 stretch[i], tilt[i], carry[i] = math.exp(side * t), side, 1.0

@@ -33,7 +33,6 @@ from bayes_est.problem.observation import Observation, observe
 from bayes_est.problem.ordering import Ordering, order_effects
 from bayes_est.problem.posterior import posterior_target, starting_point
 from bayes_est.problem.priors import Stated, narrowed, prior_terms, state_priors
-from bayes_est.problem.propriety import refuse_exact_fit
 from bayes_est.problem.reported import Reporter, reporter_for
 from bayes_est.problem.rows import Rows, all_rows, sufficient_rows
 from bayes_est.problem.target import Density, Target
@@ -191,7 +190,6 @@ class FormulaProblem:
     def plain_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
         from bayes_est.problem.plain import plain_starts
 
-        refuse_exact_fit(self)
         steps = self.coordinates.steps
         points = starting_point(self) + steps * rng.uniform(-0.3, 0.3, (chains, len(steps)))
         return plain_starts(self, np.array([self.values_at(x) for x in points]))

@@ -120,6 +120,11 @@ class Layout:
         return [scalar.at for scalar in self.scalars if scalar.parameter.role == role]
 
     @property
+    def group_partials(self) -> list[int]:
+        """The positions of the group terms' partial correlations."""
+        return [at for s in self.spreads for at in range(s.partials.start, s.partials.stop)]
+
+    @property
     def correlation_blocks(self) -> list[list[int]]:
         """The positions of each correlation matrix's partial correlations."""
         blocks = [list(range(s.partials.start, s.partials.stop)) for s in self.spreads]

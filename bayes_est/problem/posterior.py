@@ -2,70 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayes_est.arrays import Floats, Integers
-from bayes_est.engine.conditional import NOWHERE, Conditional, conditional
-from bayes_est.engine.constrain import constrain
-from bayes_est.engine.probe import Probe, flat_density
+from bayes_est.arrays import Floats
+from bayes_est.engine.probe import Probe
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.estimators.optimise import Optimum, maximise
-from bayes_est.problem.likeness import Mode, likeness
 from bayes_est.problem.propriety import refuse_exact_fit
+from bayes_est.problem.standardise import ROUGHLY, Chart, multilevel_chart
 from bayes_est.problem.target import Density, Reported, Target
 
 if TYPE_CHECKING:
     from bayes_est.problem.formula import FormulaProblem
 
-ROUGHLY = 1e-2
-"""The gain in log density that a mode for whitening may leave."""
 DISPERSION = 2.0
 """Chains start this many posterior sds wide."""
 
 
 def posterior_target(problem: FormulaProblem, chains: int, rng: np.random.Generator) -> Target:
-    refuse_exact_fit(problem)
-    coordinates, layout = problem.coordinates, problem.layout
-    if not coordinates.ranges.free.any() and not layout.effects:
-        raise BayesEstError("Every parameter is fixed, so there is nothing to estimate.")
-    start, steps, form = starting_point(problem), coordinates.steps, None
-    if layout.spreads:
-        form, start = _conditional_form(problem, start)
-
-    def stack(foot: Density, inner: Callable[[Density], Density] = problem.with_prior) -> Density:
-        mixed = coordinates.mixed(inner(foot))
-        return constrain(conditional(mixed, form) if form else mixed, coordinates.ranges, True)
-
-    density = stack(problem.table.density(coordinates.shift))
-    smooth = density
+    start, chart = starting_point(problem), Chart(problem.coordinates)
+    if problem.layout.spreads:
+        chart, start = multilevel_chart(problem, start)
+    shift, steps, lead = chart.coordinates.shift, np.diag(chart.coordinates.steps), len(start)
+    density = smooth = chart.over(problem.with_prior(problem.table.density(shift)))
     if problem.smooth_table is not problem.table:
-        smooth = stack(problem.smooth_table.density(coordinates.shift))
-    lead = len(start)
-    padded = np.pad(start, (0, density.size - lead))
-    mode = _find_mode(smooth, padded, np.eye(density.size, lead) * steps)
-    regular = mode.converged and mode.root.shape[1] == lead
-    centre, basis = (mode.x, mode.root[:lead]) if regular else (padded, np.diag(steps))
+        smooth = chart.over(problem.with_prior(problem.smooth_table.density(shift)))
+    if not density.size:
+        raise BayesEstError("Every parameter is fixed, so there is nothing for NUTS to sample.")
 
-    outputs = Probe(partial(stack, inner=lambda foot: foot), layout.size + layout.effects)
-    report = _Report(problem, outputs, form, lead)
-    return Target(
-        density,
-        centre,
-        basis,
-        regular,
-        _starts(density, centre, basis, DISPERSION if regular else 0.5, chains, rng),
-        report,
-        unbounded=report.moved_by(mode),
-    )
+    start = np.pad(start, (0, density.size - lead))
+    mode = maximise(smooth, start, np.eye(density.size, lead) @ steps, tolerance=ROUGHLY)
+    if not np.isfinite(mode.value):
+        raise BayesEstError(
+            "The data have no probability at the starting values. Check that the priors, the fixed "
+            "values and the link allow every row's response, or give initvals."
+        )
+    regular = mode.converged and not mode.flat.size
+    centre, basis = (mode.x, mode.root[:lead]) if regular else (start, steps)
+    starts = _starts(density, centre, basis, DISPERSION if regular else 0.5, chains, rng)
+    report = _Report(problem, chart, lead)
+    return Target(density, centre, basis, regular, starts, report, unbounded=report.moved_by(mode))
 
 
 def starting_point(problem: FormulaProblem) -> Floats:
     """Where the search for the mode begins: rough values, or the user's."""
+    refuse_exact_fit(problem)
     coordinates, names, initvals = problem.coordinates, problem.layout.names, problem.initvals
     if not initvals:
         return coordinates.start
@@ -73,58 +57,13 @@ def starting_point(problem: FormulaProblem) -> Floats:
     for name, value in initvals.items():
         if name not in names:
             raise unknown_name("parameter in initvals", name, names)
-        values[names.index(name)] = value
-    start = coordinates.locate(values)
+        values[names.index(name)] = value if isinstance(value, int | float | np.number) else np.nan
+    start = coordinates.locate(values) if np.isfinite(values).all() else values
     if not np.isfinite(start).all():
-        raise BayesEstError(f"initvals={dict(initvals)} puts a parameter outside its range.")
-    return start
-
-
-def _find_mode(
-    f: Callable[[Floats], tuple[float, Floats]], start: Floats, basis: Floats
-) -> Optimum:
-    mode = maximise(f, start, basis, tolerance=ROUGHLY)
-    if not np.isfinite(mode.value):
         raise BayesEstError(
-            "The data have no probability at the starting values. Check that the priors, the fixed "
-            "values and the link allow every row's response, or give initvals."
+            f"initvals must give each parameter a number within its range; got {dict(initvals)}."
         )
-    return mode
-
-
-def _conditional_form(problem: FormulaProblem, start: Floats) -> tuple[Conditional, Floats]:
-    """The map to the effects, and the marginal mode in the coordinates that it leaves."""
-    coordinates, layout, marginal = problem.coordinates, problem.layout, problem.marginal()
-    partials = [at for s in layout.spreads for at in range(s.partials.start, s.partials.stop)]
-
-    def in_angles(values: Floats) -> Floats:
-        change = values - coordinates.shift
-        change[partials] = np.arcsin(change[partials])
-        return change
-
-    def likelihood(values: Floats) -> tuple[float, Floats]:
-        value, gradient = marginal(change := in_angles(values))
-        gradient[partials] /= np.cos(change[partials])
-        return value, gradient
-
-    probe = Probe(lambda foot: coordinates.stack(problem.with_prior(foot), True), layout.size)
-    found = _find_mode(partial(probe.through, likelihood), start, np.diag(coordinates.steps))
-    x = found.x if found.converged and not found.flat.size else start
-    unmixed = Probe(lambda foot: constrain(foot, coordinates.ranges, False), layout.size)(x)
-    prior = coordinates.mixed(problem.with_prior(flat_density(layout.size)))
-    mode = Mode(unmixed, in_angles(probe(x)))
-    form = likeness(marginal, coordinates, prior, mode, problem.integrates_exactly)
-    x = x.copy()
-    x[_standardised(problem, form, parameters_only=True)] = 0.0
-    return form, x
-
-
-def _standardised(problem: FormulaProblem, form: Conditional, parameters_only: bool) -> Integers:
-    """The coordinates of x that the conditional map takes as standard normal."""
-    free = np.pad(problem.coordinates.ranges.free, (0, form.sampled), constant_values=True)
-    sources = form.sources[: form.pattern.columns]
-    wanted = (sources != NOWHERE) & ((sources < form.parameters) | (not parameters_only))
-    return (np.cumsum(free) - 1)[sources[wanted]]
+    return start
 
 
 def _starts(
@@ -145,45 +84,40 @@ def _starts(
     return centre + moves
 
 
-@dataclass(frozen=True)
 class _Report:
     """From draws of x to the reported quantities."""
 
-    problem: FormulaProblem
-    outputs: Probe
-    form: Conditional | None
-    lead: int
+    def __init__(self, problem: FormulaProblem, chart: Chart, lead: int) -> None:
+        self._problem, self._chart, self._lead = problem, chart, lead
+        size, form = problem.layout.size + problem.effects, chart.form
+        self._outputs = self._with_every_effect = Probe(chart.over, size)
+        self._integrated = problem.effects - form.sampled if form else 0
+        if form and self._integrated:
+            self._with_every_effect = Probe(
+                replace(chart, form=form.with_every_effect()).over, size
+            )
 
     def __call__(self, x: Floats, score: Floats, rng: np.random.Generator) -> Reported:
-        if self.form is None:
-            return Reported(self._values(self.outputs, x))
+        noise = rng.standard_normal((len(x), self._integrated))
+        drawn = np.hstack([x[:, : self._lead], noise, x[:, self._lead :]])
+        values = self._values(self._with_every_effect, drawn)
+        if self._chart.form is None:
+            return Reported(values)
         # Given the sds, z + score has the same mean as z, and no variance if z is standard normal.
-        nudged, own = x.copy(), _standardised(self.problem, self.form, parameters_only=False)
+        # The effects are linear in z, so for a Gaussian likelihood this is their conditional mean.
+        nudged, own = x.copy(), self._chart.standardised
         nudged[:, own] += score[:, own]
-        smoothed = self._values(self.outputs, nudged)
-        integrated = self.problem.layout.effects - self.form.sampled
-        if not integrated:
-            return Reported(self._values(self.outputs, x), smoothed)
-        coordinates, whole = self.problem.coordinates, self.form.with_every_effect()
-        outputs = Probe(
-            lambda foot: constrain(
-                conditional(coordinates.mixed(foot), whole), coordinates.ranges, False
-            ),
-            self.form.parameters + whole.sampled,
-        )
-        noise = rng.standard_normal((len(x), integrated))
-        drawn = np.hstack([x[:, : self.lead], noise, x[:, self.lead :]])
-        return Reported(self._values(outputs, drawn), smoothed)
+        return Reported(values, self._values(self._outputs, nudged))
 
     def _values(self, outputs: Probe, x: Floats) -> Floats:
-        size, raw = self.problem.layout.size, outputs.each(x).T
-        parameters = raw[:size] + self.problem.coordinates.origin[:, None]
-        return np.vstack([self.problem.reporter(parameters), raw[size:]])
+        size, raw = self._problem.layout.size, outputs.each(x).T
+        parameters = raw[:size] + self._chart.coordinates.origin[:, None]
+        return np.vstack([self._problem.reporter(parameters), raw[size:]])
 
     def moved_by(self, mode: Optimum) -> tuple[str, ...]:
         """The parameters along which the posterior does not fall away."""
-        if not mode.flat.size:
+        priors, names = self._problem.priors, self._problem.layout.names
+        if not mode.flat.size or all(stated.prior.proper for stated in priors.values()):
             return ()
-        names = self.problem.layout.names
-        loose = mode.undetermined(self.outputs.jacobian(mode.x, len(names)))
+        loose = mode.undetermined(self._outputs.jacobian(mode.x, len(names)))
         return tuple(name for name, is_loose in zip(names, loose, strict=True) if is_loose)

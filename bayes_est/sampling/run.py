@@ -120,7 +120,7 @@ class _Runner:
 
     def _first_length(self) -> int:
         """Enough that R-hat, whose chance excess grows with the log of the quantities, will pass."""
-        total = 1000 + 250 * math.log(len(self.problem.names) + 1)
+        total = 1300 + 300 * math.log(len(self.problem.names) + 1)
         return min(self.most, self.settings.draws or math.ceil(total / self.settings.chains))
 
     def _sample(self, length: int) -> Draws:

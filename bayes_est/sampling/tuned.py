@@ -6,12 +6,16 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.engine.affine import affine
-from bayes_est.problem.target import Target
+from bayes_est.problem.target import Density, Target
 from bayes_est.sampling.draws import Draws, Effort
 from bayes_est.sampling.nutpie_chains import Chain, run_chains
 
-WHITENED = Effort(tune=60, target_accept=0.8)
+WHITENED = Effort(tune=50, target_accept=0.8)
 UNWHITENED = Effort(tune=400, target_accept=0.85)
+NEARLY_NORMAL = {"exact_normal_trajectory": True, "max_step_size": 1.15}
+"""Integrating the standard normal part of the density exactly allows long steps in any dimension.
+Three of them make half an orbit; a step near a whole half orbit would only flip the draw's sign."""
+MOST_PROBED = 1000
 MOST_DENSE = 200
 """The most coordinates to whiten together from draws."""
 
@@ -31,16 +35,24 @@ class TunedSampler:
         self._places[:, : len(self._basis)] = self._whiten(self._places)
         self.first_effort = WHITENED if target.whitened else UNWHITENED
         self.unbounded = target.unbounded
+        self._integrator = (
+            NEARLY_NORMAL if target.whitened and _is_nearly_normal(self._density) else {}
+        )
+
+    @property
+    def _density(self) -> Density:
+        return affine(self._target.density, self._centre, self._basis)
 
     def _whiten(self, moves: Floats) -> Floats:
         return np.linalg.solve(self._basis, moves[:, : len(self._basis)].T).T
 
     def sample(self, draws: int, effort: Effort) -> Draws:
+        lengths = {"num_tune": effort.tune, "num_draws": draws}
         chains = run_chains(
-            affine(self._target.density, self._centre, self._basis),
+            self._density,
             self._places,
             self._rng.integers(2**63, size=len(self._places)).tolist(),
-            {"num_tune": effort.tune, "num_draws": draws, "target_accept": effort.target_accept},
+            {**lengths, "target_accept": effort.target_accept, **self._integrator},
             self._cores,
             self._advance,
         )
@@ -75,7 +87,7 @@ class TunedSampler:
 
         That is the geometric mean of the draws' covariance and the inverse of the scores'.
         """
-        lead = self._lead
+        lead, self._integrator = self._lead, {}
         if not draws.position.size or lead > min(MOST_DENSE, draws.values[0].size // 10):
             return
         position, score = (a[..., :lead].reshape(-1, lead) for a in (draws.position, draws.score))
@@ -94,6 +106,18 @@ class TunedSampler:
         self._centre = self._centre + np.pad(basis @ middle, (0, len(self._centre) - lead))
         self._basis = basis @ root
         self._places[:, :lead] = np.linalg.solve(root, (self._places[:, :lead] - middle).T).T
+
+
+def _is_nearly_normal(density: Density) -> bool:
+    """Whether the density falls as a standard normal does, three units out along every axis.
+
+    Where a tail is heavier than that, the exact integrator sticks in it.
+    """
+    if density.size > MOST_PROBED:
+        return False
+    peak = density(np.zeros(density.size))[0]
+    points = (side * axis for axis in np.eye(density.size) for side in (3, -3))
+    return all(0.8 < (peak - density(point)[0]) / 4.5 < 1.4 for point in points)
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:

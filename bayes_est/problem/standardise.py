@@ -1,0 +1,116 @@
+"""Coordinates in which a multilevel posterior is close to standard normal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayes_est.arrays import Floats, Integers
+from bayes_est.engine.conditional import NOWHERE, Conditional, conditional
+from bayes_est.engine.constrain import constrain
+from bayes_est.engine.probe import Probe, flat_density
+from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.problem.coordinates import Coordinates
+from bayes_est.problem.likeness import Mode, likeness
+from bayes_est.problem.marginal import Marginal
+from bayes_est.problem.target import Density
+
+if TYPE_CHECKING:
+    from bayes_est.problem.formula import FormulaProblem
+
+type Objective = Callable[[Floats], tuple[float, Floats]]
+
+ROUGHLY = 1e-2
+"""The gain in log density that a mode for whitening may leave."""
+KNEE = 0.7
+"""Where a group sd's scale turns from logarithmic to linear, in posterior sds."""
+LEVELS_FOR_KNEE = 10
+"""With fewer levels an sd's right tail is heavy, and only its logarithm tames it."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The map from the sampler's x to ``[parameters - origin, effects]``."""
+
+    coordinates: Coordinates
+    form: Conditional | None = None
+
+    def over(self, inner: Density) -> Density:
+        """The density of x, Jacobians included."""
+        mixed = self.coordinates.mixed(inner)
+        standard = conditional(mixed, self.form) if self.form else mixed
+        return constrain(standard, self.coordinates.ranges, jacobian=True)
+
+    @property
+    def standardised(self) -> Integers:
+        """The coordinates of x that the conditional map takes as standard normal."""
+        if self.form is None:
+            return np.zeros(0, dtype=np.int64)
+        free = np.pad(self.coordinates.ranges.free, (0, self.form.sampled), constant_values=True)
+        sources = self.form.sources[: self.form.pattern.columns]
+        return (np.cumsum(free) - 1)[sources[sources != NOWHERE]]
+
+
+def marginal_posterior(problem: FormulaProblem, marginal: Marginal, jacobian: bool) -> Objective:
+    """The log posterior of `problem.coordinates`, with the effects integrated out."""
+    coordinates, partials = problem.coordinates, problem.layout.group_partials
+
+    def likelihood(values: Floats) -> tuple[float, Floats]:
+        value, gradient = marginal(change := _in_angles(problem, values))
+        gradient[partials] /= np.cos(change[partials])
+        return value, gradient
+
+    probe = Probe(
+        lambda foot: coordinates.stack(problem.with_prior(foot), jacobian), problem.layout.size
+    )
+    return partial(probe.through, likelihood)
+
+
+def _in_angles(problem: FormulaProblem, values: Floats) -> Floats:
+    change, partials = values - problem.coordinates.shift, problem.layout.group_partials
+    change[partials] = np.arcsin(change[partials])
+    return change
+
+
+def multilevel_chart(problem: FormulaProblem, start: Floats) -> tuple[Chart, Floats]:
+    """The chart that is fitted at the marginal mode, and that mode's place in it."""
+    coordinates, size, marginal = problem.coordinates, problem.layout.size, problem.marginal()
+    f = marginal_posterior(problem, marginal, jacobian=True)
+    found = maximise(f, start, np.diag(coordinates.steps), tolerance=ROUGHLY)
+    regular = found.converged and not found.flat.size
+    x = found.x if regular else start
+    unmixed = Probe(lambda foot: constrain(foot, coordinates.ranges, False), size)(x)
+    mode = Mode(unmixed, _in_angles(problem, problem.values_at(x) - coordinates.origin))
+    prior = coordinates.mixed(problem.with_prior(flat_density(size)))
+    form = likeness(marginal, coordinates, prior, mode, problem.integrates_exactly)
+
+    knees = _knees(problem, f, found, unmixed) if regular else np.inf
+    ranges = replace(coordinates.ranges, knees=knees)
+    chart = Chart(replace(coordinates, ranges=ranges), form)
+    x = ranges.coordinates(unmixed)
+    x[chart.standardised[chart.standardised < len(x)]] = 0.0
+    return chart, x
+
+
+def _knees(problem: FormulaProblem, f: Objective, mode: Optimum, values: Floats) -> Floats:
+    """A knee for each group sd whose posterior reaches towards zero.
+
+    The logarithm of such an sd has a narrow peak and a long left tail, which no single step size
+    suits. On a scale that is linear above the knee, the two are about equally wide.
+    """
+    ranges, knees = problem.coordinates.ranges, np.full(len(values), np.inf)
+    coordinate = np.cumsum(ranges.free) - 1
+    for spread in problem.layout.spreads:
+        for at in range(spread.sds.start, spread.sds.stop):
+            if len(spread.levels) < LEVELS_FOR_KNEE or np.isfinite(ranges.upper[at]):
+                continue
+            row = mode.root[coordinate[at]]
+            width = float(np.linalg.norm(row))
+            move = 2.5 * mode.root @ row / width
+            if width > 0.1 and f(mode.x - move)[0] > f(mode.x + move)[0]:
+                knees[at] = KNEE * width * (values[at] - ranges.lower[at])
+    return knees
