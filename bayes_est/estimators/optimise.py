@@ -72,20 +72,22 @@ class Optimum:
 
     def undetermined(self, jacobian: Floats) -> Mask:
         """Which functions of x, one a row, move along a flat direction."""
-        return self._moves(jacobian).any(axis=1)
+        return self._moves(jacobian, np.ones_like(self.runaway))
 
     def diverging(self, jacobian: Floats) -> Mask:
         """Which functions of x, one a row, move along a direction that runs away."""
-        return self._moves(jacobian)[:, self.runaway].any(axis=1)
+        return self._moves(jacobian, self.runaway)
 
-    def _moves(self, jacobian: Floats) -> Mask:
+    def _moves(self, jacobian: Floats, chosen: Mask) -> Mask:
         largest = np.abs(jacobian).max(axis=1, keepdims=True, initial=0.0)
         rows = jacobian / np.where(largest > 0, largest, 1)
         along, natural = np.abs(rows @ self.flat), lengths((rows @ self.basis).T)[:, None]
-        # A small share still counts where it outweighs the regular error, as it does for an
-        # intercept far outside the data.
-        outweighs = along * self.flat_errors > 10 * self.standard_errors(rows)[:, None]
-        return (along > 1e-2 * natural) | (outweighs & (along > 1e-9 * natural))
+        errors = along * self.flat_errors
+        rest = self.standard_errors(rows) + errors[:, ~chosen].sum(axis=1)
+        # A small share still counts where it outweighs the error from all other directions, as
+        # it does for an intercept far outside the data.
+        outweighs = (errors > 10 * rest[:, None]) & (along > 1e-9 * natural)
+        return ((along > 1e-2 * natural) | outweighs)[:, chosen].any(axis=1)
 
 
 def maximise(
@@ -140,11 +142,9 @@ def _search(
     """The top, a frame for its regular directions, one for the flat ones, and whether it is one."""
     flat = frame[:, :0]
     while frame.shape[1]:
-        here, curvature, converged = _ascend(surface, here, frame, tolerance, width)
-        frame = curvature.frame
-        if not converged:
+        here, frame, irregular = _ascend(surface, here, frame, tolerance, width)
+        if irregular is None:
             return here, frame, flat, False
-        irregular = _irregular(surface, here, curvature, width)
         if not irregular.any():
             return climb(surface, here, frame, tolerance).top, frame, flat, True
         if tolerance > NEAR:
@@ -157,8 +157,11 @@ def _search(
 
 def _ascend(
     surface: Surface, here: Point, frame: Floats, tolerance: float, width: float
-) -> tuple[Point, Curvature, bool]:
-    """Climb and measure in turn, until nothing is left to gain or nothing more is gained."""
+) -> tuple[Point, Floats, Mask | None]:
+    """Climb and measure in turn, until nothing is left to gain or nothing more is gained.
+
+    The mask marks the frame's irregular columns; there is none if no top was reached.
+    """
     goal, before = max(tolerance, NEAR), -np.inf
     # At a kink the slope on either side stays as large as the smoothing is wide.
     allowance = max(NOISE, tolerance, 2 * frame.shape[1] * width**2)
@@ -170,14 +173,19 @@ def _ascend(
         frame, before = curvature.frame, here.value
         if lengths(frame)[-1] < 1e-15:
             break  # A peak narrower than rounding is a pole: the objective is unbounded.
-        if noisy and _irregular(surface, here, curvature, width)[0]:
-            return here, curvature, True
+        if noisy:
+            # Noise can pass the probe by chance where the slopes it predicts are tiny.
+            irregular = _irregular(surface, here, curvature, width) | (lengths(frame) > 100)
+            if irregular[0]:
+                return here, frame, irregular
         if stalled or (here.gain(frame) < goal and (central or tolerance >= 1e-6)):
             higher = _leave_saddle(surface, here, curvature.upward)
+            if higher is here and here.gain(frame) < allowance:
+                return here, frame, _irregular(surface, here, curvature, width)
             if higher is here:
-                return here, curvature, here.gain(frame) < allowance
+                break
             here = higher
-    return here, curvature, False
+    return here, frame, None
 
 
 def _curvature(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -18,11 +19,11 @@ from bayes_est.estimators.likelihood import (
 )
 from bayes_est.estimators.optimise import Optimum
 from bayes_est.problem import custom_structure as structure
-from bayes_est.problem.custom_compile import WeightedDensity, at_many_points, evaluate
+from bayes_est.problem.custom_compile import WeightedDensity, at_many_points, at_one_point
 from bayes_est.problem.custom_graph import FlatModel, Initvals
 from bayes_est.problem.custom_labels import Labels
-from bayes_est.problem.custom_modes import LARGEST, natural_units, place
-from bayes_est.problem.custom_peak import describe, find_top
+from bayes_est.problem.custom_modes import LARGEST, jitter, natural_units, place
+from bayes_est.problem.custom_peak import describe, find_top, fit_scales
 from bayes_est.problem.target import Density, Reported, Target
 
 MOST_MAXIMISED = 1000
@@ -56,6 +57,9 @@ class CustomProblem:
     [0.25, 0.125]
     """
 
+    effects = 0
+    """No quantity is set apart as a group effect."""
+
     def __init__(self, model: pm.Model, initvals: Initvals = None) -> None:
         if not model.free_RVs:
             raise BayesEstError(
@@ -65,9 +69,11 @@ class CustomProblem:
         self.pymc_model = model
         self._flat = flat = FlatModel(model, initvals)
         self._start, self._start_given = flat.starts[0], bool(initvals)
+        self._terms = at_one_point(flat, flat.terms.values())
         for start in flat.starts:
-            _check_start(flat, start)
-        examples = evaluate(flat, flat.reported, self._start)
+            self._check(start)
+        self._variables = at_one_point(flat, flat.reported)
+        examples = self._variables(self._start)
         self._labels = Labels.of(
             model, {each.name: value for each, value in zip(flat.variables, examples, strict=True)}
         )
@@ -81,8 +87,7 @@ class CustomProblem:
     @cached_property
     def constant(self) -> Mask:
         """Which quantities the model's structure fixes, such as a correlation's diagonal."""
-        flat, free = self._flat, self.pymc_model.free_RVs
-        whole = flat.elements([rv for rv in free if not rv.dtype.startswith("float")])
+        flat, free, whole = self._flat, self.pymc_model.free_RVs, self._flat.whole
         rng = np.random.default_rng(0)
         spreads = np.repeat([0.01, 0.1, 0.3, 1.0], 4)[:, None]
         points = rng.normal(size=(len(spreads), flat.size)) * spreads
@@ -106,7 +111,7 @@ class CustomProblem:
     def target(self, chains: int, rng: np.random.Generator) -> Target:
         """The posterior on the unconstrained space, for a model that is not `discrete`."""
         density = self._density()
-        units = self._units(density)
+        units = self._units(density, self._start)
         spreads = [np.minimum(units, 1), np.maximum(units, 1)]
         if not self._start_given:
             # Other modes can lie anywhere that the prior reaches.
@@ -122,6 +127,14 @@ class CustomProblem:
             lambda x, gradients, rng: Reported(self._report(x)),
             structure.is_smooth(self.pymc_model),
         )
+
+    def plain_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
+        """For each chain, jittered starting values of the free variables, for ``pm.sample``."""
+        flat, free = self._flat, [rv.name for rv in self.pymc_model.free_RVs]
+        starts = jitter(
+            lambda x: np.sum(self._terms(x)), flat.starts, 1.0 - flat.whole, chains, rng
+        )
+        return [dict(zip(free, self._variables(x), strict=False)) for x in starts]
 
     def mle(self, interval: float) -> MLE:
         """Maximise the likelihood of the observed variables, within the priors' supports."""
@@ -173,16 +186,26 @@ class CustomProblem:
     def _report(self) -> Callable[[Floats], Floats]:
         return at_many_points(self._flat)
 
-    def _units(self, density: Density) -> Floats:
-        return natural_units(density, self._start, self._flat.unitless, self._flat.observations)
+    def _check(self, start: Floats) -> None:
+        terms = zip(self._flat.terms, self._terms(start), strict=True)
+        if bad := [owner for owner, term in terms if not np.isfinite(term)]:
+            raise BayesEstError(
+                f"The log density of {_names(bad)} is not finite at the starting point. Check "
+                "that the data lie within the distribution's support, or give initvals that do."
+            )
+
+    def _units(self, density: Density, start: Floats) -> Floats:
+        return natural_units(density, start, self._flat.unitless, self._flat.observations)
 
     def _top(self, density: Density, searched: Mask) -> tuple[Optimum, Floats]:
-        flat, units = self._flat, self._units(density)
-        kinked = structure.has_kinks(list(flat.terms.values()), [flat.x])
-        return find_top(density, self._start, np.diag(units)[:, searched], kinked), units
+        flat, start = self._flat, self._start
+        if (searched & ~flat.unitless).any():
+            start = fit_scales(density, start, searched & flat.unitless)
+        units = self._units(density, start)
+        return find_top(density, start, np.diag(units)[:, searched]), units
 
     def _limits(self, x: Floats) -> tuple[Floats, Floats]:
-        ends, shapes = evaluate(self._flat, self._flat.limits, x), self._labels.variables * 2
+        ends, shapes = at_one_point(self._flat, self._flat.limits)(x), self._labels.variables * 2
         rows = [np.broadcast_to(end, v.shape) for end, v in zip(ends, shapes, strict=True)]
         lower, upper = np.concatenate(rows, axis=None, dtype=float).reshape(2, -1)
         return lower, upper
@@ -223,13 +246,3 @@ def _latent(variables: Iterable[Tensor]) -> str:
         f"the model has latent variables or group effects ({_names(variables)}), which a "
         "likelihood integrates out; their joint optimum is no MLE"
     )
-
-
-def _check_start(flat: FlatModel, start: Floats) -> None:
-    terms = evaluate(flat, list(flat.terms.values()), start)
-    bad = [each for each, term in zip(flat.terms, terms, strict=True) if not np.isfinite(term)]
-    if bad:
-        raise BayesEstError(
-            f"The log density of {_names(bad)} is not finite at the starting point. Check that "
-            "the data lie within the distribution's support, or give initvals that do."
-        )

@@ -3,7 +3,7 @@
 import ctypes
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
@@ -12,17 +12,16 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from numba.core.errors import NumbaError, NumbaWarning
-from pytensor.compile.mode import Mode
 from pytensor.graph import ancestors, vectorize_graph
 from pytensor.graph.op import HasInnerGraph
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 from pytensor.tensor.blockwise import Blockwise
 
 from bayes_est.arrays import Floats, Tensor
-from bayes_est.problem.custom_graph import FlatModel
+from bayes_est.problem.custom_graph import FlatModel, interpreting
 from bayes_est.problem.target import DENSITY_SIGNATURE, Density
 
-INTERPRETED = Mode(linker="py", optimizer="merge")
+INTERPRETED = "FAST_COMPILE"
 BLOCK = 500
 """Draws evaluated at once, which bounds any draws-by-rows array on the way to a result."""
 
@@ -56,7 +55,7 @@ class WeightedDensity:
         try:
             self._function = _native(build("NUMBA").vm.jit_fn)
         except (NumbaError, NotImplementedError):
-            self._function = _callback(build("FAST_COMPILE"))
+            self._function = _callback(build(INTERPRETED))
 
     def __call__(self, *, likelihood: float = 1, prior: float = 1, jacobian: float = 1) -> Density:
         weights = np.array([likelihood, prior, jacobian], dtype=float)
@@ -68,6 +67,8 @@ class WeightedDensity:
 def _native(inner: Any) -> Any:
     """A C function around PyTensor's, kept on disk under the key that PyTensor gave the graph."""
     key = CACHED_SRC_FUNCTIONS.get(inner.py_func)
+    # Each layer of calls has LLVM optimise the whole graph again, so PyTensor's own is skipped.
+    inner = inner.py_func.__globals__["jitable_func"] if key else inner
     names = {"inner": inner, "carray": numba.carray, "float64": np.float64, "isfinite": np.isfinite}
     wrapper = compile_numba_function_src(
         _WRAPPER,
@@ -103,11 +104,11 @@ def _callback(function: Callable[..., Any]) -> Any:
     return DENSITY_SIGNATURE(density)
 
 
-def evaluate(flat: FlatModel, graphs: Sequence[Tensor], x: Floats) -> list[Floats]:
-    """Graphs at one point, with nothing compiled. A failed parameter check gives minus infinity."""
-    function = pm.compile([flat.x], list(graphs), mode=INTERPRETED, on_unused_input="ignore")
-    with np.errstate(all="ignore"):
-        return function(x)
+def at_one_point(flat: FlatModel, graphs: Iterable[Tensor]) -> Callable[[Floats], list[Floats]]:
+    """Graphs as a function of x, not compiled. A failed parameter check gives minus infinity."""
+    with interpreting():
+        function = pm.compile([flat.x], list(graphs), mode=INTERPRETED, on_unused_input="ignore")
+    return interpreting()(function)
 
 
 def at_many_points(flat: FlatModel) -> Callable[[Floats], Floats]:
@@ -124,7 +125,8 @@ def at_many_points(flat: FlatModel) -> Callable[[Floats], Floats]:
         def block(x: Floats) -> Floats:
             return np.array([one(point) for point in np.ascontiguousarray(x)])
     else:
-        block = pytensor.function([points], table, mode=INTERPRETED)
+        with interpreting():
+            block = pytensor.function([points], table, mode=INTERPRETED)
 
     def values(x: Floats) -> Floats:
         with np.errstate(all="ignore"):

@@ -1,11 +1,13 @@
 """A user's own model, rewritten as graphs of one flat unconstrained vector."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pymc.initial_point import make_initial_point_fn
@@ -29,6 +31,13 @@ _TO_INTERVAL = (
     transforms.LogOddsTransform,
 )
 _KEEP_UNITS = (type(None), transforms.Ordered, transforms.ZeroSumTransform)
+
+
+@contextmanager
+def interpreting() -> Iterator[None]:
+    """For graphs run a few times: PyTensor would otherwise compile the body of a scan to C."""
+    with pytensor.config.change_flags(cxx=""), np.errstate(all="ignore"):
+        yield
 
 
 class FlatModel:
@@ -143,6 +152,11 @@ class FlatModel:
         kinds = self.model.rvs_to_transforms
         return self.elements([rv for rv in self.slices if not isinstance(kinds[rv], _KEEP_UNITS)])
 
+    @cached_property
+    def whole(self) -> Mask:
+        """Which elements of x are whole numbers."""
+        return self.elements([rv for rv in self.slices if not rv.dtype.startswith("float")])
+
     def elements(self, variables: Sequence[Tensor] | set[Tensor]) -> Mask:
         """Which elements of x belong to these free variables."""
         chosen = np.zeros(self.size, dtype=bool)
@@ -159,7 +173,7 @@ def _initial_point(model: pm.Model, initvals: Mapping[Any, Any]) -> list[Floats]
         if (get_untransformed_name(name) if is_transformed_name(name) else name) not in free:
             raise unknown_name("variable in initvals", name, free)
     try:
-        with np.errstate(all="ignore"):
+        with interpreting():
             point = make_initial_point_fn(model=model, overrides=dict(initvals))(0)
     except (TypeError, ValueError, AssertionError) as error:
         raise BayesEstError(

@@ -41,7 +41,9 @@ class Labels:
         for name, value in examples.items():
             stated = model.named_vars_to_dims.get(name) or [None] * value.ndim
             dims = tuple(dim or f"{name}_dim_{i}" for i, dim in enumerate(stated))
-            variables.append(Variable(name, dims, value.shape, value.dtype))
+            # ArviZ cannot summarise booleans.
+            dtype = np.dtype(np.int8) if value.dtype == bool else value.dtype
+            variables.append(Variable(name, dims, value.shape, dtype))
             for dim, size in zip(dims, value.shape, strict=False):
                 given = model.coords.get(dim)
                 levels = range(size) if given is None else given

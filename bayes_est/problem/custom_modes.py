@@ -1,5 +1,6 @@
 """Modes of a user's own posterior, for whitening it and for placing the chains."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,14 @@ from bayes_est.arrays import Floats, Mask
 from bayes_est.estimators.optimise import Optimum, maximise
 from bayes_est.problem.target import Density
 
+type LogDensity = Callable[[Floats], float]
+
 LARGEST = 300
 """Beyond this size a dense basis costs more to find and to apply than it saves."""
 MINOR = 7.0
 """A mode is left out when its log mass is this far below the greatest: a share of 0.1%."""
 MISFIT = 1.0
+"""Beyond this the posterior is too far from normal for a short warm-up."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,9 @@ def natural_units(density: Density, start: Floats, unitless: Mask, bend: float) 
             if bend / 4 < found < 4 * bend:
                 break
             step[j] *= np.clip(np.sqrt(bend / found), 0.1, 30)
+        if start[j]:
+            # A move much larger than the starting value would throw that hint away.
+            units[j] = np.clip(abs(start[j]), units[j] / 30, units[j])
     return units
 
 
@@ -59,26 +66,38 @@ def place(
 
     The search starts at each origin, and on both sides of it for each spread of jitter.
     """
-    size = density.size
+    size, logp = density.size, _value(density)
     modes = _modes(density, origins, units, spreads, rng) if size <= LARGEST else []
     if not modes:
-        steps = rng.uniform(-1, 1, (chains, size)) * np.minimum(units, 1)
-        starts = [_towards(density, origins[i % len(origins)], s) for i, s in enumerate(steps)]
-        return Placement(origins[0], np.zeros((0, 0)), False, np.array(starts))
+        jittered = jitter(logp, origins, np.minimum(units, 1), chains, rng)
+        return Placement(origins[0], np.zeros((0, 0)), False, jittered)
     homes = [modes[i % len(modes)] for i in range(chains)]
     # Two standard deviations cost 2 a dimension; far more means a wall that the mode hid.
     starts = [
-        _towards(density, home.x, home.root @ rng.normal(0, 2, size), home.value - 10 * size - 20)
+        _towards(logp, home.x, home.root @ rng.normal(0, 2, size), home.value - 10 * size - 20)
         for home in homes
     ]
     whitened = len(modes) == 1 and _misfit(density, modes[0], rng) < MISFIT
     return Placement(modes[0].x, modes[0].root, whitened, np.array(starts))
 
 
-def _towards(density: Density, origin: Floats, step: Floats, floor: float = -np.inf) -> Floats:
+def jitter(
+    logp: LogDensity, origins: Floats, spread: Floats, chains: int, rng: np.random.Generator
+) -> Floats:
+    """A start for each chain: the origins in turn, moved uniformly and in opposite pairs."""
+    moves = rng.uniform(-1, 1, (chains, len(spread))) * spread
+    moves[1::2] = -moves[:-1:2]
+    return np.array([_towards(logp, origins[i % len(origins)], m) for i, m in enumerate(moves)])
+
+
+def _value(density: Density) -> LogDensity:
+    return lambda x: density(x)[0]
+
+
+def _towards(logp: LogDensity, origin: Floats, step: Floats, floor: float = -np.inf) -> Floats:
     """The step from the origin, halved until the log density is above the floor."""
     for _ in range(40):
-        if density(origin + step)[0] > floor:
+        if logp(origin + step) > floor:
             return origin + step
         step = step / 2
     return origin
@@ -95,7 +114,7 @@ def _modes(
     jitters = [rng.uniform(-1, 1, density.size) * spread for spread in spreads]
     # Opposite jitters fall on opposite sides of any plane of symmetry through the origin.
     steps = [0 * units, *(sign * each for each in jitters for sign in (1, -1))]
-    starts = [_towards(density, origin, step) for step in steps for origin in origins]
+    starts = [_towards(_value(density), origin, step) for step in steps for origin in origins]
     modes: list[Optimum] = []
     for tried, start in enumerate(starts):
         if tried == 3 * len(origins) and not modes:

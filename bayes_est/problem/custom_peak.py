@@ -28,18 +28,31 @@ class Peak:
     """Diverging, but towards a finite limit."""
 
 
-def find_top(density: Density, start: Floats, basis: Floats, kinked: bool) -> Optimum:
-    """Maximise. If the top may lie on a kink, and does, measure its curvature more widely."""
+def fit_scales(density: Density, start: Floats, scales: Mask) -> Floats:
+    """The start with its scales fitted to the rest, whose natural units depend on them."""
+    best = maximise(density, start, np.eye(len(start))[:, scales], tolerance=1e-3)
+    return np.where(best.undetermined(np.eye(len(start))) | (not best.converged), start, best.x)
+
+
+def find_top(density: Density, start: Floats, basis: Floats) -> Optimum:
+    """Maximise. If the top lies among kinks, measure its curvature over many of them."""
     best = maximise(density, start, basis)
-    if kinked and not (best.converged and not best.flat.size and _falls_as_told(density, best)):
+    if _among_kinks(density, best.x, basis):
         return maximise(density, best.x, basis, width=1.0)
     return best
 
 
-def _falls_as_told(density: Density, best: Optimum) -> bool:
-    """Whether a move of one standard error costs something like the half that it should."""
-    falls = [2 * best.value - density(best.x + s)[0] - density(best.x - s)[0] for s in best.root.T]
-    return all(0.3 < fall < 3 for fall in falls)
+def _among_kinks(density: Density, x: Floats, basis: Floats) -> bool:
+    """Whether the slopes change by jumps, and not in proportion to a small move."""
+    # Irrational proportions keep the move off any ridge that round numbers would make.
+    move = basis @ np.cos(1 + np.arange(basis.shape[1]))
+    ends = [density(x + side * t * move) for t in (1e-6, 1e-4, 1e-2) for side in (1, -1)]
+    if not all(np.isfinite(value) for value, _ in ends):
+        return False
+    slopes = np.array([gradient for _, gradient in ends]) @ basis
+    turns = slopes[::2] - slopes[1::2]
+    misses = np.linalg.norm(100 * turns[:-1] - turns[1:], axis=1)
+    return bool(np.any(misses > 0.1 + 0.2 * np.linalg.norm(turns[1:], axis=1)))
 
 
 def describe(

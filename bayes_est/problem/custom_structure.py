@@ -58,9 +58,16 @@ def _is_real(variable: Tensor) -> bool:
     return getattr(variable.type, "dtype", "").startswith("float")
 
 
+def _written_by_pymc(node: Apply) -> bool:
+    stacks = getattr(node.outputs[0].tag, "trace", [])
+    return any(stack and stack[-1][0] == pm.distributions.continuous.__file__ for stack in stacks)
+
+
 def _is_jump(node: Apply) -> bool:
     if isinstance(_core(node), (*_ALMOST_NOWHERE, Shape, Shape_i, MeasurableOp)):
         return False
+    if isinstance(_core(node), scalar.Sign) and _written_by_pymc(node):
+        return False  # PyMC passes a scale's sign on to its parameter check, as with tau=.
     from_real = any(map(_is_real, node.inputs)) and not any(map(_is_real, node.outputs))
     return from_real or isinstance(_core(node), (*_STEPS, *_ORDERINGS, scalar.ArcTan2))
 
