@@ -1,0 +1,209 @@
+"""The expected response and a new observation, for each row of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayes_est.after.centres import at_one_point, at_the_mle, draw_weights
+from bayes_est.after.prior_draws import new_effects, scaled_effects
+from bayes_est.after.quantiles import central_interval
+from bayes_est.after.rows import (
+    Points,
+    Selection,
+    column_at,
+    expected,
+    formula_problem,
+    generator,
+    group_terms,
+    require_rows,
+)
+from bayes_est.arrays import Floats
+from bayes_est.data.records import NewRows
+from bayes_est.errors import BayesEstError
+from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.simulate import Simulator, stratified
+from bayes_est.sampling.progress import Progress
+from bayes_est.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from bayes_est.result import Fit
+
+STATISTICS = ("mean", "lower", "upper", "pred_lower", "pred_upper", "mle")
+MOST_NUMBERS = 50_000_000
+"""The most draws of the expected response that `predict_draws` returns: 400 MB."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Rows to predict with a fit. Absent trials count as 1, and absent standard errors as 0."""
+
+    fit: Fit
+    problem: FormulaProblem
+    rows: NewRows
+    groups: bool
+
+    @classmethod
+    def of(cls, fit: Fit, new: object, new_groups: Any, groups: bool) -> Request:
+        problem = formula_problem(fit, "Prediction")
+        if not isinstance(groups, bool | np.bool_):
+            raise BayesEstError(f"groups must be True or False; got {groups!r}.")
+        if new is None:
+            require_rows(problem, "Prediction without a table")
+            new = problem.design.frame
+        rows = problem.design.encoding.apply(new, new_groups=new_groups, groups=groups)
+        return cls(fit, problem, rows, groups)
+
+    @property
+    def size(self) -> int:
+        """How many rows are complete."""
+        return len(self.rows.predictors[0].matrix)
+
+    @cached_property
+    def draws(self) -> Points:
+        return Points.of(self.problem, self.fit.run.draws.values, self.groups)
+
+    @cached_property
+    def unseen(self) -> list[int]:
+        """How many new groups each group term has."""
+        terms = group_terms(self.problem.layout, self.rows.predictors) if self.groups else []
+        return [max(0, int(term.codes.max(initial=0)) + 1 - len(term.levels)) for term in terms]
+
+    def means(
+        self, points: Points, etas: Sequence[Floats], part: Selection = slice(None)
+    ) -> list[Floats]:
+        trials, se = column_at(self.rows.trials, part, 1.0), column_at(self.rows.se, part, 0.0)
+        return expected(self.problem.observation, etas, points, trials, se)
+
+    def extras(self, part: Selection) -> list[Any]:
+        """A new observation is censored at the limits, but never by an event column."""
+        observation = self.problem.observation
+        low, high = observation.censor or (-np.inf, np.inf)
+        trials, se = column_at(self.rows.trials, part, 1.0), column_at(self.rows.se, part, 0.0)
+        given = {"trials": trials, "se": se, "low": low, "high": high}
+        return [given[name] for name in observation.extras]
+
+    def with_gaps(self, values: Floats) -> Floats:
+        """Values of the complete rows, among NaN for the others."""
+        if self.rows.complete.all():
+            return values
+        full = np.full((len(self.rows.index), *values.shape[1:]), np.nan)
+        full[self.rows.complete] = values
+        return full
+
+
+def outcomes(problem: FormulaProblem) -> pd.Index | None:
+    """The levels or columns that each have an expected value, or None if there is just one."""
+    kind, design = problem.observation.support.kind, problem.design
+    if kind in ("ordered", "category"):
+        return pd.Index(design.levels, name="level")
+    return pd.Index(design.responses, name="response") if kind == "numbers" else None
+
+
+def predict(fit: Fit, new: object, new_groups: str, groups: bool) -> pd.DataFrame:
+    """The table behind `Fit.predict`."""
+    request = Request.of(fit, new, new_groups, groups)
+    problem, labels = request.problem, outcomes(request.problem)
+    with one_blas_thread():
+        posterior = _posterior_columns(request, 1 if labels is None else len(labels))
+        mle = request.means(*at_the_mle(problem, fit.mle, request.rows.predictors, groups))
+    values = np.hstack([*posterior, *mle])
+    columns = pd.Index(STATISTICS)
+    if labels is not None:
+        columns = pd.MultiIndex.from_product([columns.rename("statistic"), labels])
+    return pd.DataFrame(request.with_gaps(values), request.rows.index, columns)
+
+
+def _posterior_columns(request: Request, width: int) -> Floats:
+    """(5, rows, width): every statistic but the MLE."""
+    fit, problem, predictors = request.fit, request.problem, request.rows.predictors
+    draws, interval = _with_one_new_group(request), fit.settings.interval
+    support, weights = problem.observation.support, draw_weights(problem, fit.run)
+    simulator = None if problem.design.levels else Simulator(problem.observation)
+    at_lms = at_one_point(problem, fit.run.estimates.lms, request.groups).etas(predictors)
+    # The quantile of whole numbers is a whole number; stratified noise stands at midpoints.
+    method = "inverted_cdf" if support.discrete else "hazen"
+    seed = generator(fit, "noise").integers(2**63)
+    table = np.empty((5, request.size, width))
+    with Progress(fit.settings.progress, "Predicting", "rows") as progress:
+        progress.expect(request.size)
+        for part in draws.chunks(request.size):
+            etas = draws.etas(predictors, part)
+            if simulator:
+                y = simulator.with_shared_noise(etas, draws.scalars, request.extras(part), seed)
+                for k, column in enumerate(np.moveaxis(y, -1, 0)):
+                    own = np.require(column, requirements=["C", "W"])
+                    table[3:, part, k] = central_interval(own, interval, method)
+            for k, mean in enumerate(request.means(draws, etas, part)):
+                linear = [centre for eta, centre in zip(etas, at_lms, strict=True) if eta is mean]
+                table[0, part, k] = linear[0][part, 0] if linear else mean @ weights
+                table[1:3, part, k] = central_interval(mean, interval)
+            progress.advance(part.stop - part.start)
+    if simulator is None:
+        # Whether a new observation has a level is a Bernoulli trial with the mean probability.
+        table[3], table[4] = table[0] > (1 + interval) / 2, table[0] > (1 - interval) / 2
+    return table
+
+
+def _with_one_new_group(request: Request) -> Points:
+    """All new groups have one distribution, so one set of draws serves a row-by-row summary."""
+    draws, rng = request.draws, generator(request.fit, "new groups")
+    if not any(request.unseen):
+        return draws
+    unseen = []
+    for spread in draws.layout.spreads:
+        noise = special.ndtri([[stratified(draws.count, rng)] for _ in spread.columns])
+        unseen.append(scaled_effects(spread, draws.parameters, noise))
+    return replace(draws, unseen=unseen)
+
+
+def predict_draws(fit: Fit, new: object, new_groups: str, groups: bool) -> xr.Dataset:
+    """The dataset behind `Fit.predict_draws`: ``mean`` and ``prediction``, by chain, draw and row."""
+    import xarray as xr
+
+    request = Request.of(fit, new, new_groups, groups)
+    labels, lead = outcomes(request.problem), fit.run.draws.values.shape[1:]
+    width = 1 if labels is None else len(labels)
+    if (most := MOST_NUMBERS // (width * request.draws.count)) < len(request.rows.index):
+        raise BayesEstError(
+            f"predict_draws returns at most {MOST_NUMBERS:,} numbers, which is {most:,} rows of "
+            f"this fit; the table has {len(request.rows.index):,}. Pass fewer rows at a time, or "
+            "use predict(), which has no limit."
+        )
+    coords: dict[str, Any] = {"chain": np.arange(lead[0]), "draw": np.arange(lead[1])}
+    coords["row"] = request.rows.index.to_numpy()
+    if labels is not None:
+        coords[str(labels.name)] = labels.to_numpy()
+    with one_blas_thread():
+        arrays = _joint_draws(request, width)
+    variables = {}
+    for name, values in zip(("mean", "prediction"), arrays, strict=True):
+        shaped = np.moveaxis(request.with_gaps(values), 0, 1)
+        shaped = shaped.reshape(*lead, *shaped.shape[1:])
+        one = values.shape[2] == 1
+        variables[name] = (list(coords)[: 4 - one], shaped[..., 0] if one else shaped)
+    return xr.Dataset(variables, coords)
+
+
+def _joint_draws(request: Request, width: int) -> tuple[Floats, Floats]:
+    """Means and responses (rows, draws, columns), with noise and new groups all independent."""
+    observation, draws = request.problem.observation, request.draws
+    rng, simulator = generator(request.fit, "draws"), Simulator(observation)
+    if any(request.unseen):
+        counts = [max(count, 1) for count in request.unseen]
+        draws = replace(draws, unseen=new_effects(draws.layout, draws.parameters, counts, rng))
+    means = np.empty((request.size, draws.count, width))
+    responses = np.empty((request.size, draws.count, observation.responses))
+    for part in draws.chunks(request.size):
+        etas = draws.etas(request.rows.predictors, part)
+        means[part] = np.stack(request.means(draws, etas, part), axis=-1)
+        responses[part] = simulator(etas, draws.scalars, request.extras(part), rng)
+    return means, responses

@@ -1,0 +1,139 @@
+"""A formula model's rows at many values of its parameters, a few rows at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_est.arrays import Floats, Integers
+from bayes_est.data.records import GroupTerm, Predictor
+from bayes_est.errors import BayesEstError
+from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.layout import Layout
+from bayes_est.problem.observation import Observation
+
+if TYPE_CHECKING:
+    from bayes_est.result import Fit
+
+AT_ONCE = 2**17
+"""Rows times draws in one chunk, whose arrays should stay in the processor's cache."""
+
+type Selection = slice | Integers
+
+
+@dataclass(frozen=True)
+class Points:
+    """m values of a formula model's parameters and group effects."""
+
+    layout: Layout
+    parameters: Floats
+    """(size, m)."""
+    effects: Sequence[Floats]
+    """For each group term, (columns, levels, m); none for the population."""
+    unseen: Sequence[Floats] = ()
+    """The same for new groups. An array with one level serves them all."""
+
+    @classmethod
+    def of(cls, problem: FormulaProblem, values: Floats, groups: bool = True) -> Points:
+        """From values of ``problem.names``, (quantities, ...). The effects are not copied."""
+        parameters, effects = problem.unpack(values.reshape(len(values), -1))
+        return cls(problem.layout, parameters, effects if groups else ())
+
+    @property
+    def count(self) -> int:
+        return self.parameters.shape[1]
+
+    @property
+    def scalars(self) -> list[Floats]:
+        return [self.parameters[scalar.at] for scalar in self.layout.scalars]
+
+    def chunks(self, rows: int) -> Iterator[slice]:
+        step = max(1, AT_ONCE // self.count)
+        return (slice(first, min(first + step, rows)) for first in range(0, rows, step))
+
+    def etas(self, predictors: Sequence[Predictor], rows: Selection = slice(None)) -> list[Floats]:
+        """Each linear predictor at some rows, (rows, m)."""
+        taken = [_take(predictor, rows) for predictor in predictors]
+        if not self.unseen:
+            return self.layout.predictors(taken, self.parameters, self.effects)
+        terms = group_terms(self.layout, taken)
+        by_row = list(map(_by_row, terms, self.effects, self.unseen))
+        own = np.arange(len(taken[0].matrix))
+        taken = [replace(p, groups=tuple(replace(t, codes=own) for t in p.groups)) for p in taken]
+        return self.layout.predictors(taken, self.parameters, by_row)
+
+
+def group_terms(layout: Layout, predictors: Sequence[Predictor]) -> list[GroupTerm]:
+    """The rows' term for each of the layout's spreads."""
+    return [predictors[layout.slots[s.slot].source].groups[s.term] for s in layout.spreads]
+
+
+def _take(predictor: Predictor, rows: Selection) -> Predictor:
+    groups = (replace(t, codes=t.codes[rows], values=t.values[rows]) for t in predictor.groups)
+    offset = None if predictor.offset is None else predictor.offset[rows]
+    return replace(predictor, matrix=predictor.matrix[rows], offset=offset, groups=tuple(groups))
+
+
+def _by_row(term: GroupTerm, known: Floats, unseen: Floats) -> Floats:
+    beyond = term.codes - len(term.levels)
+    new = beyond >= 0
+    effects = known[:, np.where(new, 0, term.codes)]
+    effects[:, new] = unseen[:, beyond[new] % unseen.shape[1]]
+    return effects
+
+
+def expected(
+    observation: Observation, etas: Sequence[Floats], points: Points, trials: Any, se: Any
+) -> list[Floats]:
+    """The expected response, (rows, m), for each of its levels or columns or for its only one."""
+    means = observation.mean(etas, points.scalars, trials, se)
+    listed = means if isinstance(means, list) else [means]
+    return [m if np.shape(m) == etas[0].shape else m + np.zeros_like(etas[0]) for m in listed]
+
+
+def column_at(values: Floats | None, rows: Selection, absent: float) -> Any:
+    """Some rows of an optional column, ready to broadcast against draws."""
+    return absent if values is None else values[rows, None]
+
+
+def repeats(problem: FormulaProblem) -> Floats:
+    """How many observations each fitted row stands for."""
+    design = problem.design
+    return np.ones(len(design.y)) if design.weights is None else design.weights
+
+
+def formula_problem(fit: Fit, task: str) -> FormulaProblem:
+    if not isinstance(fit.problem, FormulaProblem):
+        raise BayesEstError(
+            f"{task} needs a formula, since a pm.Model does not say how a table becomes its data. "
+            "Use pm.set_data and pm.sample_posterior_predictive(fit.idata) with your model."
+        )
+    return fit.problem
+
+
+def require_rows(problem: FormulaProblem, task: str) -> None:
+    if not problem.has_rows:
+        raise BayesEstError(
+            f"{task} needs the fitted rows, and this fit kept only a summary of its partitioned "
+            "table. Fit a table that fits in memory, or pass a table to predict()."
+        )
+
+
+def generator(fit: Fit, purpose: str) -> np.random.Generator:
+    """Random numbers that follow from the fit's seed, and differ for each purpose."""
+    return np.random.default_rng([fit.seed, *purpose.encode()])
+
+
+def evenly(total: int, most: int) -> Integers:
+    """At most so many positions, spread evenly over all of them."""
+    count = min(total, most)
+    return (2 * np.arange(count) + 1) * total // (2 * count)
+
+
+def some_draws(values: Floats, most: int) -> Floats:
+    """(quantities, at most so many), spread evenly over every chain of (quantities, chains, draws)."""
+    chain, draw = np.divmod(evenly(values[0].size, most), values.shape[2])
+    return values[:, chain, draw]
