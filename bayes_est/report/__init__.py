@@ -1,0 +1,1 @@
+"""The diagnostic report, and each of its figures alone."""
