@@ -29,7 +29,7 @@ def applies(problem: FormulaProblem) -> bool:
 def least_squares(problem: FormulaProblem, interval: float) -> MLE:
     """By QR: ``beta = R⁻¹Qᵀy``, ``sigma² = RSS / n``, and errors with divisor n - p."""
     layout, fixed, ranges = problem.layout, problem.choices.fixed, problem.units.ranges
-    columns, width = _columns(problem), len(layout.slots[0].columns)
+    columns, width = weighted_columns(problem), len(layout.slots[0].columns)
     value, se = np.zeros((2, layout.size))
     value[list(fixed)] = list(fixed.values())
     free = np.array([at not in fixed for at in range(width)], dtype=bool)
@@ -59,7 +59,7 @@ def least_squares(problem: FormulaProblem, interval: float) -> MLE:
             lower[scales], upper[scales] = np.outer(ends, sd)
         loglik = np.inf if estimated and not sd.all() else _loglik(problem, value, correlation)
 
-    aliased = [s.at.start + j for s in layout.slots for j in np.flatnonzero(basis.aliased & free)]
+    aliased = [s.at.start + j for s in layout.slots for j in np.flatnonzero(basis.aliased)]
     reasons = {layout.names[at]: ALIASED for at in aliased}
     if np.isinf(loglik):
         reasons |= dict.fromkeys((layout.names[at] for at in scales), EXACT)
@@ -70,7 +70,8 @@ def least_squares(problem: FormulaProblem, interval: float) -> MLE:
     return MLE(mle_table(layout.names, *table), loglik, method, parameters, reasons)
 
 
-def _columns(problem: FormulaProblem) -> Columns:
+def weighted_columns(problem: FormulaProblem) -> Columns:
+    """The response's columns, with each row weighted by its known precision if it has one."""
     design = problem.design
     if design.se is None:
         return problem.units.columns[0]

@@ -62,6 +62,8 @@ class Basis:
 
     matrix: Floats
     kept: Mask
+    dropped: Mask
+    """The columns that were allowed, but depend on those kept."""
     inverse: Floats
     """The inverse of the kept columns' R."""
     floor: Floats
@@ -78,12 +80,12 @@ class Basis:
     @property
     def aliased(self) -> Mask:
         """The columns that take part in a dependence, whose coefficients cannot be estimated."""
-        if self.kept.all():
-            return ~self.kept
-        shares = self.regress(self.matrix[:, ~self.kept])[0][self.kept]
+        aliased = self.dropped.copy()
+        if not aliased.any():
+            return aliased
+        shares = self.regress(self.matrix[:, self.dropped])[0][self.kept]
         own_parts = np.abs(shares) / np.linalg.norm(self.inverse, axis=1)[:, None]
-        aliased = ~self.kept
-        aliased[self.kept] = (own_parts > 10 * self.floor[~self.kept]).any(axis=1)
+        aliased[self.kept] = (own_parts > 10 * self.floor[self.dropped]).any(axis=1)
         return aliased
 
 
@@ -95,14 +97,14 @@ def rounding_floor(matrix: Floats, share: float = DEPENDENT) -> Floats:
 
 def find_basis(matrix: Floats, allowed: Mask | None = None) -> Basis:
     """Choose independent columns, among those allowed, of a factor that has the constant's row."""
-    kept = np.ones(matrix.shape[1], dtype=bool) if allowed is None else allowed.copy()
+    allowed = np.ones(matrix.shape[1], dtype=bool) if allowed is None else allowed
     floor = rounding_floor(matrix)
-    kept &= floor > 0
+    kept = allowed & (floor > 0)
     while True:
         factor = upper_factor(matrix[:, kept])
         dependent = np.abs(np.diag(factor)) <= floor[kept]
         if not dependent.any():
-            return Basis(matrix, kept, _solve(factor, np.eye(len(factor))), floor)
+            return Basis(matrix, kept, allowed & ~kept, _solve(factor, np.eye(len(factor))), floor)
         kept[np.flatnonzero(kept)[np.argmax(dependent)]] = False
 
 

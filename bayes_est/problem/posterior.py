@@ -44,7 +44,10 @@ def posterior_target(problem: FormulaProblem, chains: int, rng: np.random.Genera
     centre, basis = (mode.x, mode.root[:lead]) if regular else (start, steps)
     starts = _starts(density, centre, basis, DISPERSION if regular else 0.5, chains, rng)
     report = _Report(problem, chart, lead)
-    return Target(density, centre, basis, regular, starts, report, unbounded=report.moved_by(mode))
+    continuous = problem.observation.is_continuous
+    return Target(
+        density, centre, basis, regular, starts, report, continuous, report.moved_by(mode)
+    )
 
 
 def starting_point(problem: FormulaProblem) -> Floats:

@@ -73,7 +73,7 @@ def is_plain_sample(design: Design, layout: Layout) -> bool:
 def reporter_for(design: Design, observation: Observation) -> Reporter:
     layout = observation.layout
     has_mean = is_plain_sample(design, layout) and layout.slots[0].link is not IDENTITY
-    reporter = Reporter(observation, has_mean)
+    reporter = Reporter(observation, has_mean and observation.has_mean)
     taken = set(RESERVED)
     for name in [*reporter.names, *(v for spread in layout.spreads for v in spread.variables)]:
         if name in taken:

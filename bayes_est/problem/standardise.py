@@ -55,22 +55,20 @@ class Chart:
         return (np.cumsum(free) - 1)[sources[sources != NOWHERE]]
 
 
-def marginal_posterior(problem: FormulaProblem, marginal: Marginal, jacobian: bool) -> Objective:
-    """The log posterior of `problem.coordinates`, with the effects integrated out."""
-    coordinates, partials = problem.coordinates, problem.layout.group_partials
+def marginal_likelihood(problem: FormulaProblem, marginal: Marginal) -> Objective:
+    """The log-likelihood at the foot of `problem.coordinates`, with the effects integrated out."""
+    partials = problem.layout.group_partials
 
     def likelihood(values: Floats) -> tuple[float, Floats]:
-        value, gradient = marginal(change := _in_angles(problem, values))
+        value, gradient = marginal(change := in_angles(problem, values))
         gradient[partials] /= np.cos(change[partials])
         return value, gradient
 
-    probe = Probe(
-        lambda foot: coordinates.stack(problem.with_prior(foot), jacobian), problem.layout.size
-    )
-    return partial(probe.through, likelihood)
+    return likelihood
 
 
-def _in_angles(problem: FormulaProblem, values: Floats) -> Floats:
+def in_angles(problem: FormulaProblem, values: Floats) -> Floats:
+    """The same values as `Marginal` takes them."""
     change, partials = values - problem.coordinates.shift, problem.layout.group_partials
     change[partials] = np.arcsin(change[partials])
     return change
@@ -79,12 +77,13 @@ def _in_angles(problem: FormulaProblem, values: Floats) -> Floats:
 def multilevel_chart(problem: FormulaProblem, start: Floats) -> tuple[Chart, Floats]:
     """The chart that is fitted at the marginal mode, and that mode's place in it."""
     coordinates, size, marginal = problem.coordinates, problem.layout.size, problem.marginal()
-    f = marginal_posterior(problem, marginal, jacobian=True)
+    probe = Probe(lambda foot: coordinates.stack(problem.with_prior(foot), jacobian=True), size)
+    f = partial(probe.through, marginal_likelihood(problem, marginal))
     found = maximise(f, start, np.diag(coordinates.steps), tolerance=ROUGHLY)
     regular = found.converged and not found.flat.size
     x = found.x if regular else start
     unmixed = Probe(lambda foot: constrain(foot, coordinates.ranges, False), size)(x)
-    mode = Mode(unmixed, _in_angles(problem, problem.values_at(x) - coordinates.origin))
+    mode = Mode(unmixed, in_angles(problem, problem.values_at(x) - coordinates.origin))
     prior = coordinates.mixed(problem.with_prior(flat_density(size)))
     form = likeness(marginal, coordinates, prior, mode, problem.integrates_exactly)
 

@@ -1,0 +1,162 @@
+"""Posteriors whose means are known without sampling: in closed form, or by quadrature.
+
+Each case is the arguments of `be.fit` and the true posterior mean of some of its quantities.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+import bayes_est as be
+
+SCHOOL_EFFECTS = np.array([28, 8, -3, 7, -1, 1, 18, 12.0])
+SCHOOL_ERRORS = np.array([15, 10, 16, 11, 9, 11, 10, 18.0])
+
+
+@dataclass(frozen=True)
+class Case:
+    model: Any
+    data: Any
+    truth: dict
+    options: dict = field(default_factory=dict)
+
+    def fit(self, **options):
+        return be.fit(self.model, self.data, **self.options, **options)
+
+
+def normal(mu=0.0, sigma=1.0):
+    return be.Prior("Normal", mu=mu, sigma=sigma)
+
+
+def weigh(log_density):
+    weights = np.exp(log_density - log_density.max())
+    return weights / weights.sum()
+
+
+def regression(rows, slopes):
+    """Under the reference prior the coefficients are Student's t and sigma² is inverse gamma."""
+    rng = np.random.default_rng(rows)
+    x = np.column_stack([np.ones(rows), rng.normal(5, 2, (rows, slopes))])
+    y = x.sum(axis=1) + rng.normal(size=rows)
+    beta, (rss,), *_ = np.linalg.lstsq(x, y)
+    half = (rows - 1 - slopes) / 2
+    sigma = np.sqrt(rss / 2) * np.exp(special.gammaln(half - 0.5) - special.gammaln(half))
+    columns = {f"x{k}": x[:, k] for k in range(1, slopes + 1)}
+    truth = dict(zip(["Intercept", *columns, "sigma"], [*beta, sigma], strict=True))
+    return Case(
+        "y ~ " + " + ".join(["1", *columns]), {"y": y, **columns}, truth, {"priors": "reference"}
+    )
+
+
+def skewed_logistic():
+    x = np.linspace(-1.5, 2, 12)
+    y = np.array([0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1])
+    a, b = np.meshgrid(np.linspace(-40, 20, 601), np.linspace(-20, 45, 651))
+    eta = a[..., None] + b[..., None] * x
+    weights = weigh((y * eta - np.logaddexp(0, eta)).sum(axis=-1) - (a**2 + b**2) / 50)
+    truth = {"Intercept": np.sum(weights * a), "x": np.sum(weights * b)}
+    priors = {"Intercept": normal(0, 5), "x": normal(0, 5)}
+    return Case("y ~ x", {"y": y, "x": x}, truth, {"family": "bernoulli", "priors": priors})
+
+
+def beta_binomial():
+    priors = {"Intercept": be.Prior("Beta", alpha=1, beta=2)}
+    options = {"family": "binomial", "trials": "n", "link": "identity", "priors": priors}
+    return Case("y ~ 1", {"y": [1, 0], "n": [7, 5]}, {"Intercept": 2 / 15}, options)
+
+
+def poisson_rate():
+    """A flat prior on the log rate leaves the rate Gamma(total, rows)."""
+    truth = {"Intercept": special.digamma(4) - np.log(5), "mean": 4 / 5}
+    return Case(
+        "y ~ 1", {"y": [0, 2, 1, 0, 1]}, truth, {"family": "poisson", "priors": "reference"}
+    )
+
+
+def _schools():
+    """The means of mu, tau and each theta, by quadrature over log tau."""
+    tau = np.exp(np.linspace(-25, 9, 4001))[:, None]
+    variance = SCHOOL_ERRORS**2 + tau**2
+    precision = np.sum(1 / variance, axis=1, keepdims=True) + 1 / 25
+    mu = np.sum(SCHOOL_EFFECTS / variance, axis=1, keepdims=True) / precision
+    fit = stats.norm.logpdf(SCHOOL_EFFECTS, mu, np.sqrt(variance)).sum(axis=1, keepdims=True)
+    weights = weigh(fit - mu**2 / 50 - np.log(precision) / 2 - np.log1p(tau**2 / 25) + np.log(tau))
+    effects = (SCHOOL_EFFECTS - mu) * tau**2 / variance
+    return np.sum(weights * mu), np.sum(weights * tau), np.sum(weights * effects, axis=0)
+
+
+def schools_formula():
+    mu, tau, effects = _schools()
+    truth = {"Intercept": mu, "sd(Intercept|g)": tau}
+    truth |= {f"Intercept|g[{j}]": effect for j, effect in enumerate(effects)}
+    priors = {"Intercept": normal(0, 5), "sd(Intercept|g)": be.Prior("HalfCauchy", beta=5)}
+    data = {"y": SCHOOL_EFFECTS, "s": SCHOOL_ERRORS, "g": np.arange(8)}
+    return Case("y ~ 1 + (1 | g)", data, truth, {"se": "s", "priors": priors})
+
+
+def schools_model():
+    import pymc as pm
+
+    with pm.Model() as model:
+        mu, tau, z = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), pm.Normal("z", shape=8)
+        theta = pm.Deterministic("theta", mu + tau * z)
+        pm.Normal("y", theta, SCHOOL_ERRORS, observed=SCHOOL_EFFECTS)
+    mu, tau, effects = _schools()
+    thetas = {f"theta[{j}]": mu + effect for j, effect in enumerate(effects)}
+    return Case(model, None, {"mu": mu, "tau": tau, **thetas})
+
+
+def poisson_groups():
+    """Twelve groups of one count. Given mu and tau, each effect is a one-dimensional integral."""
+    y = np.array([0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 11])
+    mu, tau = np.linspace(-3, 5, 161)[:, None], (np.arange(200) + 0.5) / 40
+    z = np.linspace(-8, 8, 641)
+    effect = tau[:, None] * z
+    eta = mu[..., None] + effect
+    log_posterior, means = stats.norm.logpdf(mu, 1, 1) + stats.halfnorm.logpdf(tau), []
+    for count in y:
+        joint = np.exp(count * eta - np.exp(eta) - z**2 / 2) + 1e-300
+        log_posterior += np.log(joint.sum(axis=-1))
+        means.append((joint * effect).sum(axis=-1) / joint.sum(axis=-1))
+    weights = weigh(log_posterior)
+    truth = {"Intercept": np.sum(weights * mu), "sd(Intercept|g)": np.sum(weights * tau)}
+    truth |= {f"Intercept|g[{j}]": np.sum(weights * mean) for j, mean in enumerate(means)}
+    priors = {"Intercept": normal(1, 1), "sd(Intercept|g)": be.Prior("HalfNormal", sigma=1)}
+    options = {"family": "poisson", "priors": priors}
+    return Case("y ~ 1 + (1 | g)", {"y": y, "g": np.arange(len(y))}, truth, options)
+
+
+CASES = {
+    "normal sample of 6": lambda: regression(6, 0),
+    "regression on 25 rows": lambda: regression(25, 3),
+    "skewed logistic": skewed_logistic,
+    "beta-binomial": beta_binomial,
+    "Poisson rate": poisson_rate,
+    "eight schools, formula": schools_formula,
+    "Poisson groups": poisson_groups,
+    "eight schools, pm.Model": schools_model,
+}
+
+
+def coverage(case, seeds):
+    """For each seed and quantity, whether estimate ± 1.96 MCSE holds the truth; and which fits are ok.
+
+    The problem is built once, and each run goes through the default stopping and retry rules.
+    """
+    from bayes_est.api import as_problem
+    from bayes_est.sampling.run import run
+    from bayes_est.sampling.settings import Settings
+    from bayes_est.threads import one_blas_thread
+
+    problem = as_problem(case.model, case.data, **case.options)
+    places, truth = [problem.names.index(name) for name in case.truth], list(case.truth.values())
+    covered, ok = [], []
+    with one_blas_thread():
+        for seed in seeds:
+            result = run(problem, Settings(seed=seed, progress=False))
+            lms, mcse = result.estimates.lms[places], result.estimates.mcse[places]
+            covered.append(np.abs(lms - truth) <= 1.96 * mcse)
+            ok.append(all(finding.severity != "error" for finding in result.findings))
+    return np.array(covered), np.array(ok)

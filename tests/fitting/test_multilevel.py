@@ -1,0 +1,157 @@
+"""Multilevel models: against lme4, against hand-written PyMC, and at the defaults."""
+
+import json
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from numpy.testing import assert_allclose
+
+import bayes_est as be
+from tests.checks import assert_means, codes, table
+
+LME4 = json.loads((Path(__file__).parents[1] / "answers" / "lme4.json").read_text())
+
+
+def arguments(name):
+    case = LME4[name]
+    formula = case["formula"].replace("livch", "C(livch)")
+    return formula, table(case["package"], case["dataset"]), case["options"]
+
+
+@pytest.mark.parametrize("name", LME4)
+def test_the_marginal_mle_is_that_of_lme4(name):
+    formula, data, options = arguments(name)
+    case, mle = LME4[name], be.mle(formula, data, **options)
+    assert mle.loglik == pytest.approx(case["loglik"], abs=1e-4)
+    assert_allclose(
+        mle.table["mle"][list(case["estimates"])], list(case["estimates"].values()), 1e-4
+    )
+    assert_allclose(mle.effects[list(case["effects"])], list(case["effects"].values()), 1e-3, 1e-6)
+    assert mle.method == ("marginal (Laplace's method)" if options else "marginal (exact)")
+    if options:  # lmer's errors take the variances as known; glmer's, like ours, do not.
+        assert_allclose(mle.table["mle_se"][list(case["se"])], list(case["se"].values()), 1e-3)
+
+
+def awkward(name):
+    rng = np.random.default_rng(7)
+    x = rng.normal(size=120)
+    if name == "three groups":
+        g = np.arange(120) % 3
+        return "y ~ x + (1 | g)", {"y": x + g + rng.normal(size=120), "x": x, "g": g}, {}
+    if name == "no group variation":
+        return (
+            "y ~ x + (1 | g)",
+            {"y": x + rng.normal(size=120), "x": x, "g": np.arange(120) % 15},
+            {},
+        )
+    y = rng.poisson(np.exp(0.5 + 0.5 * x + 0.7 * rng.normal(size=120)))
+    return "y ~ x + (1 | g)", {"y": y, "x": x, "g": np.arange(120)}, {"family": "poisson"}
+
+
+AWKWARD = ["three groups", "no group variation", "one count a group"]
+
+
+@pytest.mark.parametrize("name", [*AWKWARD, *(name for name in LME4 if name != "insteval")])
+def test_ok_at_the_defaults(name):
+    """`python -m benchmarks multilevel` runs the same models over ten seeds."""
+    formula, data, options = awkward(name) if name in AWKWARD else arguments(name)
+    assert be.fit(formula, data, seed=1, **options).diagnostics.ok
+
+
+def assert_agrees_with_pymc(fit, model, names):
+    """`names` maps each of the model's variables to our names for its elements."""
+    trace = pm.sample(
+        2500, model=model, chains=4, target_accept=0.95, random_seed=1, progressbar=False
+    )
+    assert not trace["sample_stats"]["diverging"].any()
+    for variable, ours in names.items():
+        means = np.ravel(trace["posterior"][variable].mean(["chain", "draw"]))
+        errors = np.ravel(az.mcse(trace, var_names=[variable])[variable])
+        assert_means(fit, dict(zip(ours, means, strict=True)), errors)
+
+
+def levels(variable, values):
+    return [f"{variable}[{level}]" for level in values]
+
+
+def test_correlated_effects_agree_with_pymc():
+    data = table("lme4", "sleepstudy")
+    subject, subjects = pd.factorize(data.Subject, sort=True)
+    with pm.Model() as model:
+        beta = pm.Normal("beta", [250, 0], [30, 10])
+        sd_dist = pm.Exponential.dist([0.05, 0.2])
+        root, cor, sds = pm.LKJCholeskyCov("cov", n=2, eta=3, sd_dist=sd_dist)
+        u = pm.Deterministic("u", root @ pm.Normal("z", shape=(2, 18)))
+        pm.Deterministic("spread", pm.math.stack([sds[0], sds[1], cor[0, 1]]))
+        mu = beta[0] + u[0, subject] + (beta[1] + u[1, subject]) * data.Days.to_numpy()
+        pm.Normal("y", mu, pm.Gamma("sigma", 4, 0.2), observed=data.Reaction)
+    spread = ["sd(Intercept|Subject)", "sd(Days|Subject)", "cor(Intercept,Days|Subject)"]
+    priors = {
+        "Intercept": be.Prior("Normal", mu=250, sigma=30),
+        "Days": be.Prior("Normal", mu=0, sigma=10),
+        "sigma": be.Prior("Gamma", alpha=4, beta=0.2),
+        spread[0]: be.Prior("Exponential", lam=0.05),
+        spread[1]: be.Prior("Exponential", lam=0.2),
+        "cor(Subject)": be.Prior("LKJ", eta=3),
+    }
+    fit = be.fit("Reaction ~ Days + (Days | Subject)", data, priors=priors, seed=1)
+    effects = levels("Intercept|Subject", subjects) + levels("Days|Subject", subjects)
+    names = {"beta": ["Intercept", "Days"], "sigma": ["sigma"], "spread": spread, "u": effects}
+    assert_agrees_with_pymc(fit, model, names)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_crossed_effects_agree_with_pymc(family):
+    """There are too many levels for the full factorisation, so this is the other route."""
+    rng = np.random.default_rng(3)
+    a, b, x = np.arange(400) % 45, rng.permutation(400) % 40, rng.normal(size=400)
+    eta = 0.5 + 0.3 * x + rng.normal(0, 0.6, 45)[a] + rng.normal(0, 0.3, 40)[b]
+    y = rng.poisson(np.exp(eta)) if family == "poisson" else rng.normal(eta)
+    with pm.Model() as model:
+        beta, sd = pm.StudentT("beta", nu=5, mu=0, sigma=1, shape=2), pm.HalfNormal("sd", shape=2)
+        u = pm.Deterministic("u", sd[0] * pm.Normal("zu", shape=45))
+        v = pm.Deterministic("v", sd[1] * pm.Normal("zv", shape=40))
+        mu = beta[0] + beta[1] * x + u[a] + v[b]
+        if family == "poisson":
+            pm.Poisson("y", pm.math.exp(mu), observed=y)
+        else:
+            pm.Normal("y", mu, pm.HalfNormal("sigma"), observed=y)
+    sds = ["sd(Intercept|a)", "sd(Intercept|b)"]
+    priors = dict.fromkeys(["Intercept", "x"], be.Prior("StudentT", nu=5, mu=0, sigma=1))
+    priors |= dict.fromkeys(
+        sds + ["sigma"] * (family == "gaussian"), be.Prior("HalfNormal", sigma=1)
+    )
+    data = {"y": y, "x": x, "a": a, "b": b}
+    fit = be.fit("y ~ x + (1 | a) + (1 | b)", data, family=family, priors=priors, seed=1)
+    effects = {"u": levels("Intercept|a", range(45)), "v": levels("Intercept|b", range(40))}
+    assert_agrees_with_pymc(fit, model, {"beta": ["Intercept", "x"], "sd": sds, **effects})
+
+
+def test_identical_groups_put_the_sd_on_its_boundary():
+    fit = be.fit("y ~ 1 + (1 | g)", {"y": [9, 10, 11] * 4, "g": np.repeat(range(4), 3)}, seed=1)
+    assert_allclose(fit.mle.table["mle"], [10, np.sqrt(2 / 3), 0], rtol=1e-7)
+    assert "boundary" in codes(fit) and fit.diagnostics.ok
+
+
+def test_one_row_a_group_cannot_separate_the_two_sds():
+    y = np.random.default_rng(0).normal(size=30)
+    mle = be.mle("y ~ 1 + (1 | g)", {"y": y, "g": range(30)})
+    assert_allclose(mle.table["mle"], [y.mean(), np.nan, np.nan])
+    assert "not identified" in mle.reason
+
+
+def test_an_offset_with_a_group_term():
+    data = {"y": [2, 4, 6] * 3, "t": [1, 2, 3] * 3, "g": np.repeat(range(3), 3)}
+    mle = be.mle("y ~ offset(log(t)) + (1 | g)", data, family="poisson")
+    assert_allclose(mle.table["mle"], [np.log(2), 0], rtol=1e-7)
+
+
+def test_too_many_crossed_levels_are_refused():
+    rows = np.arange(20_000)
+    data = {"y": np.sin(rows), "a": rows % 7001, "b": rows % 6999}
+    with pytest.raises(be.BayesEstError, match="the limit is 6,000"):
+        be.fit("y ~ (1 | a) + (1 | b)", data)
