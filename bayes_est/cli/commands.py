@@ -72,7 +72,10 @@ def predict(arguments: Namespace) -> int:
     """Predict each row of a table."""
     fitted = be.load(arguments.fit)
     frame = fitted.predict(arguments.file, arguments.new_groups, groups=arguments.groups)
-    _show(frame.rename_axis("row"), arguments.format, frames.predictions_text)
+    frame = frame.rename_axis("row")
+    # A response with several levels or columns gets one line for each.
+    long = frame.stack() if isinstance(frame.columns, pd.MultiIndex) else frame
+    _show(long, arguments.format, frames.predictions_text)
     return _status({arguments.fit: fitted})
 
 

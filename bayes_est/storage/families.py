@@ -35,7 +35,7 @@ def family_record(family: Family, labels: Sequence[str]) -> dict[str, Any]:
 
 
 def restored_family(saved: Mapping[str, Any], given: Family | str | None) -> Family:
-    """The family that the caller gave, if it is the saved one, or else the best that a file holds."""
+    """The family that the caller gave, or else as much of it as a file holds."""
     if given is None:
         return _hollow(saved) if "outline" in saved else find_family(saved["name"])
     family = find_family(given)

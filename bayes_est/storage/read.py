@@ -82,7 +82,13 @@ def _custom_problem(contents: Contents, model: Any, family: Family | None) -> Pr
 
     if not isinstance(model, pm.Model):
         raise BayesEstError(f"model must be the pm.Model that was fitted; got {model!r}.")
-    problem = CustomProblem(model)
+    try:
+        problem = CustomProblem(model)
+    except BayesEstError:
+        # The fit needed initvals, and any of its draws is as good a start.
+        draw = contents.posterior.isel(chain=0, draw=0)
+        starts = {rv.name: draw[rv.name].to_numpy() for rv in model.free_RVs if rv.name in draw}
+        problem = CustomProblem(model, starts)
     _check_names("model", problem.names, names)
     return problem
 

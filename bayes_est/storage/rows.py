@@ -18,7 +18,7 @@ _ROW_ARRAYS = ("y", "weights", "trials", "se", "event")
 
 
 def design_arrays(design: Design, has_rows: bool) -> dict[str, np.ndarray]:
-    """The used columns, from which the design can be made again; or the stand-in rows as they are."""
+    """The used columns, which give the design again; or the stand-in rows as they are."""
     arrays = {"rows": design.rows, "lines": design.lines}
     arrays |= {"table": _arrow_bytes(design.frame)} if has_rows else _stand_in_arrays(design)
     return {name: array for name, array in arrays.items() if array is not None}

@@ -26,5 +26,7 @@ def visible(text: object) -> str:
 
 def width(text: str) -> int:
     """How many columns of a terminal the text takes."""
+    if text.isascii():
+        return len(text)
     spacing = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
     return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in spacing)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,7 +23,7 @@ MOST_ROWS = 40
 LAST_ROWS = 8
 """A shortened table keeps its end, where the residual and group sds are."""
 MOST_LINES = 12
-MOST_NAMES = 6
+NAMES_WIDTH = 80
 ELLIPSIS = "…"
 
 
@@ -50,7 +51,8 @@ def evidence(fit: Fit) -> str:
     divergences = counted(fit.run.draws.divergences, "divergence")
     if not free.any():
         return f"Every quantity is fixed; {divergences}."
-    r_hat, ess = raw.r_hat[free].max(), np.minimum(raw.ess_bulk, raw.ess_tail)[free].min()
+    r_hat = raw.r_hat[free].max()
+    ess = np.min([size[free] for size in (raw.ess_bulk, raw.ess_tail, raw.ess_far_tail)])
     if np.isnan(r_hat + ess):
         return f"R-hat or the effective sample size is undefined; {divergences}."
     return f"Largest R-hat {r_hat:.3f}, smallest effective sample size {ess:,.0f}, {divergences}."
@@ -180,9 +182,10 @@ def brief(fact: Fact) -> Fact:
 
 
 def some_names(names: Sequence[str]) -> str:
-    """The first few names, and a count of the rest."""
-    rest = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(names[:MOST_NAMES]) + rest
+    """As many names as fill most of a line, at least one, and a count of the rest."""
+    shown = max(1, sum(end <= NAMES_WIDTH for end in accumulate(len(name) + 2 for name in names)))
+    rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest
 
 
 def counted(count: int, noun: str) -> str:

@@ -64,5 +64,6 @@ def families_text(frame: pd.DataFrame) -> str:
 
 
 def _text(cells: dict, index: pd.Index) -> str:
-    labels = pd.Index([visible(label) for label in index], name=index.name)
+    parts = index.to_frame(index=False).map(visible)
+    labels = pd.Index(map(", ".join, parts.to_numpy()), name=", ".join(index.names))
     return table_text(pd.DataFrame(cells, labels).rename(columns=visible))
