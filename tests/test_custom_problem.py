@@ -2,6 +2,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pymc.dims as pmd
 import pytensor
 import pytensor.tensor as pt
 import pytest
@@ -102,6 +103,15 @@ def test_chains_start_in_both_of_two_modes(prior_mean):
         found = problem.target(4, np.random.default_rng(seed))
         assert sorted(found.starts[:, 0].round()) == [-10, -10, 10, 10]
         assert not found.whitened
+
+
+def test_variables_with_named_dimensions_are_read():
+    with pm.Model(coords={"group": ["a", "b", "c"]}) as model:
+        mu = pmd.Normal("mu", 0, 2, dims="group")
+        pmd.Deterministic("twice", 2 * mu)
+        pmd.Normal("y", mu, 1, observed=pmd.as_xtensor(Y, dims=["group"]))
+    table = CustomProblem(model).mle(0.95).table
+    np.testing.assert_allclose(table.loc["twice[b]", ["mle", "mle_se"]], [3, 2])
 
 
 def test_a_funnel_has_no_mode():

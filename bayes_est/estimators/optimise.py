@@ -242,7 +242,8 @@ def _is_parabola(surface: Surface, here: Point, column: Floats, share: float) ->
     def bends(t: float, slope: float) -> Iterator[float]:
         for side in (t, -t):
             there = surface.at(here.y + side * column)
-            yield (slope - there.gradient @ column) / side if there.value > -np.inf else np.inf
+            bend = (slope - float(there.gradient @ column)) / side
+            yield bend if there.value > -np.inf else np.inf
 
     turns_down = all(bend > 0.1 for bend in bends(far, 0.0))
     return turns_down and all(0.2 < b < 3 for t in (share, share / 5) for b in bends(t, slope))

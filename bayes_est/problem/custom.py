@@ -40,8 +40,8 @@ class CustomProblem:
     Parameters
     ----------
     model : pymc.Model
-    initvals : dict or list of dict, optional
-        Starting values that override the model's own, as ``pm.sample`` takes them.
+    initvals : dict, optional
+        Starting values that override the model's own.
 
     Attributes
     ----------
@@ -68,10 +68,9 @@ class CustomProblem:
             )
         self.pymc_model = model
         self._flat = flat = FlatModel(model, initvals)
-        self._start, self._start_given = flat.starts[0], bool(initvals)
+        self._start, self._start_given = flat.start, bool(initvals)
         self._terms = at_one_point(flat, flat.terms.values())
-        for start in flat.starts:
-            self._check(start)
+        self._check(self._start)
         self._variables = at_one_point(flat, flat.reported)
         examples = self._variables(self._start)
         self._labels = Labels.of(
@@ -117,7 +116,7 @@ class CustomProblem:
             # Other modes can lie anywhere that the prior reaches.
             prior = natural_units(self._density(likelihood=0), self._start, self._flat.unitless, 1)
             spreads += [2 * prior, 3 * prior]
-        where = place(density, self._flat.starts, units, spreads, chains, rng)
+        where = place(density, self._start, units, spreads, chains, rng)
         return Target(
             density,
             where.centre,
@@ -131,9 +130,8 @@ class CustomProblem:
     def plain_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
         """For each chain, jittered starting values of the free variables, for ``pm.sample``."""
         flat, free = self._flat, [rv.name for rv in self.pymc_model.free_RVs]
-        starts = jitter(
-            lambda x: np.sum(self._terms(x)), flat.starts, 1.0 - flat.whole, chains, rng
-        )
+        spread = np.where(flat.whole, 0.0, 1.0)
+        starts = jitter(lambda x: np.sum(self._terms(x)), self._start, spread, chains, rng)
         return [dict(zip(free, self._variables(x), strict=False)) for x in starts]
 
     def mle(self, interval: float) -> MLE:
@@ -195,7 +193,10 @@ class CustomProblem:
             )
 
     def _units(self, density: Density, start: Floats) -> Floats:
-        return natural_units(density, start, self._flat.unitless, self._flat.observations)
+        units = natural_units(density, start, self._flat.unitless, self._flat.observations)
+        # A move much larger than a starting value would throw that hint away.
+        hinted = (start != 0) & ~self._flat.unitless
+        return np.where(hinted, np.clip(np.abs(start), units / 30, units), units)
 
     def _top(self, density: Density, searched: Mask) -> tuple[Optimum, Floats]:
         flat, start = self._flat, self._start

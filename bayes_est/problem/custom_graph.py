@@ -9,10 +9,8 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions import transforms
 from pymc.initial_point import make_initial_point_fn
-from pymc.logprob.transforms import IntervalTransform, SimplexTransform
-from pymc.pytensorf import rewrite_pregrad
+from pymc.logprob.transforms import IntervalTransform
 from pymc.util import get_untransformed_name, is_transformed_name
 from pytensor.compile import SharedVariable
 from pytensor.gradient import NullTypeGradError
@@ -23,14 +21,11 @@ from bayes_est.arrays import Floats, Mask, Tensor
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.problem.custom_structure import sources
 
-type Initvals = Mapping[Any, Any] | Sequence[Mapping[Any, Any]] | None
+type Initvals = Mapping[Any, Any] | None
 
-_TO_INTERVAL = (
-    transforms.LogTransform,
-    transforms.LogExpM1,
-    transforms.LogOddsTransform,
-)
-_KEEP_UNITS = (type(None), transforms.Ordered, transforms.ZeroSumTransform)
+_SUPPORTS = {"log": (0, np.inf), "log_exp_m1": (0, np.inf), "logodds": (0, 1), "simplex": (0, 1)}
+"""The range of a transformed variable, by the name of its transform."""
+_KEEP_UNITS = (None, "ordered", "zerosum")
 
 
 @contextmanager
@@ -45,8 +40,8 @@ class FlatModel:
 
     Attributes
     ----------
-    starts : (points, size) array
-        The initial point, or one for each dict of initial values.
+    start : (size,) array
+        The initial point.
     slices : dict
         Where each free variable lies in x.
     reported : list
@@ -55,15 +50,14 @@ class FlatModel:
 
     def __init__(self, model: pm.Model, initvals: Initvals) -> None:
         self.model = model
-        given = initvals if isinstance(initvals, Sequence) and initvals else [initvals]
-        points = [_initial_point(model, each or {}) for each in given]
-        self.starts = np.array([np.concatenate(point, axis=None, dtype=float) for point in points])
-        self.size = self.starts.shape[1]
+        point = _initial_point(model, initvals or {})
+        self.start = np.concatenate(point, axis=None, dtype=float)
+        self.size = len(self.start)
         self.x = pt.tensor("x", shape=(self.size,), dtype="float64")
         self.slices: dict[Tensor, slice] = {}
         self._pieces: dict[Tensor, Tensor] = {}
         end = 0
-        for rv, value in zip(model.free_RVs, points[0], strict=True):
+        for rv, value in zip(model.free_RVs, point, strict=True):
             self.slices[rv] = span = slice(end, end := end + value.size)
             piece = self.x[span].reshape(value.shape) if value.ndim else self.x[span.start]
             variable = model.rvs_to_values[rv]
@@ -77,9 +71,10 @@ class FlatModel:
         self.reported = self._of_x(model.replace_rvs_by_values(self.variables))
 
     def _of_x(self, graphs: Sequence[Tensor]) -> list[Tensor]:
+        """Graphs of the value variables as graphs of x, stabilised before any gradient is taken."""
         tensors = [pt.as_tensor(each, allow_xtensor_conversion=True) for each in graphs]
         flat = clone_replace(tensors, self._pieces | self._data, rebuild_strict=False)
-        flat = rewrite_graph(flat, include=("lower_xtensor",))
+        flat = rewrite_graph(flat, include=("lower_xtensor", "canonicalize", "stabilize"))
         if any(isinstance(each.type, RandomType) for each in graph_inputs(flat)):
             raise BayesEstError(
                 "The model draws random numbers outside its named variables (a Minibatch, a "
@@ -93,7 +88,7 @@ class FlatModel:
         model = self.model
         owners = [*model.free_RVs, *model.observed_RVs, *model.potentials]
         terms = self._of_x(model.logp(owners, jacobian=False, sum=False))
-        return dict(zip(owners, rewrite_pregrad([each.sum() for each in terms]), strict=True))
+        return dict(zip(owners, [each.sum() for each in terms], strict=True))
 
     @cached_property
     def weighted(self) -> tuple[Tensor, Tensor, Tensor] | None:
@@ -113,7 +108,7 @@ class FlatModel:
         parts = (
             [self.terms[each] for each in (*model.observed_RVs, *model.potentials)],
             [self.terms[each] for each in model.free_RVs],
-            rewrite_pregrad([j.sum() for j in self._of_x(model.replace_rvs_by_values(jacobians))]),
+            [each.sum() for each in self._of_x(model.replace_rvs_by_values(jacobians))],
         )
         weights = pt.tensor("weights", shape=(3,), dtype="float64")
         total = sum(weights[i] * sum(part) for i, part in enumerate(parts))
@@ -135,9 +130,8 @@ class FlatModel:
             # A bound that is itself estimated does not limit the marginal interval.
             unknown = bound is None or sources([pt.as_tensor(bound)], self.model.free_RVs)
             return pt.as_tensor(end if unknown else bound)
-        if isinstance(transform, _TO_INTERVAL):
-            return transform.backward(pt.constant(end), *variable.owner.inputs)
-        return pt.constant(float(end > 0) if isinstance(transform, SimplexTransform) else end)
+        support = _SUPPORTS.get(getattr(transform, "name", ""), (-np.inf, np.inf))
+        return pt.constant(float(support[end > 0]))
 
     @cached_property
     def observations(self) -> int:
@@ -149,8 +143,8 @@ class FlatModel:
     @cached_property
     def unitless(self) -> Mask:
         """Which elements of x are logarithms or the like, in which 1 is a large move."""
-        kinds = self.model.rvs_to_transforms
-        return self.elements([rv for rv in self.slices if not isinstance(kinds[rv], _KEEP_UNITS)])
+        kinds = {rv: each and each.name for rv, each in self.model.rvs_to_transforms.items()}
+        return self.elements([rv for rv in self.slices if kinds[rv] not in _KEEP_UNITS])
 
     @cached_property
     def whole(self) -> Mask:

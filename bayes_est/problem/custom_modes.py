@@ -48,15 +48,12 @@ def natural_units(density: Density, start: Floats, unitless: Mask, bend: float) 
             if bend / 4 < found < 4 * bend:
                 break
             step[j] *= np.clip(np.sqrt(bend / found), 0.1, 30)
-        if start[j]:
-            # A move much larger than the starting value would throw that hint away.
-            units[j] = np.clip(abs(start[j]), units[j] / 30, units[j])
     return units
 
 
 def place(
     density: Density,
-    origins: Floats,
+    origin: Floats,
     units: Floats,
     spreads: list[Floats],
     chains: int,
@@ -64,13 +61,13 @@ def place(
 ) -> Placement:
     """Whiten at the greatest regular mode, if there is one, and start chains in every mode.
 
-    The search starts at each origin, and on both sides of it for each spread of jitter.
+    The search starts at the origin, and on both sides of it for each spread of jitter.
     """
     size, logp = density.size, _value(density)
-    modes = _modes(density, origins, units, spreads, rng) if size <= LARGEST else []
+    modes = _modes(density, origin, units, spreads, rng) if size <= LARGEST else []
     if not modes:
-        jittered = jitter(logp, origins, np.minimum(units, 1), chains, rng)
-        return Placement(origins[0], np.zeros((0, 0)), False, jittered)
+        jittered = jitter(logp, origin, np.minimum(units, 1), chains, rng)
+        return Placement(origin, np.zeros((0, 0)), False, jittered)
     homes = [modes[i % len(modes)] for i in range(chains)]
     # Two standard deviations cost 2 a dimension; far more means a wall that the mode hid.
     starts = [
@@ -82,12 +79,12 @@ def place(
 
 
 def jitter(
-    logp: LogDensity, origins: Floats, spread: Floats, chains: int, rng: np.random.Generator
+    logp: LogDensity, origin: Floats, spread: Floats, chains: int, rng: np.random.Generator
 ) -> Floats:
-    """A start for each chain: the origins in turn, moved uniformly and in opposite pairs."""
+    """A start for each chain: the origin, moved uniformly and in opposite pairs."""
     moves = rng.uniform(-1, 1, (chains, len(spread))) * spread
     moves[1::2] = -moves[:-1:2]
-    return np.array([_towards(logp, origins[i % len(origins)], m) for i, m in enumerate(moves)])
+    return np.array([_towards(logp, origin, move) for move in moves])
 
 
 def _value(density: Density) -> LogDensity:
@@ -105,19 +102,20 @@ def _towards(logp: LogDensity, origin: Floats, step: Floats, floor: float = -np.
 
 def _modes(
     density: Density,
-    origins: Floats,
+    origin: Floats,
     units: Floats,
     spreads: list[Floats],
     rng: np.random.Generator,
 ) -> list[Optimum]:
     """The distinct regular modes of any weight, the greatest first."""
-    jitters = [rng.uniform(-1, 1, density.size) * spread for spread in spreads]
+    shape = len(spreads), density.size
+    jitters = rng.choice([-1, 1], shape) * rng.uniform(0.5, 1, shape) * spreads
     # Opposite jitters fall on opposite sides of any plane of symmetry through the origin.
     steps = [0 * units, *(sign * each for each in jitters for sign in (1, -1))]
-    starts = [_towards(_value(density), origin, step) for step in steps for origin in origins]
+    starts = [_towards(_value(density), origin, step) for step in steps]
     modes: list[Optimum] = []
     for tried, start in enumerate(starts):
-        if tried == 3 * len(origins) and not modes:
+        if tried == 3 and not modes:
             break
         found = maximise(density, start, np.diag(units), tolerance=1e-3)
         if found.converged and not found.flat.size and not any(_same(found, m) for m in modes):
