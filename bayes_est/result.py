@@ -55,7 +55,7 @@ class Fit:
         return summarise(self.run, self._names(group_effects), self.mle, self.settings.interval)
 
     def covariance(self, group_effects: bool = False) -> pd.DataFrame:
-        """The posterior covariance, ``E[(θ - lms)(θ - lms)ᵀ | y]``: the LMS estimate's error matrix."""
+        """The posterior covariance ``E[(θ - lms)(θ - lms)ᵀ | y]``, which is the LMS error's too."""
         names = pd.Index(self._names(group_effects), name="parameter")
         values = self.run.draws.values[: len(names)].reshape(len(names), -1)
         return pd.DataFrame(np.atleast_2d(np.cov(values - values[:, :1])), names, names)

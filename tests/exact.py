@@ -141,7 +141,7 @@ CASES = {
 
 
 def coverage(case, seeds):
-    """For each seed and quantity, whether estimate ± 1.96 MCSE holds the truth; and which fits are ok.
+    """Whether estimate ± 1.96 MCSE holds the truth, by seed and quantity; and which fits are ok.
 
     The problem is built once, and each run goes through the default stopping and retry rules.
     """

@@ -17,11 +17,9 @@ LEAST_ESS = 400
 HEAVY_TAIL = 0.5
 """From this Pareto shape on there is no variance, and so no Monte Carlo error; from 1, no mean."""
 DRAWS_FOR_TAILS = 20_000
-"""A tail that looks heavy is judged on this many effective draws, where the shape's error is 0.08."""
+"""A tail that looks heavy is judged on this many effective draws: an error of 0.08 in its shape."""
 LEAST_BFMI = 0.3
 MOST_AT_DEPTH = 0.1
-
-_LONGER = "Raise max_draws (or draws, if you set it)."
 
 
 @dataclass(frozen=True)
@@ -66,14 +64,16 @@ def judge(
         (raw.r_hat - 1) / (MOST_R_HAT - 1),
         f"The chains disagree: R-hat is {{value:.3f}} for {{name}}, above {MOST_R_HAT}.",
         "Chains that stay apart point to several modes, or to parameters that the data cannot tell "
-        "apart: add a constraint or a firmer prior. If R-hat is only just too high, raise max_draws.",
+        "apart: add a constraint or a firmer prior. If R-hat is only just too high, raise "
+        "max_draws.",
         raw.r_hat,
     )
     check(
         "ess",
         LEAST_ESS / ess,
-        f"The draws of {{name}} are worth only {{value:.0f}} independent ones; {LEAST_ESS} are needed.",
-        f"{_LONGER} If that is too slow, give firmer priors or reparameterise.",
+        f"The draws of {{name}} are worth only {{value:.0f}} independent ones; "
+        f"{LEAST_ESS} are needed.",
+        "Raise max_draws, or draws if you set it. Firmer priors or another parameterisation help.",
         ess,
     )
     if precision is not None:
@@ -92,7 +92,7 @@ def judge(
         )
     check(
         "heavy_tails",
-        (raw.pareto_k > HEAVY_TAIL) * np.maximum(DRAWS_FOR_TAILS / ess, 1.5),
+        np.where(raw.pareto_k > HEAVY_TAIL, np.maximum(DRAWS_FOR_TAILS / ess, 1.5), 0.0),
         "The posterior of {name} has a heavy tail (Pareto shape {value:.2f}). Its variance, and "
         "perhaps its mean, does not exist, so the LMS estimate and its error are unreliable.",
         "Give it a prior with lighter tails, or report its interval or its logarithm instead.",

@@ -66,9 +66,17 @@ def call_inner(data: Pointer, x: Floats, gradient: Floats, logp: Pointer) -> int
 
 
 @jit
+def scratch(size: int) -> Floats:
+    """Space to work in. Each call has its own, so that threads can share a layer."""
+    return np.empty(size)
+
+
+@jit
 def zeros(size: int) -> Floats:
-    """Scratch space. Each call has its own, so that threads can share a layer."""
-    return np.zeros(size)
+    space = scratch(size)
+    for i in range(size):
+        space[i] = 0.0
+    return space
 
 
 @jit

@@ -9,7 +9,16 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.declare.priors import Prior
-from bayes_est.engine.layer import NOT_FINITE, Pointer, call_inner, floats, ints, layer, view, zeros
+from bayes_est.engine.layer import (
+    NOT_FINITE,
+    Pointer,
+    call_inner,
+    floats,
+    ints,
+    layer,
+    scratch,
+    view,
+)
 from bayes_est.kernels.calls import BLOCK, call_kernel
 from bayes_est.problem.target import Density
 
@@ -64,8 +73,8 @@ def _with_prior(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: P
     if status:
         return status
 
-    scratch = zeros(3 * BLOCK)
-    argument, out = scratch[:BLOCK], scratch[BLOCK:]
+    space = scratch(3 * BLOCK)
+    argument, out = space[:BLOCK], space[BLOCK:]
     first = 0
     for call in range(0, len(calls), 3):
         count = calls[call + 1]

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.engine.layer import NOT_FINITE, Pointer, floats, ints, layer, zeros
+from bayes_est.engine.layer import NOT_FINITE, Pointer, floats, ints, layer, scratch
 from bayes_est.kernels.cache import jit
 from bayes_est.kernels.calls import BLOCK, call_kernel
 from bayes_est.kernels.rows import RowKernel
@@ -105,9 +105,9 @@ def _row_loop(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Poi
     effects, codes, shift = ints(data, 3), ints(data, 4), floats(data, 5)
     kernel, rows, columns, scalars = shape[0], shape[1], shape[2], shape[3]
     predictors = len(slots) // 3
-    scratch = zeros((1 + 2 * predictors + scalars) * BLOCK + len(shift))
-    etas, out = scratch[: predictors * BLOCK], scratch[predictors * BLOCK :]
-    value = scratch[len(scratch) - len(shift) :]
+    space = scratch((1 + 2 * predictors + scalars) * BLOCK + len(shift))
+    etas, out = space[: predictors * BLOCK], space[predictors * BLOCK :]
+    value = space[len(space) - len(shift) :]
     for i in range(len(shift)):
         value[i] = x[i] - shift[i]
     for i in range(size):

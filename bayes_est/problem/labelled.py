@@ -1,6 +1,7 @@
 """A formula model's draws as labelled arrays, under names that ArviZ, PyMC and netCDF accept."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -21,7 +22,9 @@ def level_dimension(spread: Spread) -> str:
 def to_dataset(names: Sequence[str], layout: Layout, values: Floats) -> xr.Dataset:
     """One variable for each of `names`, and one vector for each column of each group term."""
     shape, dims = values.shape[1:], ("chain", "draw")
-    variables = {variable_name(name): (dims, row) for name, row in zip(names, values, strict=False)}
+    variables: dict[str, Any] = {
+        variable_name(name): (dims, row) for name, row in zip(names, values, strict=False)
+    }
     coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
     for spread, effects in zip(
         layout.spreads, split_effects(layout, values[len(names) :]), strict=True

@@ -117,7 +117,7 @@ def _blocks(
     unmixed: Floats,
     coupled: Integers,
 ) -> tuple[Floats, Floats, Floats]:
-    """A among the effects; then [A, b] in the effects' rows, and in the coupled parameters' rows."""
+    """A among the effects; then [A, b] in the effects' rows and in the coupled parameters'."""
     ordering, rows, layout = marginal.ordering, marginal.rows, marginal.rows.layout
     mix = coordinates.mix[:, coupled]
     border, corner = np.zeros((ordering.size, len(coupled) + 1)), 0.0

@@ -14,7 +14,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class Marginal:
         self._owns = (self._which == np.arange(len(self.random))[:, None]).astype(float)
         self._stencil = _stencil(DIFFERENCE * np.asarray(units)[self.random])
         widths = np.cumsum([0, *(len(spread.columns) for spread in rows.layout.spreads)])
-        self._columns = [slice(*ends) for ends in zip(widths, widths[1:], strict=False)]
+        self._columns = [slice(*ends) for ends in pairwise(widths)]
         self._mode = np.zeros(ordering.size)
 
     def __call__(self, change: Floats) -> tuple[float, Floats]:
@@ -138,7 +138,7 @@ class Marginal:
                 guide = self._factorise(z, self.curvature(local, convex=True))
             slope = self._gather(z, local.score) - b
             step = guide.solve(slope)
-            distance = np.sqrt(abs(step @ slope) / len(b))
+            distance = float(np.sqrt(abs(step @ slope) / len(b)))
             if not np.isfinite(distance + local.value):
                 return None
             # Rounding can keep the steps from shrinking any further.

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from bayes_est.arrays import Floats, Integers
+from bayes_est.data.records import GroupTerm
 from bayes_est.engine.sparsity import Sparsity
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.problem.rows import Rows
@@ -88,7 +89,7 @@ def order_effects(rows: Rows) -> Ordering:
     terms = [term for _, term in rows.terms]
     by_name = {term.group: term for term in terms}
     finest, *others = sorted(by_name.values(), key=lambda term: -len(term.levels))
-    head, tail = [finest], []
+    head, tail = [finest], list[GroupTerm]()
     for term in others:
         (head if _is_nested(head[-1].codes, term.codes) else tail).append(term)
 

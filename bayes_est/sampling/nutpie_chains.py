@@ -48,9 +48,10 @@ class Chain:
 @cache
 def _library() -> Any:
     """nutpie's compiled core alone: its package imports ArviZ and matplotlib, a second's work."""
-    name, package = "nutpie._lib", find_spec("nutpie")
+    name = "nutpie._lib"
     if name not in sys.modules:
-        spec: Any = PathFinder.find_spec(name, package and package.submodule_search_locations)
+        package: Any = find_spec("nutpie")
+        spec: Any = PathFinder.find_spec(name, package.submodule_search_locations)
         spec.loader.exec_module(sys.modules.setdefault(name, module_from_spec(spec)))
     return sys.modules[name]
 

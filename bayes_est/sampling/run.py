@@ -119,7 +119,7 @@ class _Runner:
         )
 
     def _first_length(self) -> int:
-        """Enough that R-hat, whose chance excess grows with the log of the quantities, will pass."""
+        """Enough for R-hat, whose largest chance excess grows as the log of the quantities."""
         total = 1300 + 300 * math.log(len(self.problem.names) + 1)
         return min(self.most, self.settings.draws or math.ceil(total / self.settings.chains))
 

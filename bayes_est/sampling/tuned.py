@@ -70,7 +70,8 @@ class TunedSampler:
 
     def _report(self, chains: list[Chain]) -> tuple[Floats, Floats | None]:
         """One chain at a time, so that thousands of effects need little more than their draws."""
-        whitened, series = len(self._basis), []
+        whitened = len(self._basis)
+        series: list[Floats] = []
         for number, chain in enumerate(chains):
             x, score = chain.position.copy(), chain.score.copy()
             x[:, :whitened] = x[:, :whitened] @ self._basis.T
