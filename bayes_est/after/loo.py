@@ -1,0 +1,81 @@
+"""Leave-one-out cross-validation, with no array of draws by rows."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+from arviz_stats.utils import ELPDDataLOO
+
+from bayes_est.after.pointwise import pointwise
+from bayes_est.after.psis import leave_one_out, tail_length
+from bayes_est.arrays import Floats
+from bayes_est.sampling.progress import Progress
+from bayes_est.sampling.run import Run
+from bayes_est.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from bayes_est.result import Fit
+
+
+def loo(fit: Fit) -> ELPDDataLOO:
+    """ArviZ's record of PSIS-LOO, with a warning if some rows' estimates are unreliable.
+
+    ``elpd_i`` and ``pareto_k`` are those of one observation in each row. The totals count a row
+    as many times as its ``weight`` coordinate says.
+    """
+    result = cross_validate(fit)
+    if result.warning:
+        warnings.warn(
+            f"LOO is unreliable for {unreliable_rows(result):,} of {result.pareto_k.size:,} rows, "
+            f"whose Pareto shape is above {result.good_k:.2f}: each moves the posterior too far. "
+            "Look at those rows in pareto_k, and consider a family with heavier tails.",
+            stacklevel=3,
+        )
+    return result
+
+
+def cross_validate(fit: Fit) -> ELPDDataLOO:
+    """`loo` without the warning."""
+    rows, draws = pointwise(fit, "LOO"), fit.run.draws.values[0].size
+    length, table = tail_length(draws, _efficiency(fit.run)), np.empty((3, len(rows.weights)))
+    with one_blas_thread(), Progress(fit.settings.progress, "LOO", "rows") as progress:
+        progress.expect(len(rows.weights))
+        for part, loglik in rows.chunks():
+            table[:, part] = leave_one_out(loglik, length)
+            progress.advance(len(loglik))
+    elpd, within, shape = table
+    good_k = min(1 - 1 / math.log10(draws), 0.7)
+    coords = {"row": rows.labels.to_numpy(), "weight": ("row", rows.weights)}
+    return ELPDDataLOO(
+        elpd=float(np.sum(rows.weights * elpd)),
+        se=error_of_total(elpd, rows.weights),
+        p=float(np.sum(rows.weights * (within - elpd))),
+        n_samples=draws,
+        n_data_points=int(rows.weights.sum()),
+        scale="log",
+        warning=bool(np.any(shape > good_k)),
+        good_k=good_k,
+        elpd_i=xr.DataArray(elpd, coords, "row", "elpd_i"),
+        pareto_k=xr.DataArray(shape, coords, "row", "pareto_k"),
+    )
+
+
+def unreliable_rows(result: ELPDDataLOO) -> int:
+    return int(np.sum(result.pareto_k.to_numpy() > result.good_k))
+
+
+def error_of_total(values: Floats, weights: Floats) -> float:
+    """The standard error of a sum over observations, of which each row stands for several."""
+    return math.sqrt(np.sum(weights * (values - np.average(values, weights=weights)) ** 2))
+
+
+def _efficiency(run: Run) -> float:
+    """The mean effective sample size a draw, as ArviZ takes it: a constant counts in full."""
+    raw, (_, chains, length) = run.estimates.raw, run.draws.values.shape
+    with np.errstate(all="ignore"):
+        shares = (raw.sd / raw.mcse_mean) ** 2 / (chains * length)
+    return float(np.where(np.isfinite(shares), shares, 1).mean()) if chains > 1 else 1.0

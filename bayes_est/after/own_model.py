@@ -1,0 +1,183 @@
+"""The densities and the random draws of a user's own ``pm.Model``, at a fit's draws."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.censored import CensoredRV
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.basic import conditional_logp
+
+from bayes_est.after.pointwise import Pointwise
+from bayes_est.arrays import Floats, Integers, Tensor
+from bayes_est.errors import BayesEstError, listing
+from bayes_est.problem.custom_structure import scaled_arrays, sources
+from bayes_est.problem.interpret import Interpreter, independent
+from bayes_est.problem.protocol import Problem
+
+if TYPE_CHECKING:
+    from bayes_est.result import Fit
+
+MOST_NUMBERS = 2**24
+"""How many pointwise log densities to hold at a time."""
+ROWS_AT_ONCE = 256
+
+
+def observed_variables(problem: Problem, task: str) -> list[Tensor]:
+    """The variables that make up the likelihood, if they make up all of it."""
+    model = problem.pymc_model
+    if model.potentials:
+        raise BayesEstError(
+            f"{task} cannot tell whether a Potential ({listing(p.name for p in model.potentials)}) "
+            "is prior or likelihood. Declare it as a distribution, such as a pm.CustomDist."
+        )
+    if not model.observed_RVs:
+        raise BayesEstError(f"{task} needs data, and no variable of the model has observed=.")
+    return model.observed_RVs
+
+
+def observed_values(problem: Problem, variable: Tensor) -> Floats:
+    """(observations, columns): one row for each term of the variable's log density."""
+    data = problem.pymc_model.rvs_to_values[variable]
+    return _as_rows(variable, _interpreter(problem, [], [data])([], np.random.default_rng(0))[0])
+
+
+def _as_rows(variable: Tensor, value: Any) -> Floats:
+    core = getattr(variable.owner.op, "ndim_supp", 0)
+    value = np.asarray(value, dtype=float)
+    return value.reshape(-1, int(np.prod(value.shape[value.ndim - core :])))
+
+
+def top_level(problem: Problem) -> list[Tensor]:
+    """The free variables but the group effects, centred or not: those that have priors."""
+    model = problem.pymc_model
+    non_centred = scaled_arrays(model)
+    return [
+        rv
+        for rv in model.free_RVs
+        if not sources(rv.owner.inputs, model.basic_RVs) and rv not in non_centred
+    ]
+
+
+def _plain(problem: Problem, graphs: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
+    """The graphs as ordinary tensors, on the data that were fitted."""
+    return [pt.as_tensor(each, allow_xtensor_conversion=True) for each in graphs]
+
+
+def _interpreter(
+    problem: Problem, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+) -> Interpreter:
+    return Interpreter(inputs, _plain(problem, outputs, inputs))
+
+
+def _log_densities(problem: Problem, variables: Sequence[Tensor]) -> tuple[list, list[Tensor]]:
+    """The free variables on their own scales, and the flattened log densities of `variables`."""
+    model = problem.pymc_model
+    free = {rv: rv.type(rv.name) for rv in model.free_RVs}
+    values = free | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    terms = conditional_logp(values)
+    inputs = list(free.values())
+    densities = _plain(problem, [terms[values[rv]] for rv in variables], inputs)
+    return inputs, [each.ravel() for each in densities]
+
+
+def _free_draws(fit: Fit) -> list[Any]:
+    """Each free variable's draws, with the chains end to end."""
+    posterior = fit.problem.posterior(fit.run.draws.values)
+    arrays = [posterior[rv.name].to_numpy() for rv in fit.problem.pymc_model.free_RVs]
+    return [each.reshape(-1, *each.shape[2:]) for each in arrays]
+
+
+def _compiled(inputs: Sequence[Tensor], outputs: Any) -> Any:
+    return pm.compile(inputs, outputs, on_unused_input="ignore")
+
+
+def own_pointwise(fit: Fit, task: str) -> Pointwise:
+    """The observed variables end to end, each of their terms being one observation."""
+    variables = observed_variables(fit.problem, task)
+    inputs, densities = _log_densities(fit.problem, variables)
+    points = list(zip(*_free_draws(fit), strict=True))
+    function = _compiled(inputs, densities)
+    sizes = [len(each) for each in function(*points[0])]
+    names = [f"{rv.name}[{i}]" for rv, n in zip(variables, sizes, strict=True) for i in range(n)]
+    step = max(1, MOST_NUMBERS // len(points))
+
+    def chunks() -> Iterator[tuple[slice, Floats]]:
+        for first in range(0, len(names), step):
+            block = np.empty((len(names[first : first + step]), len(points)))
+            for column, point in zip(block.T, points, strict=True):
+                column[:] = np.concatenate(function(*point))[first : first + step]
+            for at in range(0, len(block), ROWS_AT_ONCE):
+                part = block[at : at + ROWS_AT_ONCE]
+                yield slice(first + at, first + at + len(part)), part
+
+    return Pointwise(pd.Index(names), np.ones(len(names)), chunks)
+
+
+def own_log_prior(fit: Fit) -> Floats:
+    """The log density of the top-level variables at each draw."""
+    inputs, densities = _log_densities(fit.problem, top_level(fit.problem))
+    function = _compiled(inputs, sum((each.sum() for each in densities), pt.zeros(())))
+    return np.array([function(*point) for point in zip(*_free_draws(fit), strict=True)])
+
+
+def own_responses(
+    fit: Fit, variable: Tensor, draws: Integers, rows: Integers, rng: np.random.Generator
+) -> Floats:
+    """(draws, rows, columns) of an observed variable, given the others that it depends on."""
+    model, arrays = fit.problem.pymc_model, _free_draws(fit)
+    others = [rv for rv in model.observed_RVs if rv is not variable]
+    data = _interpreter(fit.problem, [], [model.rvs_to_values[rv] for rv in others])([], rng)
+    run = _interpreter(fit.problem, [*model.free_RVs, *others], [variable])
+    try:
+        drawn = (run([*(np.asarray(each[at]) for each in arrays), *data], rng) for at in draws)
+        return np.array([_as_rows(variable, y)[rows] for (y,) in drawn])
+    except NotImplementedError as error:
+        raise BayesEstError(
+            f"{variable.name!r} cannot be simulated: {error} Give its distribution random= or dist=."
+        ) from error
+
+
+def own_prior_draws(problem: Problem, n: int, rng: np.random.Generator) -> Floats:
+    """(quantities, n) by forward sampling, with NaN where that would not give the prior."""
+    model = problem.pymc_model
+    variables = [*model.free_RVs, *model.deterministics]
+    if model.potentials:
+        return np.full((len(problem.names), n), np.nan)
+    run = _interpreter(problem, [], variables)
+    draws = [run([], rng, _or_nan) for _ in range(n)]
+    # Forward sampling ignores a transform that narrows the support, such as an ordering.
+    narrowed = [rv for rv in model.free_RVs if not _has_own_support(model, rv)]
+    lost = [bool(sources([each], narrowed)) for each in variables]
+    blank = np.repeat(lost, [np.size(value) for value in draws[0]])
+    values = np.array([np.concatenate(draw, axis=None, dtype=float) for draw in draws]).T
+    return np.where(blank[:, None], np.nan, values)
+
+
+def _has_own_support(model: pm.Model, rv: Tensor) -> bool:
+    transform = model.rvs_to_transforms[rv]
+    return transform is None or type(transform) is type(_default_transform(rv.owner.op, rv))
+
+
+def _or_nan(op: Any, rng: np.random.Generator, arguments: Sequence[Any], size: Any) -> Any:
+    """A draw, or NaN from an improper distribution and from one whose arguments are NaN."""
+    try:
+        return independent(op, rng, arguments, size)
+    except (NotImplementedError, ValueError):
+        return np.full(size or np.broadcast_shapes(*map(np.shape, arguments)), np.nan)
+
+
+def censoring(problem: Problem, variable: Tensor) -> Integers:
+    """-1 or 1 for each observation at the lower or upper limit of a ``pm.Censored``, else 0."""
+    y = observed_values(problem, variable)[:, 0]
+    if not isinstance(variable.owner.op, CensoredRV):
+        return np.zeros(len(y), dtype=np.int64)
+    data = problem.pymc_model.rvs_to_values[variable]
+    _, low, high = variable.owner.inputs
+    side = (data >= high).astype("int64") - (data <= low)
+    return _interpreter(problem, [], [side])([], np.random.default_rng(0))[0].ravel()
