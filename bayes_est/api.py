@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from bayes_est.cluster.sources import Resources, find_source
 from bayes_est.declare.family import Family
 from bayes_est.errors import BayesEstError, ConvergenceWarning, listing
 from bayes_est.estimators.likelihood import MLE
@@ -44,6 +45,7 @@ def fit(
     interval: float = Settings.interval,
     seed: int | None = None,
     progress: bool | None = None,
+    client: Any = None,
 ) -> Fit:
     """Estimate each parameter by its posterior mean, ``E[θ | y]``, beside its MLE.
 
@@ -56,6 +58,7 @@ def fit(
         A formula, or a list with further formulas for other parameters: ``["y ~ x", "sigma ~ x"]``.
     data : table or path
         A pandas, Polars or Arrow table, a dict of arrays, or a CSV, TSV, Parquet or xlsx file.
+        Also a table in partitions: a Dask DataFrame, or a folder or glob of Parquet or CSV files.
     family : str or Family, default "gaussian"
     link : str, optional
         By default the family's usual link.
@@ -88,6 +91,8 @@ def fit(
         By default one is drawn, and recorded in ``fit.seed``.
     progress : bool, optional
         Whether a long run shows a progress bar. By default it does on a terminal or notebook.
+    client : distributed.Client, optional
+        The Dask cluster that reads a table in partitions. By default the local cores do.
 
     Returns
     -------
@@ -128,6 +133,7 @@ def fit(
             model,
             data,
             initvals,
+            Resources(client, settings.cores, progress),
             family=family,
             link=link,
             priors=priors,
@@ -153,6 +159,7 @@ def mle(
     *,
     interval: float = Settings.interval,
     initvals: Mapping[str, Any] | None = None,
+    client: Any = None,
     **options: Any,
 ) -> MLE:
     """Maximise the likelihood, with no sampling.
@@ -163,7 +170,7 @@ def mle(
 
     Parameters
     ----------
-    model, data, interval, initvals
+    model, data, interval, initvals, client
         As for `fit`.
     **options
         The options of `fit` that describe the model, from `family` to `missing`. A number among
@@ -177,11 +184,15 @@ def mle(
     """
     interval = share("interval", interval)
     with one_blas_thread():
-        return as_problem(model, data, initvals, **options).mle(interval)
+        return as_problem(model, data, initvals, Resources(client), **options).mle(interval)
 
 
 def as_problem(
-    model: Any, data: object, initvals: Mapping[str, Any] | None = None, **options: Any
+    model: Any,
+    data: object,
+    initvals: Mapping[str, Any] | None = None,
+    resources: Resources | None = None,
+    **options: Any,
 ) -> Problem:
     """The problem of a formula or a ``pm.Model``. An option that is None takes its default."""
     given = {name: value for name, value in options.items() if value is not None}
@@ -195,4 +206,8 @@ def as_problem(
         from bayes_est.problem.custom import CustomProblem
 
         return CustomProblem(model, initvals)
+    if (source := find_source(data, resources or Resources())) is not None:
+        from bayes_est.cluster.partitioned import formulate_source
+
+        return formulate_source(model, source, initvals=initvals, **given)
     return formulate(model, data, initvals=initvals, **given)

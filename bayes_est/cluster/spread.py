@@ -84,8 +84,9 @@ def in_batches(
     done, seconds = 0, [0.0]
     while done < len(items):
         size = min(workers or cpu_count(), len(items) - done)
-        # The lesser of two timings, since an item that compiles says nothing about the rest.
-        saving = min(seconds[-2:]) * (len(items) - done) * (1 - 1 / size)
+        # The lesser of two short timings, since the first item also loads compiled code.
+        each = seconds[-1] if seconds[-1] > START_SECONDS else min(seconds[-2:])
+        saving = each * (len(items) - done) * (1 - 1 / size)
         if size > 1 and (workers or saving > START_SECONDS):
             yield from _on_cores(_packed((function, shared)), items[done:], size)
             return
@@ -110,7 +111,7 @@ def _on_cores(task: bytes, items: Sequence[Any], size: int) -> Batches:
 
     pool = ProcessPoolExecutor(size, initializer=_start_local, initargs=(task,))
     try:
-        yield from _in_order([pool.submit(_run_local, batch) for batch in _batches(items, size)])
+        yield from in_order([pool.submit(_run_local, batch) for batch in _batches(items, size)])
     finally:
         pool.shutdown(kill_workers=True)
 
@@ -121,12 +122,12 @@ def _on_cluster(task: bytes, items: Sequence[Any], client: Any) -> Batches:
     size = max(sum(client.nthreads().values()), 1)
     futures = [client.submit(_run, held, batch, pure=False) for batch in _batches(items, size)]
     try:
-        yield from _in_order(futures)
+        yield from in_order(futures)
     finally:
         client.cancel([held, *futures])
 
 
-def _in_order(futures: list[Any]) -> Batches:
+def in_order(futures: list[Any]) -> Generator[Any]:
     """Each future is let go once it is read, which frees its result."""
     while futures:
         yield futures.pop(0).result()

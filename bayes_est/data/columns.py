@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ import pandas as pd
 from bayes_est.arrays import Floats, Integers, Mask
 
 TRUTH = ("False", "True")
+FILE_AND_ROW = ["file", "row"]
+"""The index of a table that was joined from several files."""
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
@@ -76,10 +78,25 @@ class Places:
 
     def label(self, i: int) -> str:
         """Row `i` in the words of a message."""
+        label, file = self.index[i], ""
+        if self.index.names == FILE_AND_ROW:
+            label, file = label[1], f" of {label[0]!r}"
         if self.lines is not None:
-            return f"line {self.lines[i]}"
-        label = self.index[i]
-        return f"row {label!r}" if isinstance(label, str) else f"row {label}"
+            return f"line {self.lines[i]}{file}"
+        return f"row {label!r}{file}" if isinstance(label, str) else f"row {label}{file}"
+
+    def take(self, rows: Integers) -> Places:
+        return Places(self.index[rows], None if self.lines is None else self.lines[rows])
+
+    def followed_by(self, other: Places) -> Places:
+        lines = self.lines
+        if lines is not None and other.lines is not None:
+            lines = np.concatenate([lines, other.lines])
+        return Places(self.index.append(other.index), lines)
+
+
+type RawColumns = tuple[Mapping[str, Any], Places]
+"""Columns as they are stored: pandas series or Arrow arrays."""
 
 
 @dataclass(frozen=True)
@@ -109,9 +126,19 @@ class Table:
             else each[rows]
             for name, each in self.columns.items()
         }
-        lines = self.places.lines
-        places = Places(self.places.index[rows], None if lines is None else lines[rows])
-        return Table(columns, places)
+        return Table(columns, self.places.take(rows))
+
+    def followed_by(self, other: Table) -> Table:
+        """The rows of both tables, which have the same columns on the same levels."""
+        columns: dict[str, Column] = {}
+        for name, first in self.columns.items():
+            second: Any = other.columns[name]
+            columns[name] = (
+                replace(first, codes=np.concatenate([first.codes, second.codes]))
+                if isinstance(first, Categories)
+                else np.concatenate([first, second])
+            )
+        return Table(columns, self.places.followed_by(other.places))
 
     def to_frame(self) -> pd.DataFrame:
         """Floats and categoricals, which read back as this table."""

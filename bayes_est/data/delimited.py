@@ -7,8 +7,9 @@ import csv
 import io
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from bayes_est.data.cells import NUMBER_GAPS, Source
-from bayes_est.data.columns import Places
+from bayes_est.data.columns import RawColumns
 from bayes_est.data.headers import Wanted
 from bayes_est.data.sheets import HEADER_ROWS, Sheet, header_rank
 from bayes_est.errors import BayesEstError
@@ -35,14 +36,45 @@ class _Header:
     line: int
     text: str
     """The file from its start to the end of the header."""
+    skipped: int = 0
+    """The lines between the header and the block that is being read."""
 
 
-def read_delimited(data: bytes, wanted: Wanted) -> tuple[dict[str, pa.Array], Places]:
+def read_delimited(data: bytes, wanted: Wanted) -> RawColumns:
     """The wanted columns as text, with decimal commas made into points."""
+    return _read_columns(*_split(data, wanted), wanted)
+
+
+def read_blocks(stream: BinaryIO, wanted: Wanted, size: int) -> Iterator[RawColumns]:
+    """The same, for about `size` bytes of whole rows at a time."""
+    header, body = _split(stream.read(size) + stream.readline(), wanted)
+    rows = 0
+    while body := body + _rest_of_row(stream, body, size):
+        _decode(body, header.line + header.skipped)
+        columns, places = _read_columns(header, body, wanted)
+        yield columns, replace(places, index=places.index + rows)
+        rows += len(places.index)
+        header = replace(header, skipped=header.skipped + body.count(b"\n"))
+        body = stream.read(size) + stream.readline()
+
+
+def _rest_of_row(stream: BinaryIO, body: bytes, most: int) -> bytes:
+    """The further lines of a quoted cell that is still open at the end of `body`."""
+    rest, quotes = bytearray(), body.count(b'"')
+    while quotes % 2 and len(rest) < most and (line := stream.readline()):
+        rest += line
+        quotes += line.count(b'"')
+    return bytes(rest)
+
+
+def _split(data: bytes, wanted: Wanted) -> tuple[_Header, bytes]:
     data = data.removeprefix(codecs.BOM_UTF8)
     header = _find_header(_decode(data)[:_HEAD_CHARACTERS], wanted)
     wanted.locate(header.names)  # A misspelt name explains more than the ragged rows that follow.
-    body = data[len(header.text.encode()) :]
+    return header, data[len(header.text.encode()) :]
+
+
+def _read_columns(header: _Header, body: bytes, wanted: Wanted) -> RawColumns:
     sheet = _read_body(body or b"\n", header)
     columns, places = sheet.columns(wanted)
     if b' "' in body:
@@ -59,11 +91,11 @@ def read_delimited(data: bytes, wanted: Wanted) -> tuple[dict[str, pa.Array], Pl
     return columns, places
 
 
-def _decode(data: bytes) -> str:
+def _decode(data: bytes, lines_before: int = 0) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = lines_before + data.count(b"\n", 0, error.start) + 1
         near = data[max(0, error.start - 12) : error.start + 12]
         raise BayesEstError(
             f"The file is not UTF-8 text: line {line} has the byte {data[error.start]:#x}, in "
@@ -88,6 +120,7 @@ def _first_rows(head: str, separator: str) -> Iterator[_Header]:
 
 def _read_body(body: bytes, header: _Header) -> Sheet:
     odd: list[arrow_csv.InvalidRow] = []
+    before = header.line + header.skipped
     keys = [str(i) for i in range(len(header.names))]
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
@@ -109,14 +142,14 @@ def _read_body(body: bytes, header: _Header) -> Sheet:
     for row in odd:
         if row.text.replace(header.separator, "").strip(" \t\x1a"):
             raise BayesEstError(
-                f"Line {header.line + row.number} has {row.actual_columns} cells, but the header "
+                f"Line {before + row.number} has {row.actual_columns} cells, but the header "
                 f"on line {header.line} has {row.expected_columns}: {row.text[:80]!r}. Give each "
                 f"row one cell for each name, quote cells that contain {header.separator!r}, and "
                 "delete any notes below the header."
             )
     numbers = np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd])
     cells = [column.combine_chunks() for column in table.columns]
-    sheet = Sheet(header.names, cells, header.line + 1 + numbers)
+    sheet = Sheet(header.names, cells, before + 1 + numbers)
     if body.count(b'"') % 2:
         _refuse_open_quote(sheet)
     return sheet

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bayes_est.data.columns import Places
+from bayes_est.data.columns import Places, Table
 from bayes_est.data.headers import Wanted
 from bayes_est.data.learn import learn_encoding
 from bayes_est.data.records import Design, ResponseKind
-from bayes_est.data.rows import keep_rows, no_rows
+from bayes_est.data.rows import ROLES, fitted_rows
 from bayes_est.data.specification import Specification
 from bayes_est.data.table import read_columns
+from bayes_est.errors import unknown_name
 
 
 def build_design(
@@ -46,16 +47,31 @@ def build_design(
     >>> build_design("y ~ x + g", table).predictors[0].columns
     ('Intercept', 'x', 'g[b]')
     """
-    given = {"weights": weights, "trials": trials, "se": se, "event": event}
-    specification = Specification(
+    specification = specify(formulas, response, weights=weights, trials=trials, se=se, event=event)
+    return design_from(specification, read_columns(data, wanted_by(specification)), missing)
+
+
+def specify(
+    formulas: str | Sequence[str], response: ResponseKind, **roles: str | None
+) -> Specification:
+    """The specification of one formula or several. A role that is None is left out."""
+    for role in roles.keys() - ROLES.keys():
+        raise unknown_name("option", role, ROLES)
+    return Specification(
         tuple(formulas) if isinstance(formulas, list | tuple) else (formulas,),  # type: ignore[arg-type]
         response,
-        {role: column for role, column in given.items() if column is not None},
+        {role: column for role, column in roles.items() if column is not None},
     )
-    table = read_columns(data, Wanted(specification.requests(), specification.formulas))
-    kept = keep_rows(table, specification.roles, missing)
-    if not len(kept.table):
-        raise no_rows(table)
+
+
+def wanted_by(specification: Specification) -> Wanted:
+    """The columns that a specification uses."""
+    return Wanted(specification.requests(), specification.formulas)
+
+
+def design_from(specification: Specification, table: Table, missing: str) -> Design:
+    """The design of the complete rows of a table that is already read."""
+    kept = fitted_rows(table, specification.roles, missing)
     return learn_encoding(specification, kept.table).design_of(kept)
 
 

@@ -68,6 +68,11 @@ class Evaluator:
         """One level for each row."""
         return categories_of(_single(self.value(expression), expression.tree))
 
+    def argument(self, call: ast.Call) -> Floats:
+        """The numbers that a function is given."""
+        with np.errstate(all="ignore"):
+            return self._numbers(call.args[0])
+
     def constants_for(self, call: ast.Call, x: Floats) -> Constants:
         """What the transform in `call` has learnt."""
         return self.constants[ast.unparse(call)]
@@ -118,7 +123,7 @@ class Evaluator:
             return self._evaluate(argument)
         if function == "C":
             return self._factor(call)
-        x = self._numbers(argument)
+        x = self.argument(call)
         if function == "offset":
             return x
         if function in ELEMENTWISE:

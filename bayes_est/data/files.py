@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from bayes_est.data.columns import Places, level_name
+from bayes_est.data.columns import Places, RawColumns, level_name
 from bayes_est.data.delimited import read_delimited
 from bayes_est.data.headers import Wanted
 from bayes_est.data.sheets import HEADER_ROWS, Sheet, header_position
 from bayes_est.errors import BayesEstError, listing
 
-type RawColumns = tuple[Mapping[str, Any], Places]
+PARQUET = (".parquet", ".pq")
 
 
 def read_file(name: str | os.PathLike[str], wanted: Wanted) -> RawColumns:
@@ -24,12 +25,19 @@ def read_file(name: str | os.PathLike[str], wanted: Wanted) -> RawColumns:
     if "://" in str(name):
         raise BayesEstError(f"data must be a local file, not {str(name)!r}. Download it first.")
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on "~$book.xlsx")
-    try:
-        if path.suffix.lower() in (".parquet", ".pq"):
+    with reading(path):
+        if path.suffix.lower() in PARQUET:
             return _read_parquet(path, wanted)
         if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
             return _read_workbook(path, wanted).columns(wanted)
         return read_delimited(path.read_bytes(), wanted)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Report a fault of the system or of Arrow as one of this file."""
+    try:
+        yield
     except BayesEstError:
         raise
     except (OSError, ValueError, pa.ArrowException) as error:

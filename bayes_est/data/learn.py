@@ -33,20 +33,31 @@ class _Learner(Evaluator):
     weights: Floats | None = None
 
     def constants_for(self, call: ast.Call, x: Floats) -> Constants:
-        weights = np.ones(len(x)) if self.weights is None else self.weights
-        learnt = TRANSFORMS[function_name(call)].learn(x, weights, **settings(call))
-        self.constants[ast.unparse(call)] = learnt
-        return learnt
+        if (key := ast.unparse(call)) not in self.constants:
+            weights = np.ones(len(x)) if self.weights is None else self.weights
+            learn = TRANSFORMS[function_name(call)].learn
+            self.constants[key] = learn(x, weights, **settings(call))
+        return self.constants[key]
 
 
-def learn_encoding(specification: Specification, table: Table) -> Encoding:
-    """Learn from a table that has at least one row and no gaps."""
-    learner = _Learner(table, weights=role_values(table, specification.roles, "weights"))
+def learn_encoding(
+    specification: Specification,
+    table: Table,
+    constants: Mapping[str, Constants] | None = None,
+    outcomes: Levels = (),
+) -> Encoding:
+    """Learn from a table that has at least one row and no gaps.
+
+    If it is part of a larger table, `constants` are what the transforms learnt there, and
+    `outcomes` the two values that a binary response has there.
+    """
+    weights = role_values(table, specification.roles, "weights")
+    learner = _Learner(table, dict(constants or {}), weights=weights)
     levels = {}
     for expression in (*specification.responses, *specification.offsets):
         learner.value(expression)
     if specification.has_levels:
-        levels[response_key(specification)] = _response_levels(specification, learner)
+        levels[response_key(specification)] = outcomes or _response_levels(specification, learner)
     for factor in specification.factors():
         if isinstance(value := learner.value(factor), Categories):
             levels[factor.key] = _several(value.present(), "The factor", factor.label)

@@ -57,10 +57,14 @@ def role_values(table: Table, roles: Mapping[str, str], role: str) -> Floats | N
     return values
 
 
-def keep_rows(table: Table, roles: Mapping[str, str], missing: str = "drop") -> Kept:
-    """Leave out rows of weight 0, which stand for nothing, and drop those with a gap."""
+def check_missing(missing: str) -> None:
     if missing not in ("drop", "raise"):
         raise BayesEstError(f"missing must be 'drop' or 'raise', not {missing!r}.")
+
+
+def keep_rows(table: Table, roles: Mapping[str, str], missing: str = "drop") -> Kept:
+    """Leave out rows of weight 0, which stand for nothing, and drop those with a gap."""
+    check_missing(missing)
     weights = role_values(table, roles, "weights")
     counted = np.ones(len(table), dtype=bool) if weights is None else weights != 0
     incomplete = counted & ~table.complete()
@@ -73,6 +77,14 @@ def keep_rows(table: Table, roles: Mapping[str, str], missing: str = "drop") -> 
         )
     rows = np.flatnonzero(counted & ~incomplete)
     return Kept(table.take(rows), rows, int(incomplete.sum()))
+
+
+def fitted_rows(table: Table, roles: Mapping[str, str], missing: str) -> Kept:
+    """The rows that `keep_rows` keeps, of which there must be some."""
+    kept = keep_rows(table, roles, missing)
+    if not len(kept.table):
+        raise no_rows(table)
+    return kept
 
 
 def no_rows(table: Table) -> BayesEstError:

@@ -69,6 +69,12 @@ class Specification:
             terms += [term for x in self.parsed for each in x.groups for term in each.terms]
         return tuple(dict.fromkeys(factor for term in terms for factor in term))
 
+    @property
+    def expressions(self) -> tuple[Expression, ...]:
+        """Every expression, on either side."""
+        by = (each for grouping in self.groupings for each in grouping)
+        return (*self.responses, *self.factors(), *self.offsets, *by)
+
     def predictor_columns(self, *, groups: bool) -> tuple[str, ...]:
         """The columns that the right-hand sides use."""
         by = [each for grouping in self.groupings for each in grouping] if groups else []

@@ -17,6 +17,7 @@ from bayes_est.data.columns import (
     Categories,
     Column,
     Places,
+    RawColumns,
     Request,
     Table,
     level_name,
@@ -53,7 +54,11 @@ def read_table(data: object, columns: Iterable[str]) -> pd.DataFrame:
 
 def read_columns(data: object, wanted: Wanted) -> Table:
     """Read the wanted columns into arrays that share no memory with `data`."""
-    raw, places = _raw_columns(data, wanted)
+    return convert(*raw_columns(data, wanted), wanted)
+
+
+def convert(raw: Mapping[str, Any], places: Places, wanted: Wanted) -> Table:
+    """Turn pandas series or Arrow arrays into numbers and levels."""
     columns = {
         name: _column(values, Source(name, wanted.requests[name], places))
         for name, values in raw.items()
@@ -64,7 +69,13 @@ def read_columns(data: object, wanted: Wanted) -> Table:
     return table
 
 
-def _raw_columns(data: Any, wanted: Wanted) -> tuple[Mapping[str, Any], Places]:
+def as_series(values: Any) -> pd.Series:
+    """A raw column in pandas. Integers with a gap do not become floats, which would round them."""
+    return values if isinstance(values, pd.Series) else values.to_pandas(integer_object_nulls=True)
+
+
+def raw_columns(data: Any, wanted: Wanted) -> RawColumns:
+    """The wanted columns as they are stored, in pandas series or Arrow arrays."""
     if isinstance(data, str | os.PathLike):
         return read_file(data, wanted)
     if isinstance(data, pd.DataFrame):
@@ -133,7 +144,7 @@ def _from_arrow(values: Any, source: Source) -> Column:
         return read_text(cells.combine_chunks() if hasattr(cells, "chunks") else cells, source)
     if pa.types.is_dictionary(kind):
         return _categorical(values.to_pandas(), source)
-    return _from_pandas(values.to_pandas(integer_object_nulls=True), source)
+    return _from_pandas(as_series(values), source)
 
 
 def _from_pandas(series: pd.Series, source: Source) -> Column:

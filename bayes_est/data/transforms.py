@@ -44,15 +44,23 @@ def _whole(name: str, value: Any, low: int, high: int) -> int:
     return value
 
 
+def checked_degree(degree: Any) -> int:
+    return _whole("degree", degree, 1, limits.DEGREE)
+
+
 def _learn_poly(x: Floats, weights: Floats, degree: int = 1, raw: bool = False) -> Constants:
-    """The mean and sd, then each step's norm and shift in the three-term recurrence."""
-    _whole("degree", degree, 1, limits.DEGREE)
+    checked_degree(degree)
     if raw:
         return ()
     if (distinct := len(np.unique(x))) <= degree:
         raise BayesEstError(
             f"degree {degree} needs more distinct values than the {distinct} here. Lower it."
         )
+    return recurrence(x, weights, degree)
+
+
+def recurrence(x: Floats, weights: Floats, degree: int) -> Constants:
+    """The mean and sd, then each step's norm and shift in the three-term recurrence."""
     mean, sd = _learn_scale(x, weights)
     z = (x - mean) / sd
     norm = np.sqrt(weights.sum())
@@ -68,7 +76,7 @@ def _learn_poly(x: Floats, weights: Floats, degree: int = 1, raw: bool = False) 
 
 
 def _poly(x: Floats, constants: Constants, degree: int = 1, raw: bool = False) -> Floats:
-    limits.check_memory(len(x), _whole("degree", degree, 1, limits.DEGREE))
+    limits.check_memory(len(x), checked_degree(degree))
     if raw:
         return x[:, None] ** np.arange(1, degree + 1)
     mean, sd, *steps = constants
@@ -95,7 +103,7 @@ def _learn_spline(
     x: Floats, weights: Floats, df: int | None = None, degree: int = 3, knots: Any = None
 ) -> Constants:
     """The knots, with the two ends of the data."""
-    _whole("degree", degree, 1, limits.DEGREE)
+    checked_degree(degree)
     if knots is None:
         count = _whole("df", degree if df is None else df, degree, limits.SPLINE_COLUMNS) - degree
         knots = _quantiles(x, weights, np.arange(1, count + 1) / (count + 1)).tolist()
@@ -117,7 +125,7 @@ def _spline(x: Floats, constants: Constants, degree: int = 3, **_: Any) -> Float
     """The B-spline basis without its first member. The end pieces continue beyond the data."""
     from scipy.interpolate import BSpline
 
-    knots = np.pad(constants, _whole("degree", degree, 1, limits.DEGREE), mode="edge")
+    knots = np.pad(constants, checked_degree(degree), mode="edge")
     count = len(knots) - degree - 1
     limits.check_memory(len(x), count)
     return BSpline(knots, np.eye(count)[:, 1:], degree)(x)

@@ -1,0 +1,124 @@
+"""The result of `fit_many`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, fields
+
+import numpy as np
+import pandas as pd
+
+from bayes_est.cluster.member import Fitted
+from bayes_est.diagnostics.findings import Diagnostics, Finding
+
+SHOWN_GROUPS = 5
+SHOWN_ROWS = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FitMany:
+    """One fit for each group of a table.
+
+    Attributes
+    ----------
+    seed : int
+        The seed that repeats every fit.
+    unlabelled : int
+        How many rows belong to no group, for a gap in a ``by`` column.
+    """
+
+    labels: pd.Index
+    outcomes: Sequence[Fitted | str]
+    seeds: Sequence[int]
+    seed: int
+    unlabelled: int
+
+    def summary(self, group_effects: bool = False) -> pd.DataFrame:
+        """Each group's `Fit.summary`, indexed by (group, parameter), with a last column ``ok``."""
+        tables = {
+            at: fit.summary.iloc[: None if group_effects else len(fit.summary) - fit.effects]
+            for at, fit in self._fitted()
+        }
+        owners = np.repeat(list(tables), [len(table) for table in tables.values()])
+        table, labels = pd.concat(tables.values()), self.labels[owners]
+        levels = [*map(labels.get_level_values, range(labels.nlevels)), table.index]
+        table = table.set_axis(pd.MultiIndex.from_arrays(levels))
+        return table.assign(ok=self.groups["ok"].to_numpy()[owners])
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """For every group: ``ok``, its fitted and ``dropped`` ``rows``, and its own ``seed``."""
+        rows = [
+            (False, 0, 0)
+            if isinstance(fit, str)
+            else (Diagnostics(fit.findings).ok, fit.rows, fit.dropped)
+            for fit in self.outcomes
+        ]
+        return pd.DataFrame(rows, self.labels, ["ok", "rows", "dropped"]).assign(seed=self.seeds)
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """The groups that could not be fitted, each with its ``reason``."""
+        return self._reasons({at: x for at, x in enumerate(self.outcomes) if isinstance(x, str)})
+
+    @property
+    def untrusted(self) -> pd.DataFrame:
+        """The groups whose fit is in the summary but cannot be trusted, each with its ``reason``."""
+        errors = {
+            at: " ".join(each.message for each in fit.findings if each.severity == "error")
+            for at, fit in self._fitted()
+        }
+        return self._reasons({at: reason for at, reason in errors.items() if reason})
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """Every finding of every group, doubts about the model included."""
+        found = [(at, finding) for at, fit in self._fitted() for finding in fit.findings]
+        index = self.labels[[at for at, _ in found]]
+        columns = [field.name for field in fields(Finding)]
+        return pd.DataFrame([asdict(finding) for _, finding in found], index, columns)
+
+    @property
+    def ok(self) -> bool:
+        """Whether every group was fitted, and can be trusted."""
+        return bool(self.groups["ok"].all())
+
+    @property
+    def dropped(self) -> int:
+        """How many rows were left out for a gap: in a ``by`` column, or within a fitted group."""
+        return self.unlabelled + int(self.groups["dropped"].sum())
+
+    @property
+    def verdict(self) -> str:
+        """How many groups are ok, and the first few that are not."""
+        lines = [f"{self.groups['ok'].sum():,} of {len(self.labels):,} groups are ok."]
+        for frame, what, name in (
+            (self.failures, "could not be fitted", "failures"),
+            (self.untrusted, "cannot be trusted", "untrusted"),
+        ):
+            if len(frame):
+                lines.append(f"{len(frame):,} {what} (see .{name}):")
+                lines += [
+                    f"  {x!r}: {why}" for x, why in frame["reason"].head(SHOWN_GROUPS).items()
+                ]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        lines, findings = [self.verdict], self.findings
+        doubts = findings[findings["severity"] != "error"].groupby("code").size()
+        lines += [
+            f"Findings of {code}: {count:,} (see .findings)." for code, count in doubts.items()
+        ]
+        if self.dropped:
+            lines.append(f"Rows dropped for a gap: {self.dropped:,} ({self.unlabelled:,} in by).")
+        table = self.summary()[["lms", "mcse", "sd", "lower", "upper", "mle", "ok"]]
+        return "\n".join(
+            [*lines, "", table.to_string(max_rows=SHOWN_ROWS), "", f"seed {self.seed}"]
+        )
+
+    def _fitted(self) -> Iterator[tuple[int, Fitted]]:
+        return ((at, fit) for at, fit in enumerate(self.outcomes) if isinstance(fit, Fitted))
+
+    def _reasons(self, reasons: dict[int, str]) -> pd.DataFrame:
+        index = self.labels[list(reasons)]
+        return pd.DataFrame({"reason": list(reasons.values())}, index, dtype=str)
