@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_est.arrays import Floats
 from bayes_est.estimators.chains import ChainStatistics, chain_statistics
@@ -25,7 +26,7 @@ class Estimates:
 
 
 def estimate_means(
-    draws: Draws, values: Floats, precision: float, smoothed: Floats | None = None
+    draws: Draws, values: Floats, precision: float, smoothing: NDArray[np.float32] | None = None
 ) -> Estimates:
     """Estimate the means of `values`, which are any functions of the draws.
 
@@ -39,9 +40,10 @@ def estimate_means(
     step = max(64, AT_ONCE // values[0].size)
     for part in (slice(first, first + step) for first in range(0, len(values), step)):
         series = values[part]
-        if smoothed is not None and position.size:
-            calmer = smoothed[part].std(axis=(1, 2)) < 0.9 * raw.sd[part]
-            series = np.where(calmer[:, None, None], smoothed[part], series)
+        if smoothing is not None and position.size:
+            smoothed = series + smoothing[part]
+            calmer = smoothed.std(axis=(1, 2)) < 0.9 * raw.sd[part]
+            series = np.where(calmer[:, None, None], smoothed, series)
         lead = min(draws.lead, position.shape[2])
         means = controlled_means(series, position, score, precision * raw.sd[part], lead)
         lms[part], mcse[part] = means.mean, means.mcse

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_est.arrays import Floats
 
@@ -25,8 +26,8 @@ class Draws:
     """The gradient of the log density at each position."""
     lead: int = 0
     """How many coordinates come before the group effects'."""
-    smoothed: Floats | None = None
-    """Series with the means of `values` and less variance."""
+    smoothing: NDArray[np.float32] | None = None
+    """Terms of mean zero that lessen the variance of `values` when added to them."""
 
     @property
     def length(self) -> int:
@@ -50,7 +51,7 @@ class Draws:
             join(self.position, more.position, 1),
             join(self.score, more.score, 1),
             self.lead,
-            join(self.smoothed, more.smoothed, 2),
+            join(self.smoothing, more.smoothing, 2),
         )
 
 
@@ -67,6 +68,10 @@ class Sampler(Protocol):
 
     @property
     def name(self) -> str: ...
+
+    @property
+    def size(self) -> int:
+        """How many coordinates it moves in."""
 
     @property
     def first_effort(self) -> Effort: ...

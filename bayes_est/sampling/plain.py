@@ -34,6 +34,7 @@ class PlainSampler:
     ) -> None:
         self._problem, self._rng, self._advance = problem, rng, advance
         self._places = problem.plain_starts(chains, rng)
+        self.size = len(problem.names)
         steps = "step methods for discrete variables" if problem.discrete else "NUTS"
         self.name = f"PyMC's own {steps} on the plain model"
 
@@ -78,7 +79,7 @@ class PlainSampler:
         nuts = {"target_accept": effort.target_accept}
         if self._problem.discrete:
             return {"nuts": nuts} if model.continuous_value_vars else {}
-        dense = len(self._problem.names) <= MOST_DENSE
+        dense = self.size <= MOST_DENSE
         return {"init": "adapt_full" if dense else "adapt_diag", **nuts}
 
     def learn(self, draws: Draws) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayes_est.arrays import Floats, Mask
 from bayes_est.diagnostics.convergence import Verdict, improper, judge
 from bayes_est.diagnostics.findings import Finding
 from bayes_est.errors import BayesEstError
@@ -59,7 +60,8 @@ def run(problem: Problem, settings: Settings) -> Run:
             sampler = PlainSampler(problem, settings.chains, rng, progress.advance)
         else:
             target = problem.target(settings.chains, rng)
-            sampler = TunedSampler(target, settings.parallel_chains, rng, progress.advance)
+            cores = settings.parallel_chains
+            sampler = TunedSampler(target, len(problem.names), cores, rng, progress.advance)
         return _Runner(problem, settings, sampler, progress, most).finish()
 
 
@@ -73,6 +75,17 @@ def _most_draws(problem: Problem, settings: Settings) -> int:
         )
     finer = max(1.0, (Settings.precision / settings.precision) ** 2) * max(1, 4 / settings.chains)
     return min(room, settings.draws or settings.max_draws or int(MAX_DRAWS * min(finer, 20)))
+
+
+def _settle_constants(values: Floats, expected: Mask) -> Mask:
+    """Which of the expected constants really are, with their rounding noise removed in place."""
+    constant = expected.copy()
+    for at in np.flatnonzero(expected):
+        middle = np.median(values[at])
+        constant[at] = np.ptp(values[at]) <= 1e-12 * abs(middle)
+        if constant[at]:
+            values[at] = middle
+    return constant
 
 
 class _Runner:
@@ -98,9 +111,12 @@ class _Runner:
     def finish(self) -> Run:
         draws, rounds = self._sample(self._first_length()), 1
         while True:
-            estimates = estimate_means(draws, draws.values, self.settings.precision, draws.smoothed)
+            constant = _settle_constants(draws.values, self.problem.constant)
+            estimates = estimate_means(
+                draws, draws.values, self.settings.precision, draws.smoothing
+            )
             precision = None if self.settings.draws else self.settings.precision
-            verdict = judge(draws, estimates, self.problem.names, self.problem.constant, precision)
+            verdict = judge(draws, estimates, self.problem.names, constant, precision)
             if verdict.ok or self.sampler.unbounded or self.gradients_left <= 0:
                 break
             if (effort := self._more_careful(draws, estimates)) is not None:
@@ -113,14 +129,16 @@ class _Runner:
             else:
                 break
         known = (improper(self.sampler.unbounded),) if self.sampler.unbounded else ()
-        kept = replace(draws, smoothed=None)
+        kept = replace(draws, smoothing=None)
         return Run(
             kept, estimates, known + verdict.findings, self.sampler.name, self.effort, self.restarts
         )
 
     def _first_length(self) -> int:
         """Enough for R-hat, whose largest chance excess grows as the log of the quantities."""
-        total = 1300 + 300 * math.log(len(self.problem.names) + 1)
+        # Effects that are integrated out are drawn independently, and so need fewer.
+        sampled, reported = math.log(self.sampler.size + 1), math.log(len(self.problem.names))
+        total = max(1400 + 300 * sampled, 240 * reported)
         return min(self.most, self.settings.draws or math.ceil(total / self.settings.chains))
 
     def _sample(self, length: int) -> Draws:

@@ -3,18 +3,20 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_est.arrays import Floats
 from bayes_est.engine.affine import affine
 from bayes_est.problem.target import Density, Target
 from bayes_est.sampling.draws import Draws, Effort
-from bayes_est.sampling.nutpie_chains import Chain, run_chains
+from bayes_est.sampling.nutpie_chains import run_chains
 
 WHITENED = Effort(tune=50, target_accept=0.8)
 UNWHITENED = Effort(tune=400, target_accept=0.85)
 NEARLY_NORMAL = {"exact_normal_trajectory": True, "max_step_size": 1.15}
 """Integrating the standard normal part of the density exactly allows long steps in any dimension.
 Three of them make half an orbit; a step near a whole half orbit would only flip the draw's sign."""
+AT_ONCE = 2**20
 MOST_PROBED = 1000
 MOST_DENSE = 200
 """The most coordinates to whiten together from draws."""
@@ -26,11 +28,17 @@ class TunedSampler:
     name = "nutpie's NUTS on the tuned model"
 
     def __init__(
-        self, target: Target, cores: int, rng: np.random.Generator, advance: Callable[[int], object]
+        self,
+        target: Target,
+        quantities: int,
+        cores: int,
+        rng: np.random.Generator,
+        advance: Callable[[int], object],
     ) -> None:
         self._target, self._cores, self._rng, self._advance = target, cores, rng, advance
+        self._quantities, self.size = quantities, target.density.size
         self._centre, self._basis = target.centre, target.basis
-        self._lead = len(target.basis) or target.density.size
+        self._lead = len(target.basis) or self.size
         self._places = target.starts - target.centre
         self._places[:, : len(self._basis)] = self._whiten(self._places)
         self.first_effort = WHITENED if target.whitened else UNWHITENED
@@ -57,31 +65,35 @@ class TunedSampler:
             self._advance,
         )
         self._places = np.array([chain.position[-1] for chain in chains])
-        values, smoothed = self._report(chains)
+        position = np.stack([chain.position for chain in chains])
+        score = np.stack([chain.score for chain in chains])
+        values, smoothing = self._report(position, score)
         scored = slice(None if self._target.smooth else 0)
         return Draws(
             values,
             {name: np.stack([c.stats[name] for c in chains]) for name in chains[0].stats},
-            np.stack([chain.position[:, scored] for chain in chains]),
-            np.stack([chain.score[:, scored] for chain in chains]),
+            position[..., scored],
+            score[..., scored],
             self._lead,
-            smoothed,
+            smoothing,
         )
 
-    def _report(self, chains: list[Chain]) -> tuple[Floats, Floats | None]:
-        """One chain at a time, so that thousands of effects need little more than their draws."""
-        whitened = len(self._basis)
-        series: list[Floats] = []
-        for number, chain in enumerate(chains):
-            x, score = chain.position.copy(), chain.score.copy()
+    def _report(self, position: Floats, score: Floats) -> tuple[Floats, NDArray[np.float32] | None]:
+        """A few draws at a time, so that thousands of effects need little more than their draws."""
+        shape, whitened = (-1, *position.shape[:2]), len(self._basis)
+        position, score = position.reshape(-1, self.size), score.reshape(-1, self.size)
+        values, smoothing = np.empty((self._quantities, len(position))), None
+        step = max(1, AT_ONCE // self._quantities)
+        for part in (slice(first, first + step) for first in range(0, len(position), step)):
+            x, slope = position[part].copy(), score[part].copy()
             x[:, :whitened] = x[:, :whitened] @ self._basis.T
-            score[:, :whitened] = np.linalg.solve(self._basis.T, score[:, :whitened].T).T
-            reported = self._target.report(x + self._centre, score, self._rng)
-            parts = [part for part in (reported.values, reported.smoothed) if part is not None]
-            series = series or [np.empty((len(part), len(chains), len(x))) for part in parts]
-            for whole, part in zip(series, parts, strict=True):
-                whole[:, number] = part
-        return series[0], series[1] if len(series) > 1 else None
+            slope[:, :whitened] = np.linalg.solve(self._basis.T, slope[:, :whitened].T).T
+            reported = self._target.report(x + self._centre, slope, self._rng)
+            values[:, part] = reported.values
+            if reported.smoothed is not None:
+                smoothing = np.empty(values.shape, np.float32) if smoothing is None else smoothing
+                smoothing[:, part] = reported.smoothed - reported.values
+        return values.reshape(shape), None if smoothing is None else smoothing.reshape(shape)
 
     def learn(self, draws: Draws) -> None:
         """Whiten again, by the covariance that best matches both the draws and their scores.
