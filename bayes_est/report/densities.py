@@ -1,0 +1,58 @@
+"""Curves of draws, which may be stuck, overflowing or not numbers at all."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from bayes_est.arrays import Floats
+
+LARGEST = 1e150
+"""Beyond this a square overflows, and with it an sd or an axis."""
+TRIMMED = 0.002
+"""The share of each tail that a curve leaves out, so that one wild draw cannot flatten it."""
+MOST_SMOOTHED = 20_000
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A density, with the central 95% of its draws."""
+
+    x: Floats
+    height: Floats
+    low: float
+    high: float
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+
+def drawable(values: Floats) -> Floats:
+    """The values, with NaN for those that no axis can hold."""
+    return np.where(np.abs(values) < LARGEST, values, np.nan)
+
+
+def varies(values: Floats) -> bool:
+    """Whether at least two drawable values differ."""
+    kept = values[np.abs(values) < LARGEST]
+    return kept.size > 1 and bool(kept.min() < kept.max())
+
+
+def density(draws: Floats) -> Curve | None:
+    """ArviZ's kernel density estimate, or None where the draws have no spread."""
+    kept = draws[np.abs(draws) < LARGEST]
+    kept = kept[:: 1 + kept.size // MOST_SMOOTHED]
+    if not kept.size:
+        return None
+    first, low, high, last = np.quantile(kept, [TRIMMED, 0.025, 0.975, 1 - TRIMMED])
+    if not low < high:
+        return None
+    # On a unit range, since a narrow posterior far from zero leaves no room for the grid.
+    unit = (kept[(kept >= first) & (kept <= last)] - first) / (last - first)
+    if not varies(unit):
+        return None
+    x, height, _ = array_stats.kde(unit, grid_len=256, bw="silverman")
+    return Curve(first + x * (last - first), height / (last - first), low, high)

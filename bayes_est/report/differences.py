@@ -1,0 +1,120 @@
+"""Why an LMS estimate and its MLE differ.
+
+The gap is split at the posterior's mode, taken with any group effects integrated out:
+
+    lms - mle = (mode - mle) + (lms - mode)
+
+The mode maximises likelihood times prior, so the first part is the prior's doing alone. The second
+is zero for a symmetric posterior. In a multilevel model some of it comes from averaging over the
+group sds, which the mode holds at one value: that share, found by regression on them, is pooling.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_est.arrays import Floats
+from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.layout import Spread
+from bayes_est.studies.mode import posterior_mode
+
+if TYPE_CHECKING:
+    from bayes_est.result import Fit
+
+MATERIAL = 0.25
+"""A gap of this many posterior sds adds 3% to the root mean squared error."""
+BEYOND_NOISE = 3
+"""A gap must also exceed this many Monte Carlo errors."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A material gap, and its parts by cause, all in posterior sds. No parts if there is no mode."""
+
+    name: str
+    gap: float
+    parts: Mapping[str, float]
+
+    @property
+    def causes(self) -> list[str]:
+        """The causes that push the gap's way and make up a third of it or more, largest first."""
+        shares = {cause: part / self.gap for cause, part in self.parts.items()}
+        ranked = sorted(shares, key=lambda cause: -shares[cause])
+        return ranked[:1] + [cause for cause in ranked[1:] if shares[cause] >= 1 / 3]
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """A vector of group effects that the posterior and the MLE shrink by different amounts."""
+
+    name: str
+    sd_name: str
+    lms_spread: float
+    mle_spread: float
+
+
+def material_gaps(summary: pd.DataFrame) -> pd.Series:
+    """``(lms - mle) / sd`` where that is material, the largest first."""
+    gap = summary["lms"] - summary["mle"]
+    scaled = gap / summary["sd"].where(summary["sd"] > 0)
+    material = (scaled.abs() >= MATERIAL) & (gap.abs() > BEYOND_NOISE * summary["mcse"])
+    return scaled[material & np.isfinite(scaled)].sort_values(key=abs, ascending=False)
+
+
+def differences(fit: Fit, summary: pd.DataFrame) -> list[Difference]:
+    """Each material gap of a fit's summary, with its causes."""
+    gaps = material_gaps(summary)
+    if gaps.empty:
+        return []
+    problem: Any = fit.problem
+    is_formula = isinstance(problem, FormulaProblem)
+    mode = pd.Series(
+        posterior_mode(problem) if is_formula else problem.map_estimate(), summary.index
+    )
+    parts = pd.DataFrame({"prior": mode - summary["mle"], "skew": summary["lms"] - mode})
+    if is_formula and (spreads := problem.layout.spreads):
+        parts["pooling"] = _pooling_part(fit, spreads, parts["skew"].to_numpy())
+        parts["skew"] -= parts["pooling"]
+    parts = parts.div(summary["sd"], axis=0)
+    return [
+        Difference(name, gap, parts.loc[name].to_dict() if pd.notna(mode[name]) else {})
+        for name, gap in gaps.items()
+    ]
+
+
+def _pooling_part(fit: Fit, spreads: tuple[Spread, ...], from_mode: Floats) -> Floats:
+    """How far each mean moves as the group sds go from their modes to their means."""
+    draws = fit.run.draws.values[: len(from_mode)].reshape(len(from_mode), -1)
+    sds = [at for spread in spreads for at in range(spread.sds.start, spread.sds.stop)]
+    usable = np.isfinite(draws).all(axis=1) & np.isfinite(from_mode)
+    sds = [at for at in sds if usable[at] and np.ptp(draws[at]) > 0]
+    centred = np.where(usable[:, None], draws - draws.mean(axis=1, keepdims=True), 0.0)
+    units = centred[sds].std(axis=1)
+    slopes = centred @ np.linalg.pinv(centred[sds] / units[:, None])
+    part = slopes @ (from_mode[sds] / units)
+    part[sds] = 0.0
+    return part
+
+
+def poolings(spreads: tuple[Spread, ...], effects: pd.DataFrame) -> Iterator[Pooling]:
+    """The vectors of effects in which the amount of shrinkage alone moves an effect materially."""
+    for name, sd_name, rows in effect_vectors(spreads, effects):
+        lms, modes = (rows[column] - rows[column].mean() for column in ("lms", "mle"))
+        along = modes * (lms @ modes) / (modes @ modes) if modes.any() else lms
+        if ((along - modes).abs() >= MATERIAL * rows["sd"]).any():
+            yield Pooling(name, sd_name, lms.std(ddof=0), modes.std(ddof=0))
+
+
+def effect_vectors(
+    spreads: tuple[Spread, ...], effects: pd.DataFrame
+) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Each vector's name, its sd's name, and its rows of the effects' summary, indexed by level."""
+    for spread in spreads:
+        rows, size = effects.iloc[spread.effects], len(spread.levels)
+        for at, (name, sd_name) in enumerate(zip(spread.variables, spread.names, strict=False)):
+            yield name, sd_name, rows.iloc[at * size : (at + 1) * size].set_axis(spread.levels)

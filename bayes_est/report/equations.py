@@ -1,0 +1,191 @@
+"""A model as equations, read from its layout and its declared distribution."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from bayes_est.data.records import INTERCEPT
+from bayes_est.lazy import pt
+from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.layout import Slot, Spread
+from bayes_est.report.parts import Equation
+from bayes_est.views.characters import visible
+
+MOST_TERMS = 12
+MOST_LINES = 40
+_GREEK = {
+    **{"alpha": "α", "beta": "β", "eta": "η", "kappa": "κ", "lam": "λ", "mu": "μ"},
+    **{"nu": "ν", "phi": "φ", "psi": "ψ", "sigma": "σ", "tau": "τ", "theta": "θ"},
+}
+_ROW = Markup("<var>i</var>")
+
+
+def formula_equations(problem: FormulaProblem) -> list[Equation]:
+    """The response, each linear predictor, the group effects and the priors."""
+    layout = problem.layout
+    lines = [*_response(problem), *(_predictor(problem, slot) for slot in layout.slots)]
+    lines += [_effects(number, spread) for number, spread in enumerate(layout.spreads, start=1)]
+    return _bounded(lines) + _bounded(list(_priors(problem)))
+
+
+def model_equations(model: Any) -> list[Equation]:
+    """PyMC's own account of a ``pm.Model``."""
+    lines = [re.split(" ([~=]) ", line, maxsplit=1) for line in model.str_repr().splitlines()]
+    return _bounded([Equation(_name(p[0].strip()), *p[1:]) for p in lines if len(p) == 3])
+
+
+def _bounded(lines: list[Equation]) -> list[Equation]:
+    if len(lines) <= MOST_LINES:
+        return lines
+    kept = MOST_LINES // 2
+    gap = Equation("", "⋮", "", f"{len(lines) - 2 * kept:,} more lines")
+    return [*lines[:kept], gap, *lines[-kept:]]
+
+
+def _name(text: str) -> Markup:
+    return Markup("<code>{}</code>").format(visible(text))
+
+
+def _sub(base: Markup, *subscripts: object) -> Markup:
+    return Markup("{}<sub>{}</sub>").format(base, _listed(subscripts)) if subscripts else base
+
+
+def _symbol(name: str, *subscripts: object) -> Markup:
+    return _sub(Markup("<var>{}</var>").format(_GREEK.get(name, name)), *subscripts)
+
+
+def _listed(items: Sequence[object]) -> Markup:
+    return Markup(", ").join(items)
+
+
+def _call(function: object, *arguments: object) -> Markup:
+    return Markup("{}({})").format(function, _listed(arguments))
+
+
+def _response(problem: FormulaProblem) -> Iterator[Equation]:
+    design, layout = problem.design, problem.layout
+    y = _sub(_listed([_name(each) for each in design.responses]), _ROW)
+    y = (
+        y
+        if len(design.responses) == 1
+        else _call("", *(_sub(_name(r), _ROW) for r in design.responses))
+    )
+    first, k = layout.slots[0].parameter, _symbol("k")
+    if cuts := layout.with_role("thresholds"):
+        cut = next(scalar.parameter.name for scalar in layout.scalars if scalar.at == cuts[0])
+        left = _call(layout.link.name, _call("P", Markup("{} ≤ level {}").format(y, k)))
+        right = Markup("{} − {}").format(_symbol(cut, k), _symbol(first.name, _ROW))
+        yield Equation(left, "=", right, " < ".join(design.levels[:MOST_TERMS]))
+        return
+    yield Equation(y, "~", _distribution(problem), _response_remark(problem))
+
+
+def _response_remark(problem: FormulaProblem) -> str:
+    design, kind = problem.design, problem.observation.support.kind
+    remarks = {
+        f"1 is {design.levels[-1:] and design.levels[-1]}": kind == "binary",
+        f"log odds against {design.levels[:1] and design.levels[0]}": kind == "category",
+        "censored": problem.observation.censor is not None,
+        "each row repeated by its weight": design.weights is not None and problem.has_rows,
+    }
+    return "; ".join(remark for remark, applies in remarks.items() if applies)
+
+
+def _distribution(problem: FormulaProblem) -> Markup:
+    layout = problem.layout
+    by_row = {slot.parameter.name for slot in layout.slots}
+    arguments = [_symbol("trials", _ROW)] * ("trials" in layout.family.keywords)
+    for parameter in layout.family.parameters:
+        name = "se" if parameter is layout.known else parameter.name
+        symbol = _symbol(name, *[_ROW] * (name in by_row or parameter is layout.known))
+        symbol = Markup("<b>{}</b>").format(symbol) if parameter.labels else symbol
+        odds = problem.observation.support.kind == "category" and name in by_row
+        arguments.append(_call("softmax", 0, symbol) if odds else symbol)
+    return _call(_distribution_name(problem), *arguments)
+
+
+def _distribution_name(problem: FormulaProblem) -> str:
+    """PyMC's name for the declared distribution, or the family's where PyMC's says too little."""
+    layout = problem.layout
+    etas, scalars = ([pt.dvector() for _ in each] for each in (layout.slots, layout.scalars))
+    keywords = layout.keywords(etas, scalars, pt.dvector(), pt.dvector())
+    operation = layout.family.distribution(**keywords).owner.op
+    name = getattr(operation, "_print_name", ("Unknown",))[0]
+    if name in ("Unknown", "Mixture", "CustomDist"):
+        return layout.family.name.title().replace("_", "")
+    return name
+
+
+def _predictor(problem: FormulaProblem, slot: Slot) -> Equation:
+    layout = problem.layout
+    element = [_name(slot.prefix[:-1])] if slot.parameter.labels else []
+    left = _symbol(slot.parameter.name, _ROW, *element)
+    terms = [
+        _times(_coefficient(at), column) for at, column in enumerate(slot.columns, slot.at.start)
+    ]
+    if len(terms) > MOST_TERMS:
+        terms[MOST_TERMS - 2 : -1] = [Markup("⋯")]
+    predictor = problem.design.predictors[slot.source]
+    terms += [_sub(Markup("offset"), _ROW)] * (predictor.offset is not None)
+    for number, spread in enumerate(layout.spreads, start=1):
+        if layout.slots[spread.slot] is slot:
+            level = Markup("{}[{}]").format(_name(spread.group), _ROW)
+            effects = _effect_symbols(number, spread, level)
+            terms += map(_times, effects, predictor.groups[spread.term].columns)
+    right = Markup(" + ").join(Markup("<span>{}</span>").format(term) for term in terms)
+    linked = left if slot.link.name == "identity" else _call(slot.link.name, left)
+    return Equation(linked, "=", right or "0")
+
+
+def _coefficient(at: int) -> Markup:
+    return _symbol("beta", at)
+
+
+def _times(factor: Markup, column: str) -> Markup:
+    return (
+        factor if column == INTERCEPT else Markup("{}·{}").format(factor, _sub(_name(column), _ROW))
+    )
+
+
+def _effect_symbols(number: int, spread: Spread, level: Markup) -> list[Markup]:
+    """The first term's effects are u, the next's v, and so on."""
+    letter = "uvwabcdefgh"[number - 1] if number <= 11 else f"u{number}"
+    if len(spread.columns) == 1:
+        return [_symbol(letter, level)]
+    return [_symbol(letter, column, level) for column in range(len(spread.columns))]
+
+
+def _effects(number: int, spread: Spread) -> Equation:
+    effects, width = _effect_symbols(number, spread, _symbol("j")), len(spread.columns)
+    sds, cors = ([_name(n) for n in part] for part in (spread.names[:width], spread.names[width:]))
+    remark = f"for each of {len(spread.levels):,} levels of {spread.group}"
+    if width == 1:
+        return Equation(effects[0], "~", _call("Normal", 0, *sds), remark)
+    right = Markup("MvNormal(0, Σ), with Σ from {}").format(_listed(sds + cors))
+    return Equation(_call("", *effects), "~", right, remark)
+
+
+def _priors(problem: FormulaProblem) -> Iterator[Equation]:
+    layout = problem.layout
+    symbols = {at: _name(name) for at, name in enumerate(layout.names)}
+    symbols |= {at: _coefficient(at) for at in range(layout.slots[-1].at.stop)}
+    symbols |= {s.at: _symbol(s.name) for s in layout.scalars if s.parameter.labels is None}
+    # A matrix of correlations has one prior for all its entries.
+    blocks = {at: block for block in layout.correlation_blocks for at in block}
+    for at, name in enumerate(layout.names):
+        known = [name] * (at < layout.slots[-1].at.stop)
+        if at in problem.choices.fixed:
+            value = f"{problem.choices.fixed[at]:.15g}"
+            yield Equation(symbols[at], "=", value, "; ".join([*known, "fixed"]))
+            continue
+        stated = problem.priors[at]
+        members = blocks[at] if stated.prior.name == "LKJ" else [at]
+        if at == next(each for each in members if each in problem.priors):
+            centred = ["at the predictors' means"] * bool(stated.centring)
+            remark = "; ".join([*known, *centred, "default" if stated.default else "given"])
+            left = _listed([symbols[each] for each in members[:MOST_TERMS]])
+            yield Equation(left, "~", str(stated.prior), remark)

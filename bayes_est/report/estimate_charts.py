@@ -1,0 +1,131 @@
+"""Forest plots, and each prior against its posterior.
+
+ArviZ's forest has one axis for all its rows and no place for an MLE, and its prior plot spans the
+prior, in which a posterior is a spike. So these are drawn here, from ArviZ's densities.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayes_est.errors import BayesEstError
+from bayes_est.report import canvas
+from bayes_est.report.canvas import BLUE, GREY, ORANGE, Chart, Panel
+from bayes_est.report.densities import Curve, drawable
+from bayes_est.report.differences import effect_vectors
+from bayes_est.report.evidence import Evidence
+from bayes_est.report.selection import MOST_PANELS
+
+MOST_NAMED_LEVELS = 20
+MOST_LEVELS = 150
+_COLUMNS = ["lms", "lower", "upper", "mle", "mle_lower", "mle_upper"]
+
+
+def forest(evidence: Evidence) -> Chart:
+    rows = evidence.everything.iloc[evidence.tabled]
+    moving = rows[~evidence.fit.problem.constant[evidence.tabled]]
+    if moving.empty:
+        raise BayesEstError("Every parameter of this fit is fixed, so there is nothing to plot.")
+    panels = [
+        Panel(name, partial(_draw_row, *drawable(values)))
+        for name, values in zip(moving.index, moving[_COLUMNS].to_numpy(), strict=True)
+    ]
+    legend = {f"LMS, {evidence.level} posterior interval": BLUE}
+    if moving["mle"].notna().any():
+        legend[f"MLE, {evidence.level} confidence interval"] = ORANGE
+    return Chart("row", panels, legend)
+
+
+def groups(evidence: Evidence) -> Chart:
+    if not evidence.spreads:
+        raise BayesEstError("Group effects need a formula with a group term, such as (1 | g).")
+    panels = [
+        Panel(name, partial(_draw_levels, rows), _levels_note(len(rows)))
+        for name, _, rows in effect_vectors(evidence.spreads, evidence.effects)
+    ]
+    legend = {f"LMS, {evidence.level} interval": BLUE, "conditional mode at the MLE": ORANGE}
+    return Chart("large", panels[:MOST_PANELS], legend)
+
+
+def prior_posterior(evidence: Evidence) -> Chart:
+    panels = [
+        Panel(
+            update.name, partial(_draw_update, update.prior, update.posterior), _note(update.ratio)
+        )
+        for update in evidence.updates
+    ]
+    return Chart("small", panels, {"posterior": BLUE, "prior": ORANGE})
+
+
+def _draw_row(*values: Any) -> None:
+    lms, lower, upper, mle, mle_lower, mle_upper, axes = values
+    if np.isnan(lms + lower + upper):
+        canvas.say(axes, "The draws are not finite")
+        return
+    # A nearly flat likelihood has a vast interval, which may not squeeze the posterior to a dot.
+    low, high = np.nanmin([lms, lower, mle]), np.nanmax([lms, upper, mle])
+    span = (high - low) or abs(lms) or 1.0
+    ends = np.clip([mle_lower, mle_upper], low - span, high + span)
+    zero = [0.0] if low - span / 2 < 0 < high + span / 2 else []
+    reach = [low, high, *ends, *zero]
+    for x in zero:
+        axes.axvline(x, color=GREY, linewidth=0.8, linestyle=":")
+    axes.plot([lower, upper], [0.7, 0.7], color=BLUE, linewidth=2, solid_capstyle="butt")
+    axes.plot([mle_lower, mle_upper], [0.3, 0.3], color=ORANGE, solid_capstyle="butt")
+    axes.plot(lms, 0.7, "o", color=BLUE, markersize=5.5)
+    axes.plot(mle, 0.3, "D", color=ORANGE, markersize=4)
+    axes.set(xlim=(np.nanmin(reach) - span / 25, np.nanmax(reach) + span / 25), ylim=(0, 1))
+    canvas.spell_out_ticks(axes)
+    canvas.hide_heights(axes)
+
+
+def _levels_note(levels: int) -> str:
+    return f"{MOST_LEVELS} of {levels:,} levels, evenly by rank" if levels > MOST_LEVELS else ""
+
+
+def _draw_levels(rows: pd.DataFrame, axes: Axes) -> None:
+    kept = np.unique(np.linspace(0, len(rows) - 1, MOST_LEVELS).round().astype(int))
+    rows = rows.sort_values("lms").iloc[kept]
+    lms, lower, upper, mle = drawable(rows[_COLUMNS[:4]].to_numpy()).T
+    places, few = np.arange(len(rows)), len(rows) <= MOST_NAMED_LEVELS
+    axes.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
+    axes.hlines(places, lower, upper, color=BLUE if few else canvas.PALE, lw=1.3 if few else 0.7)
+    axes.plot(lms, places, "o", color=BLUE, markersize=4.5 if few else 2)
+    axes.plot(mle, places, "D", color=ORANGE, markersize=2.8 if few else 1.2)
+    axes.set_ylim(-0.7, len(rows) - 0.3)
+    if few:
+        axes.set_yticks(places, [canvas.label(level, 18) for level in rows.index], fontsize=7.5)
+    else:
+        axes.set(yticks=[], ylabel="levels, in order of effect")
+
+
+def _note(ratio: float) -> str:
+    if np.isnan(ratio):
+        return "no prior to draw from"
+    share = "under 1%" if ratio < 0.01 else f"{ratio:.0%}"
+    return f"{share} of the prior's width"
+
+
+def _draw_update(prior: Curve | None, posterior: Curve | None, axes: Axes) -> None:
+    if posterior is None:
+        canvas.say(axes, "No density: the draws are\nstuck or not finite")
+        return
+    low, high = posterior.x[0], posterior.x[-1]
+    for curve, colour in ((prior, ORANGE), (posterior, BLUE)):
+        if curve is not None:
+            axes.fill_between(curve.x, curve.height, color=colour, alpha=0.15, linewidth=0)
+            axes.plot(curve.x, curve.height, color=colour, zorder=3)
+    if prior is not None:
+        # Some of the prior on each side, and its bulk too if the posterior lies outside that.
+        middle = (prior.low + prior.high) / 2
+        bulk = [] if prior.low < high and low < prior.high else [middle]
+        around = np.clip([low - posterior.width, high + posterior.width], prior.x[0], prior.x[-1])
+        low, high = min(low, *around, *bulk), max(high, *around, *bulk)
+    axes.set_xlim(low - (high - low) / 30, high + (high - low) / 30)
+    axes.set_ylim(bottom=-0.03 * axes.get_ylim()[1])
+    canvas.hide_heights(axes)

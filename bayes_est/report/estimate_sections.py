@@ -1,0 +1,166 @@
+"""The sections on the estimates: their values, and what made them what they are."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from bayes_est.errors import BayesEstError
+from bayes_est.estimators.likelihood import BOUNDARY
+from bayes_est.report import differences as gaps
+from bayes_est.report import estimate_charts
+from bayes_est.report.evidence import Evidence
+from bayes_est.report.parts import Section, Table
+from bayes_est.report.selection import MOST_PANELS, MOST_ROWS
+from bayes_est.views import facts
+from bayes_est.views.facts import counted, some_names
+from bayes_est.views.numbers import at_place, beside
+
+WEAKLY_LEARNT = 0.5
+"""From this ratio of the posterior's width to the prior's, the prior still has a large say."""
+
+
+def estimates(evidence: Evidence) -> Section:
+    fit, places = evidence.fit, evidence.tabled
+    cells = facts.estimates_table(fit, places.max() >= len(evidence.summary)).iloc[places]
+    rows = evidence.everything.iloc[places]
+    cells["R-hat"] = [at_place(r_hat, -3) for r_hat in rows["r_hat"]]
+    cells["ESS"] = [at_place(ess, 0) for ess in np.minimum(rows["ess_bulk"], rows["ess_tail"])]
+    moving = evidence.summary[evidence.summary["sd"] > 0]
+    if not fit.diagnostics.ok:
+        shows = "These numbers are here to help find the fault. Do not report them."
+    elif moving.empty:
+        shows = "Every parameter is fixed."
+    else:
+        error = (moving["mcse"] / moving["sd"]).max()
+        shows = f"No Monte Carlo error exceeds {np.ceil(1000 * error) / 10:g}% of its posterior sd."
+    failing = evidence.badness[places] > 1
+    return Section(
+        shows,
+        f"{facts.legend(fit)} ESS is how many independent draws the chains are worth."
+        + " Shaded rows fail the check of R-hat or ESS." * bool(failing.any()),
+        table=Table(["Parameter", *cells.columns], list(cells.itertuples()), 0, list(failing)),
+        notes=evidence.row_notes,
+    )
+
+
+def forest(evidence: Evidence) -> Section:
+    chart, summary = estimate_charts.forest(evidence), evidence.summary
+    both = summary[(summary["sd"] > 0) & summary["mle"].notna()]
+    outside = both.index[~both["mle"].between(both["lower"], both["upper"])]
+    if both.empty:
+        shows = "There is no MLE to set beside these estimates."
+    elif outside.empty:
+        shows = "Every MLE lies inside its posterior interval."
+    else:
+        shows = f"The MLE lies outside the posterior interval for {some_names(list(outside))}."
+    return Section(
+        shows,
+        "Each parameter has an axis of its own, so compare within a row and not between rows. A "
+        "dotted line marks zero where it is near.",
+        chart=chart,
+        notes=evidence.row_notes,
+    )
+
+
+def differences(evidence: Evidence) -> Section:
+    fit, summary = evidence.fit, evidence.summary
+    absent = {n: why for n, why in fit.mle.reasons.items() if np.isnan(summary["mle"][n])}
+    if summary["mle"][~fit.problem.constant[: len(summary)]].isna().all():
+        raise BayesEstError(f"There is no MLE: {'; '.join(dict.fromkeys(absent.values()))}.")
+    if not fit.diagnostics.ok:
+        raise BayesEstError("The draws cannot be trusted, so a gap may be an error of sampling.")
+    found = gaps.differences(fit, summary)
+    pooled = list(gaps.poolings(evidence.spreads, evidence.effects))
+    rows = [
+        *([name, "–", "no MLE", f"{why[0].upper()}{why[1:]}."] for name, why in absent.items()),
+        *(_difference_row(each, summary, fit.mle.reasons.get(each.name, "")) for each in found),
+        *(_pooling_row(each, summary) for each in pooled),
+    ]
+    shows = f"Every LMS estimate is within {gaps.MATERIAL} posterior sd of its MLE."
+    if found:
+        shows = (
+            f"LMS and MLE are {gaps.MATERIAL} posterior sd or more apart for {len(found):,} of "
+            f"{counted(len(summary), 'parameter')}."
+        )
+    elif absent:
+        shows = f"Where there is an MLE, the LMS estimate is within {gaps.MATERIAL} sd of it."
+    return Section(
+        shows,
+        "A gap is LMS less MLE, in posterior sds, and is no fault. The prior moves the peak away "
+        "from the MLE; skew moves the mean away from the peak; and pooling is the effect of "
+        "averaging over the group sds, where the MLE takes one value for each.",
+        table=Table(["Parameter", "Gap", "Reason", "How"], rows[:MOST_ROWS], 2) if rows else None,
+        notes=[f"{len(rows) - MOST_ROWS:,} more are not shown."] * (len(rows) > MOST_ROWS),
+    )
+
+
+def _difference_row(difference: gaps.Difference, summary: pd.DataFrame, state: str) -> list[str]:
+    row, gap = summary.loc[difference.name], f"{difference.gap:+.2f} sd"
+    lms, mle = (beside(row[column], row["sd"]) for column in ("lms", "mle"))
+    edge = ", on the edge of its range" * (state == BOUNDARY)
+    how = f"LMS {lms} against MLE {mle}{edge}."
+    if not difference.parts:
+        unsplit = "The posterior has no single peak at which to tell the two apart."
+        return [difference.name, gap, "prior or skew", f"{how} {unsplit}"]
+    causes = [_cause(cause, difference.parts[cause]) for cause in difference.parts]
+    causes = [text for _, text in sorted(causes, reverse=True) if text]
+    return [difference.name, gap, " and ".join(difference.causes), " ".join([how, *causes])]
+
+
+def _cause(cause: str, part: float) -> tuple[float, str]:
+    """The size of one part of a gap, and a sentence on it unless it is negligible."""
+    way, tail, size = *(("up", "right") if part > 0 else ("down", "left")), f"{abs(part):.2f} sd"
+    sentences = {
+        "prior": f"The priors pull the peak {way} by {size}.",
+        "skew": f"The posterior leans to the {tail}, so its mean lies {size} from the peak.",
+        "pooling": f"Averaging over the amount of pooling moves it {way} by {size}.",
+    }
+    return abs(part), sentences[cause] * (abs(part) >= gaps.MATERIAL / 5)
+
+
+def _pooling_row(pooling: gaps.Pooling, summary: pd.DataFrame) -> list[str]:
+    sd, size = summary.loc[pooling.sd_name], max(pooling.lms_spread, pooling.mle_spread) / 10
+    amount = "less" if pooling.lms_spread > pooling.mle_spread else "more"
+    how = (
+        f"The posterior pools these effects {amount} than the MLE does: their sd is "
+        f"{beside(pooling.lms_spread, size)} against {beside(pooling.mle_spread, size)}. The MLE "
+        f"holds {pooling.sd_name} at {beside(sd['mle'], sd['sd'])}; the posterior averages over "
+        f"values about {beside(sd['lms'], sd['sd'])}."
+    )
+    return [f"{pooling.name}[…]", "", "pooling", how]
+
+
+def groups(evidence: Evidence) -> Section | None:
+    if not evidence.spreads:
+        return None
+    effects = evidence.effects
+    clear = int(((effects["lower"] > 0) | (effects["upper"] < 0)).sum())
+    vectors = sum(len(spread.columns) for spread in evidence.spreads)
+    return Section(
+        f"The {evidence.level} interval leaves out zero for {clear or 'none':} of the "
+        f"{len(effects):,} group effects.",
+        "Each effect is a group's departure from the population. It is pulled towards zero, and "
+        "more so where the group has few rows.",
+        chart=estimate_charts.groups(evidence),
+        notes=[f"The first {MOST_PANELS} of {vectors} vectors are shown."]
+        * (vectors > MOST_PANELS),
+    )
+
+
+def prior_posterior(evidence: Evidence) -> Section:
+    known = [update for update in evidence.updates if not np.isnan(update.ratio)]
+    if weak := [update.name for update in known if update.ratio >= WEAKLY_LEARNT]:
+        shows = f"The posterior is at least half as wide as the prior for {some_names(weak)}."
+    elif known:
+        shows = "Each of these posteriors is less than half as wide as its prior."
+    else:
+        shows = "No prior here can be compared with its posterior."
+    return Section(
+        shows,
+        "Both densities share one scale, around the posterior. A prior that lies flat along the "
+        "bottom had little say; one that resembles the posterior was barely changed by the data. "
+        "Widths are those of the central 95%.",
+        chart=estimate_charts.prior_posterior(evidence),
+        notes=evidence.panel_notes,
+    )

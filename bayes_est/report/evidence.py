@@ -1,0 +1,147 @@
+"""The statistics of one fit that the report's words and figures share, each computed once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+
+from bayes_est.after.loo import cross_validate
+from bayes_est.after.prior_draws import prior_draws
+from bayes_est.arrays import Floats, Integers
+from bayes_est.errors import BayesEstError
+from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.layout import Spread
+from bayes_est.report import selection
+from bayes_est.report.densities import LARGEST, Curve, density, varies
+
+if TYPE_CHECKING:
+    from bayes_est.report.predictive import Response
+    from bayes_est.result import Fit
+
+PRIOR_DRAWS = 8000
+MOST_PRIOR_NUMBERS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Update:
+    """A parameter before and after the data. A curve is None where there is no density."""
+
+    name: str
+    prior: Curve | None
+    posterior: Curve | None
+
+    @property
+    def ratio(self) -> float:
+        """The posterior's width as a share of the prior's."""
+        return self.posterior.width / self.prior.width if self.prior and self.posterior else np.nan
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A member that the fit cannot have raises `BayesEstError`, which says why."""
+
+    fit: Fit
+
+    @property
+    def level(self) -> str:
+        return f"{100 * self.fit.settings.interval:.10g}%"
+
+    @property
+    def spreads(self) -> tuple[Spread, ...]:
+        problem = self.fit.problem
+        return problem.layout.spreads if isinstance(problem, FormulaProblem) else ()
+
+    @cached_property
+    def everything(self) -> pd.DataFrame:
+        """The summary, group effects included."""
+        return self.fit.summary(group_effects=True)
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        return self.everything.iloc[: len(self.everything) - self.fit.problem.effects]
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        return self.everything.iloc[len(self.summary) :]
+
+    @cached_property
+    def badness(self) -> Floats:
+        return selection.badness(self.fit)
+
+    @cached_property
+    def tabled(self) -> Integers:
+        """The quantities that get a row."""
+        return selection.shown(self.fit, selection.MOST_ROWS, moving=False)
+
+    @cached_property
+    def plotted(self) -> Integers:
+        """The quantities that get a panel."""
+        places = selection.shown(self.fit, selection.MOST_PANELS, moving=True)
+        if not places.size:
+            raise BayesEstError(
+                "Every parameter of this fit is fixed, so there is nothing to plot."
+            )
+        return places
+
+    @property
+    def row_notes(self) -> list[str]:
+        return selection.omissions(self.fit, self.tabled)
+
+    @property
+    def panel_notes(self) -> list[str]:
+        return selection.omissions(self.fit, self.plotted)
+
+    @cached_property
+    def updates(self) -> list[Update]:
+        problem, values, count = self.fit.problem, self.fit.run.draws.values, len(self.summary)
+        draws = int(np.clip(MOST_PRIOR_NUMBERS // count, 500, PRIOR_DRAWS))
+        priors = prior_draws(problem, draws, np.random.default_rng(self.fit.seed))
+        places = self.plotted[self.plotted < count]
+        if not places.size:
+            raise BayesEstError("Only group effects were sampled, and they have no fixed prior.")
+        return [
+            Update(problem.names[at], density(priors[at]), density(values[at])) for at in places
+        ]
+
+    @cached_property
+    def energy(self) -> Floats:
+        """(chains, draws)."""
+        energy = self.fit.run.draws.stats.get("energy")
+        if energy is None:
+            raise BayesEstError("Only NUTS has an energy, and this fit's sampler recorded none.")
+        if not ((np.abs(energy) < LARGEST).all() and varies(np.diff(energy))):
+            raise BayesEstError("The sampler's energy is stuck or not finite.")
+        return energy
+
+    @property
+    def least_bfmi(self) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.nan_to_num(array_stats.bfmi(self.energy)).min())
+
+    def require_finite_draws(self) -> None:
+        """Refuse what would evaluate the model at draws where it has no value."""
+        values = self.fit.run.draws.values
+        if not -LARGEST < values.min() <= values.max() < LARGEST:
+            raise BayesEstError("Some draws overflow or are not numbers. Mend the fit first.")
+
+    @cached_property
+    def responses(self) -> list[Response]:
+        from bayes_est.report.predictive import responses
+
+        self.require_finite_draws()
+        return responses(self.fit)
+
+    @cached_property
+    def loo(self) -> Any:
+        self.require_finite_draws()
+        return cross_validate(self.fit)
+
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame:
+        self.require_finite_draws()
+        return self.fit.sensitivity()

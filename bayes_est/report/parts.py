@@ -1,0 +1,43 @@
+"""What a page is made of. Plain text in any of these is escaped when the page is rendered."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bayes_est.report.canvas import Chart
+from bayes_est.views.facts import Fact
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text. The first cell names the row, and `words` of the last are sentences."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: int = 0
+    flagged: Sequence[bool] = ()
+
+
+@dataclass(frozen=True)
+class Equation:
+    """One line of a model, as ``left relation right``, with a remark beside it."""
+
+    left: str
+    relation: str
+    right: str
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    """What a check shows for this fit, how to read it, and the evidence."""
+
+    shows: str
+    reading: str
+    doubtful: bool = False
+    table: Table | None = None
+    chart: Chart | None = None
+    equations: Sequence[Equation] = ()
+    facts: Sequence[Fact] = ()
+    notes: Sequence[str] = ()
