@@ -11,13 +11,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from bayes_est.models import NAMES
 from pandas.testing import assert_frame_equal
 
 import bayes_est as be
 from bayes_est.cli import main
 from bayes_est.cli.arguments import parse
 from bayes_est.cli.options import fit_options
+from bayes_est.models import NAMES
 
 FORMULA = "body_mass_g ~ flipper_length_mm + sex"
 FIT = ("fit", "penguins.csv", FORMULA, "--seed", "1")
@@ -41,7 +41,7 @@ def run(capsys):
 
 
 def read_csv(text, index=0):
-    return pd.read_csv(io.StringIO(text), index_col=index, float_precision="round_trip")
+    return pd.read_csv(io.StringIO(text), index_col=index)
 
 
 def strict_json(text):
@@ -192,7 +192,8 @@ def test_by_fits_each_group_and_names_those_that_fail(run):
     np.testing.assert_allclose(read_csv(done.out, [0, 1]).mle["Adelie"], alone)
     assert done.status == 3
     assert "'Gentoo' failed" in done.err
-    assert run(*FIT, "--by", "species").out.startswith("Adelie")
+    assert "2 of 3 groups can be trusted; 6 rows dropped" in done.err
+    assert run(*FIT, "--by", "species").out.startswith("species = Adelie")
     assert len(strict_json(run(*FIT, "--by", "species", "--format", "json").out)["failures"]) == 1
 
 

@@ -15,7 +15,7 @@ from bayes_est.errors import BayesEstError
 from bayes_est.sampling.settings import Settings
 from bayes_est.views import frames
 from bayes_est.views.characters import visible
-from bayes_est.views.exports import csv_text, fit_record, json_text, records
+from bayes_est.views.exports import csv_text, fit_record, json_text, many_record, records
 from bayes_est.views.text import context_text, fit_text, verdict_text
 
 
@@ -53,18 +53,13 @@ def _fit_one(arguments: Namespace, options: Mapping[str, Any]) -> int:
 def _fit_many(arguments: Namespace, options: Mapping[str, Any]) -> int:
     fits = be.fit_many(arguments.formulas, arguments.file, by=arguments.by, **options)
     summary = fits.summary(arguments.group_effects)
-    troubles = {"failures": fits.failures, "untrusted": fits.untrusted}
     if arguments.format == "json":
-        listed = {name: records(frame) for name, frame in troubles.items()}
-        result(json_text({"ok": fits.ok, "seed": fits.seed, **listed, "summary": records(summary)}))
+        result(json_text(many_record(fits, summary)))
     elif arguments.format == "csv":
         result(csv_text(summary))
     else:
         result(frames.groups_text(summary, options.get("interval", Settings.interval)))
-    for label, frame in zip(("failed", "cannot be trusted"), troubles.values(), strict=True):
-        for group, reason in frame["reason"].items():
-            complain("error", f"group {str(group)!r} {label}: {reason}")
-    remark(f"Seed {fits.seed}")
+    remark(frames.groups_verdict(fits))
     return SUCCESS if fits.ok else NOT_OK
 
 

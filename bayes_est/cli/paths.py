@@ -8,9 +8,6 @@ from pathlib import Path
 from bayes_est.errors import BayesEstError
 from bayes_est.storage.atomic import check_writable
 
-OWN_ENDINGS = (".nc", ".html")
-"""No table is read from a folder's files with these endings."""
-
 
 def check_outputs(source: str, outputs: Iterable[str | None]) -> None:
     """Refuse outputs that cannot be written, or that would replace the input or each other."""
@@ -27,4 +24,4 @@ def check_outputs(source: str, outputs: Iterable[str | None]) -> None:
 
 
 def _is_part(file: Path, source: Path) -> bool:
-    return file.samefile(source) or (source in file.parents and file.suffix not in OWN_ENDINGS)
+    return file.samefile(source) or source in file.parents

@@ -54,7 +54,7 @@ def write_contents(contents: Contents, path: str | os.PathLike[str]) -> None:
         OWN_GROUP: xr.Dataset(own),
     }
     # Built in memory, since HDF5 does not survive a write that fails on a full disk.
-    image = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
+    image = bytes(xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
     with replacing(path) as scratch, scratch.open("wb") as stream:
         stream.write(image)
         stream.write(hashlib.sha256(image).digest())

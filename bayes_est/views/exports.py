@@ -14,6 +14,7 @@ from bayes_est.views.characters import visible
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayes_est.cluster.collection import FitMany
     from bayes_est.result import Fit
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
@@ -42,6 +43,18 @@ def fit_record(fit: Fit, group_effects: bool) -> dict[str, Any]:
         "interval": fit.settings.interval,
         "mle": {"method": mle.method, "loglik": mle.loglik, "reasons": mle.reasons},
         "summary": records(fit.summary(group_effects)),
+    }
+
+
+def many_record(fits: FitMany, summary: pd.DataFrame) -> dict[str, Any]:
+    """The same for many fits. The key ``group`` cannot clash, as a column's own name could."""
+    return {
+        "ok": fits.ok,
+        "findings": records(fits.findings.rename_axis("group")),
+        "failures": records(fits.failures.rename_axis("group")),
+        "seed": fits.seed,
+        "dropped": fits.dropped,
+        "summary": records(summary.rename_axis(["group", "parameter"])),
     }
 
 

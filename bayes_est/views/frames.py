@@ -2,21 +2,42 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from bayes_est.models import NAMES, find_family
 from bayes_est.views.characters import visible
-from bayes_est.views.facts import summary_table
+from bayes_est.views.facts import counted, summary_table
 from bayes_est.views.numbers import at_place, beside
 from bayes_est.views.terminal import paragraph, table_text
+
+if TYPE_CHECKING:
+    from bayes_est.cluster.collection import FitMany
 
 
 def groups_text(summary: pd.DataFrame, interval: float) -> str:
     """One table of estimates for each group of a summary indexed by group and parameter."""
-    return "\n\n".join(
-        table_text(summary_table(rows.droplevel(0), interval).rename_axis(visible(group)))
-        for group, rows in summary.groupby(level=0, sort=False, observed=True, dropna=False)
-    )
+    tables = []
+    for group, rows in summary.groupby(level=0, sort=False, observed=True):
+        title = f"{summary.index.names[0]} = {group}{'' if rows['ok'].all() else ' (untrusted)'}"
+        tables.append(f"{visible(title)}\n{table_text(summary_table(rows.droplevel(0), interval))}")
+    return "\n\n".join(tables)
+
+
+def groups_verdict(fits: FitMany) -> str:
+    """How many groups can be trusted, then each failure and each finding on a line of its own."""
+    ok, dropped = fits.groups["ok"], counted(fits.dropped, "row")
+    lines = [
+        f"{ok.sum():,} of {len(ok):,} groups can be trusted; {dropped} dropped for a gap; "
+        f"seed {fits.seed}.",
+        *(f"{str(group)!r} failed: {why}" for group, why in fits.failures["reason"].items()),
+        *(
+            f"{str(each.Index)!r}, {each.severity}: {each.message} {each.remedy}"
+            for each in fits.findings.itertuples()
+        ),
+    ]
+    return "\n".join(map(visible, lines))
 
 
 def predictions_text(frame: pd.DataFrame) -> str:
