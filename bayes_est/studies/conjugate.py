@@ -10,7 +10,7 @@ from scipy import special
 from bayes_est.arrays import Floats
 from bayes_est.declare.links import IDENTITY
 from bayes_est.declare.priors import Prior
-from bayes_est.problem.columns import Columns, columns_of, typical_response
+from bayes_est.estimators.least_squares import weighted_columns
 from bayes_est.problem.factor import find_basis
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.studies.declared import counting_law
@@ -34,7 +34,7 @@ def exact_means(problem: FormulaProblem) -> Floats:
 def _normal(problem: FormulaProblem) -> Floats | None:
     """Each normal prior is one more row of a least-squares problem, in units of its own sd."""
     layout, fixed = problem.layout, problem.choices.fixed
-    width, columns = layout.slots[0].at.stop, _weighted_columns(problem)
+    width, columns = layout.slots[0].at.stop, weighted_columns(problem)
     sigma = fixed.get(width) if layout.scalars else 1.0
     known = np.array([fixed.get(at, 0.0) for at in range(width)])
     rows = [np.column_stack([columns.x, columns.y[:, 0] - columns.x @ known]) / (sigma or 1.0)]
@@ -50,7 +50,7 @@ def _normal(problem: FormulaProblem) -> Floats | None:
 
     stacked, free = np.vstack(rows), np.array([at not in fixed for at in range(width)], dtype=bool)
     basis = find_basis(stacked[:, :width], free)
-    if (basis.aliased & free).any():
+    if basis.aliased.any():
         return None
     coefficients, residual = basis.regress(stacked[:, width:])
     if sigma is not None:
@@ -61,15 +61,6 @@ def _normal(problem: FormulaProblem) -> Floats | None:
         return None
     ratio = 1 / special.poch((freedom - 1) / 2, 0.5)
     return np.append(coefficients, ratio * np.linalg.norm(residual) / math.sqrt(2))
-
-
-def _weighted_columns(problem: FormulaProblem) -> Columns:
-    design = problem.design
-    if design.se is None:
-        return problem.units.columns[0]
-    weights = (1.0 if design.weights is None else design.weights) / design.se**2
-    y, slot = typical_response(design, problem.observation), problem.layout.slots[0]
-    return columns_of(design.predictors[0].matrix, slot.has_intercept, y, weights)
 
 
 def _counts(problem: FormulaProblem) -> Floats | None:

@@ -1,6 +1,5 @@
 """The MAP estimate: the posterior's mode on the scale of the reported parameters."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from bayes_est.estimators.optimise import Optimum, maximise
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.posterior import starting_point
 from bayes_est.problem.priors import prior_terms
+from bayes_est.problem.standardise import Objective, in_angles, marginal_likelihood
 from bayes_est.problem.target import Density
 
 TOLERANCE = 1e-13
@@ -48,9 +48,10 @@ def _search(problem: FormulaProblem) -> Optimum:
     def stack(foot: Density) -> Density:
         return coordinates.stack(with_prior(foot, terms, coordinates.origin), False)
 
-    f: Callable[[Floats], tuple[float, Floats]]
+    f: Objective
     if problem.layout.spreads:
-        f = partial(Probe(stack, problem.layout.size).through, marginal_likelihood(problem))
+        likelihood = marginal_likelihood(problem, problem.marginal())
+        f = partial(Probe(stack, problem.layout.size).through, likelihood)
     else:
         f = stack(problem.table.density(coordinates.shift))
     return maximise(f, start, steps, tolerance=TOLERANCE)
@@ -70,15 +71,10 @@ def _reported_terms(problem: FormulaProblem) -> list[PriorTerm]:
     return list(terms.values())
 
 
-def marginal_likelihood(problem: FormulaProblem) -> Callable[[Floats], tuple[float, Floats]]:
-    marginal, spreads = problem.marginal(), problem.layout.spreads
-    partials = [at for s in spreads for at in range(s.partials.start, s.partials.stop)]
-
-    def likelihood(values: Floats) -> tuple[float, Floats]:
-        change = values - problem.coordinates.shift
-        change[partials] = np.arcsin(change[partials])
-        value, gradient = marginal(change)
-        gradient[partials] /= np.cos(change[partials])
-        return value, gradient
-
-    return likelihood
+def conditional_modes(problem: FormulaProblem, reported: Floats) -> Floats:
+    """The mode of each group effect, given values of the reported quantities."""
+    values = problem.reporter.parameters(reported[:, None])[:, 0]
+    marginal, modes = problem.marginal(), np.empty(problem.effects)
+    change = in_angles(problem, values - problem.coordinates.origin)
+    modes[marginal.ordering.effects] = marginal.at_mode(change)[0]
+    return modes

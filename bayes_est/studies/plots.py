@@ -1,0 +1,140 @@
+"""The figures of the simulation studies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import arviz_plots
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from bayes_est.arrays import Floats
+from bayes_est.errors import unknown_name
+from bayes_est.report import canvas
+from bayes_est.report.canvas import Chart, Panel
+from bayes_est.studies.ranks import THINNED
+from bayes_est.studies.uniformity import band
+
+if TYPE_CHECKING:
+    from bayes_est.studies.calibration import Calibration
+    from bayes_est.studies.prior_check import PriorPredictive
+    from bayes_est.studies.risk_table import Risk
+
+MOST_PANELS = 12
+SHOWN_SETS = 60
+LOOKS = {
+    "lms": ("LMS", canvas.BLUE, "o"),
+    "map": ("MAP", canvas.CHAIN_COLOURS[2], "^"),
+    "mle": ("MLE", canvas.ORANGE, "s"),
+    "llms": ("linear LMS", canvas.CHAIN_COLOURS[3], "D"),
+}
+"""Each estimator's label, colour and marker."""
+
+
+def _chosen(names: Sequence[str] | None, valid: list[str], most: int) -> list[str]:
+    wanted = [names] if isinstance(names, str) else list(valid[:most] if names is None else names)
+    for name in wanted or [""]:
+        if name not in valid:
+            raise unknown_name("name to plot", name, valid)
+    return wanted
+
+
+def risk_figure(risk: Risk, parameters: Sequence[str] | None) -> Figure:
+    table = risk.table.dropna(subset="mse")
+    panels = [
+        Panel(
+            name,
+            partial(_against_size, table[table.parameter == name], "mse", "mean squared error"),
+        )
+        for name in _chosen(parameters, list(table.parameter.unique()), MOST_PANELS - 1)
+    ]
+    panels.append(Panel("Whole model", partial(_against_size, risk.counts, "kl", "KL divergence")))
+    legend = dict(LOOKS[name][:2] for name in table.estimator.unique())
+    return canvas.figure_of(Chart("large" if len(panels) <= 4 else "small", panels, legend))
+
+
+def _against_size(table: pd.DataFrame, column: str, label: str, axes: Axes) -> None:
+    """Estimators often coincide, so each stands a little to one side of its size."""
+    sizes = table["size"].unique()
+    nudge = max(sizes.max() / sizes.min(), 2) ** 0.012
+    for number, (name, (_, colour, marker)) in enumerate(LOOKS.items()):
+        rows = table[(table.estimator == name) & np.isfinite(table[column]) & (table[column] > 0)]
+        value, error = rows[column], rows[f"{column}_se"]
+        # Two standard errors, on the logarithmic scale of the axis.
+        bars = np.abs(value.to_numpy() * np.expm1(np.outer([-2, 2], error / value)))
+        where = rows["size"] * nudge ** (number - 1.5)
+        axes.errorbar(
+            where, value, bars, color=colour, marker=marker, markersize=3.5, elinewidth=0.8
+        )
+    axes.set(xscale="log", yscale="log", xlabel="rows", ylabel=label)
+    axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def calibration_figure(result: Calibration, names: Sequence[str] | None, chance: float) -> Figure:
+    table, count, bins = result.table, len(result.ranks), THINNED + 1
+    worst = table.index[table.p_value.rank(method="first") <= MOST_PANELS]
+    shares = np.arange(1, bins) / bins
+    limits = band(count, bins, chance) / count - shares
+    panels = [
+        Panel(name, partial(_rank_ecdf, result.ranks[name], table.ok[name], shares, limits))
+        for name in _chosen(list(worst) if names is None else names, list(table.index), 0)
+    ]
+    legend = {"uniform": canvas.BLUE, "not uniform": canvas.RED, "the test's band": canvas.PALE}
+    return canvas.figure_of(Chart("small", panels, legend))
+
+
+def _rank_ecdf(ranks: pd.Series, ok: bool, shares: Floats, limits: Floats, axes: Axes) -> None:
+    """ArviZ's plot, with the band of the exact test in place of its own approximate one."""
+    data = xr.Dataset({"rank": (("chain", "draw"), (ranks.to_numpy()[None] + 0.5) / (THINNED + 1))})
+    hidden = dict.fromkeys(["p_value_text", "suspicious_points", "title"], False)
+    arviz_plots.plot_ecdf_pit(
+        xr.DataTree.from_dict({"prior_sbc": data}),
+        plot_collection=canvas.collection(axes, data),
+        visuals=hidden | {"ecdf_lines": {"color": canvas.BLUE if ok else canvas.RED}},
+    )
+    axes.fill_between(shares, *limits, color=canvas.PALE, alpha=0.45, linewidth=0, zorder=0)
+    reach = 1.15 * max(np.abs(limits).max(), axes.get_ylim()[1])
+    axes.set(ylim=(-reach, reach), xlabel="rank, as a share", ylabel="ECDF − uniform")
+
+
+def prior_figure(check: PriorPredictive) -> Figure:
+    draw = partial(_shares, check.levels) if check.levels else _distributions
+    panels = [
+        Panel(name, partial(draw, sets[:SHOWN_SETS], check.observed.get(name)))
+        for name, sets in list(check.responses.items())[:MOST_PANELS]
+    ]
+    legend = {"simulated from the priors": canvas.PALE}
+    legend |= {"observed": canvas.INK} if check.observed else {}
+    return canvas.figure_of(Chart("large", panels, legend))
+
+
+def _distributions(sets: Floats, observed: Floats | None, axes: Axes) -> None:
+    for each in sets:
+        axes.ecdf(each, color=canvas.PALE, linewidth=0.7)
+    if observed is not None:
+        axes.ecdf(observed, color=canvas.INK, linewidth=1.8)
+    # Vague priors often span many orders of magnitude, which a linear axis would show as one line.
+    sizes = np.abs(sets[sets != 0])
+    if sizes.size and sizes.max() > 100 * np.median(sizes):
+        axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(np.quantile(sizes, 0.25))))
+        axes.xaxis.get_major_locator().set_params(numticks=7)  # type: ignore[call-arg]
+        axes.set_xlim(axes.dataLim.intervalx)
+    axes.set(xlabel="value", ylabel="share of rows at or below")
+
+
+def _shares(levels: Sequence[str], sets: Floats, observed: Floats | None, axes: Axes) -> None:
+    places = np.arange(len(levels))
+    across = places + np.linspace(-0.25, 0.25, len(sets))[:, None]
+    axes.plot(across, np.mean(sets[..., None] == places, axis=1), ".", color=canvas.PALE)
+    if observed is not None:
+        real = np.mean(observed[:, None] == places, axis=0)
+        axes.hlines(real, places - 0.35, places + 0.35, color=canvas.INK, linewidth=1.8, zorder=3)
+    axes.set_xticks(places, [canvas.label(level, 14) for level in levels])
+    axes.set(ylim=(-0.03, 1.03), ylabel="share of rows")

@@ -1,0 +1,187 @@
+"""What a model's priors imply about the data, before any fit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_est.after.prior_draws import new_effects, prior_parameters
+from bayes_est.api import as_problem
+from bayes_est.arrays import Floats
+from bayes_est.errors import BayesEstError
+from bayes_est.problem.formula import FormulaProblem
+from bayes_est.sampling.settings import whole
+from bayes_est.studies.replicates import stream, study_settings
+from bayes_est.studies.scenario import (
+    Responder,
+    is_own_model,
+    require_own_priors,
+    require_proper_priors,
+    scenario_for,
+    take_rows,
+)
+from bayes_est.studies.showing import titled_table
+from bayes_est.views.numbers import beside
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_ROWS = 2000
+QUANTILES = {"5%": 0.05, "50%": 0.5, "95%": 0.95}
+STATISTICS = {"mean": np.mean, "sd": np.std, "min": np.min, "max": np.max}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PriorPredictive:
+    """Data sets simulated from the priors.
+
+    Attributes
+    ----------
+    parameters : pandas.DataFrame
+        Draws by parameters.
+    responses : dict
+        For each response, an array of draws by rows. A response with levels holds their positions.
+    observed : dict
+        The same rows' real responses, where the data have them.
+    levels : tuple of str
+    seed : int
+    """
+
+    parameters: pd.DataFrame
+    responses: Mapping[str, Floats]
+    observed: Mapping[str, Floats]
+    levels: tuple[str, ...]
+    seed: int
+
+    def summary(self) -> pd.DataFrame:
+        """Quantiles of each data set's mean, sd and extremes, or of its levels' shares.
+
+        The columns are ``5% 50% 95% observed``, and the rows are labelled as in ``mean(y)``.
+        """
+        rows = {}
+        for name, simulated in self.responses.items():
+            real = self._statistics(name, self.observed[name][None]) if self.observed else {}
+            for label, values in self._statistics(name, simulated).items():
+                own = real[label][0] if real else np.nan
+                rows[label] = [*np.quantile(values, list(QUANTILES.values())), own]
+        table = pd.DataFrame.from_dict(rows, orient="index", columns=[*QUANTILES, "observed"])
+        return table.rename_axis("statistic")
+
+    def _statistics(self, name: str, sets: Floats) -> dict[str, Floats]:
+        if self.levels:
+            shares = enumerate(self.levels)
+            return {f"share({name}={level})": np.mean(sets == k, axis=1) for k, level in shares}
+        return {f"{label}({name})": f(sets, axis=1) for label, f in STATISTICS.items()}
+
+    def plot(self) -> Figure:
+        """Each response's distribution in some simulated data sets, and in the real one."""
+        from bayes_est.studies.plots import prior_figure
+
+        return prior_figure(self)
+
+    def __repr__(self) -> str:
+        table = self.summary().dropna(axis=1, how="all")
+        widths = table["95%"] - table["5%"]
+        cells = table.apply(
+            lambda row: row.map(lambda v: beside(v, min(abs(v), widths[row.name]), 3)), axis=1
+        )
+        title = f"What the priors imply, over {len(self.parameters):,} simulated data sets."
+        return titled_table(title, cells)
+
+
+def prior_predictive(
+    model: str | Sequence[str] | Any,
+    data: object = None,
+    *,
+    draws: int = 500,
+    size: int | None = None,
+    seed: int | None = None,
+    **options: Any,
+) -> PriorPredictive:
+    """Simulate data from a model's priors: ``θ ~ prior``, then ``y ~ p(y | θ)``.
+
+    Parameters
+    ----------
+    model : str, list of str or pymc.Model
+    data : table or path, optional
+        Default priors are scaled by the response. Where every parameter has a prior of your own,
+        the predictors are enough, and a plain sample needs no data.
+    draws : int
+        How many data sets.
+    size : int, optional
+        Rows to draw with replacement. By default the rows of `data` as they are, or 2,000 drawn
+        from a longer or weighted table, or 100 without one.
+    seed : int, optional
+    **options
+        The options of `fit` that describe the model, from `family` to `missing`.
+
+    Returns
+    -------
+    PriorPredictive
+
+    Examples
+    --------
+    >>> import bayes_est as be
+    >>> priors = {"Intercept": be.Prior("Normal", mu=0, sigma=10)}
+    >>> check = be.prior_predictive("y ~ 1", family="bernoulli", priors=priors, seed=1)
+    >>> check.summary().loc["share(y=1)", ["5%", "95%"]].tolist()
+    [0.0, 1.0]
+    """
+    settings, draws = study_settings(seed, None), whole("draws", draws, 1)
+    size, rng = None if size is None else whole("size", size, 1), stream(settings)
+    if is_own_model(model, data=data, size=size, **options):
+        return PriorPredictive(*_of_model(model, draws, rng), (), settings.seed)
+
+    problem, has_response = _problem(model, data, options)
+    design, count = problem.design, len(problem.design.y)
+    if size or count > MOST_ROWS or design.weights is not None:
+        weights = np.ones(count) if design.weights is None else design.weights
+        size = size or int(min(weights.sum(), MOST_ROWS))
+        design = take_rows(design, rng.choice(count, size, p=weights / weights.sum()))
+    values = prior_parameters(problem, draws, rng)
+    effects = new_effects(problem.layout, values, None, rng)
+    y = Responder(problem.observation).draw(design, values, effects, rng)
+    return PriorPredictive(
+        pd.DataFrame(problem.reporter(values).T, columns=problem.reporter.names),
+        dict(zip(design.responses, y.T, strict=True)),
+        dict(zip(design.responses, design.y.T, strict=True)) if has_response else {},
+        design.levels,
+        settings.seed,
+    )
+
+
+def _problem(model: Any, data: object, options: dict[str, Any]) -> tuple[FormulaProblem, bool]:
+    """The model on its data, and whether those hold a real response."""
+    of_real_rows = {name: options.get(name) for name in ("weights", "event", "missing")}
+    scenario = scenario_for(model, data, **{k: options[k] for k in options.keys() - of_real_rows})
+    if scenario.has_response:
+        problem: Any = as_problem(model, data, **options)
+        require_proper_priors(problem, "A prior predictive check")
+        return problem, True
+    if any(of_real_rows.values()):
+        raise BayesEstError("weights, event and missing describe a response, and data has none.")
+    remedy = ", or include the response in data"
+    require_own_priors(scenario.template, "A prior predictive check without a response", remedy)
+    return scenario.template, False
+
+
+def _of_model(
+    model: Any, draws: int, rng: np.random.Generator
+) -> tuple[pd.DataFrame, dict[str, Floats], dict[str, Floats]]:
+    from bayes_est.studies import own_model as own
+
+    variables, observed = own.quantities(model), model.observed_RVs
+    drawn = own.draw_forward(model, [*variables, *observed], draws, rng)
+    values, sets = drawn[: len(variables)], drawn[len(variables) :]
+    names = list(own.labelled(model, own.by_name(variables, [each[0] for each in values])))
+    return (
+        pd.DataFrame(own.as_rows(values).T, columns=names),
+        own.by_name(observed, [own.as_rows([each]).T for each in sets]),
+        own.by_name(
+            observed, [np.ravel(each).astype(float) for each in own.observed_values(model)]
+        ),
+    )

@@ -1,0 +1,254 @@
+"""A formula model before it has a response: rows to resample, and data to simulate for them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_est.arrays import Floats, Integers
+from bayes_est.data.columns import Categories, Column, Places, Request, Table
+from bayes_est.data.headers import Wanted
+from bayes_est.data.learn import learn_encoding
+from bayes_est.data.records import Design, Predictor
+from bayes_est.data.rows import keep_rows, no_rows
+from bayes_est.data.specification import Specification
+from bayes_est.data.table import read_columns
+from bayes_est.declare.family import Family
+from bayes_est.declare.links import REAL
+from bayes_est.declare.support import find_support
+from bayes_est.errors import BayesEstError, listing, unknown_name
+from bayes_est.models import find_family
+from bayes_est.problem.choices import PriorSpec
+from bayes_est.problem.formula import FormulaProblem, problem_for
+from bayes_est.problem.layout import lay_out
+from bayes_est.problem.observation import Observation, observe
+
+if TYPE_CHECKING:
+    from bayes_est.problem.simulate import Simulator
+
+PLAIN_ROWS = 100
+"""The rows of a plain sample whose size is not given."""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """What a worker needs to make and fit data sets. Nothing compiled travels with it."""
+
+    pool: Design
+    """The rows to draw from. Their response is a placeholder."""
+    family: Family
+    link: str | None
+    priors: PriorSpec
+    censor: object
+    has_response: bool
+    """Whether the table held a real one."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def problem(self, design: Design) -> FormulaProblem:
+        return problem_for(design, self.family, self.link, self.priors, self.censor)
+
+    @cached_property
+    def template(self) -> FormulaProblem:
+        """The model on the pool. Only its names, its ranges and the user's priors mean anything."""
+        return self.problem(self.pool)
+
+    @cached_property
+    def responder(self) -> Responder:
+        return Responder(self.template.observation)
+
+    def resample(self, size: int | None, rng: np.random.Generator) -> Integers:
+        """Rows of the pool, drawn with replacement; each of them once if there is no size."""
+        count = len(self.pool.y)
+        return np.arange(count) if size is None else rng.integers(count, size=size)
+
+
+@dataclass(frozen=True)
+class Responder:
+    """The rows' distributions at m values of the parameters, (size, m), and of the effects."""
+
+    observation: Observation
+
+    @cached_property
+    def _simulator(self) -> Simulator:
+        from bayes_est.problem.simulate import Simulator
+
+        return Simulator(self.observation)
+
+    def arguments(
+        self, design: Design, values: Floats, effects: Sequence[Floats]
+    ) -> tuple[list[Floats], list[Floats]]:
+        """The linear predictors, (rows, m), and the other parameters, (m,)."""
+        layout = self.observation.layout
+        etas = layout.predictors(design.predictors, values, effects)
+        return etas, [values[scalar.at] for scalar in layout.scalars]
+
+    def extras(self, design: Design) -> list[Floats]:
+        """Trials, standard errors and limits, each (rows, 1)."""
+        return [each[:, None] for each in self.observation.data(design)[design.y.shape[1] :]]
+
+    def draw(
+        self, design: Design, values: Floats, effects: Sequence[Floats], rng: np.random.Generator
+    ) -> Floats:
+        """New responses, (rows, m, responses)."""
+        try:
+            y = self._simulator(*self.arguments(design, values, effects), self.extras(design), rng)
+        except ValueError as error:
+            raise _cannot_simulate(str(error).splitlines()[0]) from error
+        if not np.isfinite(y).all():
+            raise _cannot_simulate("a response is not finite")
+        return y
+
+
+def _cannot_simulate(why: str) -> BayesEstError:
+    return BayesEstError(
+        f"Data cannot be simulated at these parameters ({why}). Keep every row's mean within its "
+        "range, by firmer priors, centred predictors or the family's usual link."
+    )
+
+
+def take_rows(design: Design, rows: Integers) -> Design:
+    """Some rows of a design, as arrays alone. Every level and every group stays in the model."""
+
+    def some(column: Any) -> Any:
+        return None if column is None else column[rows]
+
+    def part(whole: Predictor) -> Predictor:
+        groups = tuple(replace(t, codes=t.codes[rows], values=t.values[rows]) for t in whole.groups)
+        matrix = np.asfortranarray(whole.matrix[rows])
+        return replace(whole, matrix=matrix, offset=some(whole.offset), groups=groups)
+
+    columns = ("y", "weights", "trials", "se", "event", "rows")
+    return replace(
+        design,
+        predictors=tuple(map(part, design.predictors)),
+        frame=_numbered(len(rows)),
+        lines=None,
+        **{name: some(getattr(design, name)) for name in columns},
+    )
+
+
+@lru_cache(maxsize=64)
+def _numbered(rows: int) -> pd.DataFrame:
+    return pd.DataFrame(index=pd.RangeIndex(rows))
+
+
+def require_own_priors(problem: FormulaProblem, purpose: str, remedy: str = "") -> None:
+    """Refuse priors that are improper, or that are defaults and so were read from the data."""
+    names, chosen = problem.layout.names, problem.choices
+    if absent := [n for at, n in enumerate(names) if at not in {*chosen.priors, *chosen.fixed}]:
+        raise BayesEstError(
+            f"{purpose} needs priors that do not depend on the data, as the defaults do. Give a "
+            f"be.Prior or a number in priors= for {listing(absent)}{remedy}."
+        )
+    require_proper_priors(problem, purpose, remedy)
+
+
+def require_proper_priors(problem: FormulaProblem, purpose: str, remedy: str = "") -> None:
+    names = problem.layout.names
+    if improper := [names[at] for at, each in problem.priors.items() if not each.prior.proper]:
+        raise BayesEstError(
+            f"{purpose} needs proper priors. Give one in priors= for {listing(improper)}{remedy}."
+        )
+
+
+def is_own_model(model: object, **options: Any) -> bool:
+    """Whether this is a ``pm.Model``, which takes none of the options."""
+    if not hasattr(model, "observed_RVs"):
+        return False
+    if unused := [name for name, value in options.items() if value is not None]:
+        raise BayesEstError(
+            f"A pm.Model holds its own data and priors: leave out {listing(unused)}."
+        )
+    return True
+
+
+def scenario_for(
+    model: str | Sequence[str],
+    data: object,
+    *,
+    family: str | Family | None = None,
+    link: str | None = None,
+    priors: PriorSpec = None,
+    trials: str | None = None,
+    se: str | None = None,
+    censor: object = None,
+    **unknown: object,
+) -> Scenario:
+    """Read the predictors of a model, whose response the table need not hold."""
+    for name in unknown:
+        valid = ("model", "family", "link", "priors", "trials", "se", "censor")
+        raise unknown_name("option of a simulated model", name, valid)
+    family = find_family(family or "gaussian")
+    support = find_support(family.support)
+    specification = Specification(
+        tuple(model) if isinstance(model, list | tuple) else (model,),  # type: ignore[arg-type]
+        support.kind,
+        {role: name for role, name in (("trials", trials), ("se", se)) if name is not None},
+    )
+    table, responses = _read(specification, data)
+    kept = keep_rows(table, specification.roles)
+    if not len(kept.table):
+        raise no_rows(table)
+    count = len(kept.table)
+    filled = {
+        name: _placeholder(name, request, responses.get(name), specification, count)
+        for name, request in _response_requests(specification).items()
+    }
+    kept = replace(kept, table=replace(kept.table, columns={**filled, **kept.table.columns}))
+    pool = learn_encoding(specification, kept.table).design_of(kept)
+    if support.kind == "number":
+        # Every support of its kind holds this value, once it is inside any censoring limits.
+        limits = observe(take_rows(pool, np.arange(0)), lay_out(pool, family, link), censor).censor
+        value = np.clip(0.0 if support.discrete else 0.5, *(limits or REAL))
+        pool = replace(pool, y=np.full((count, 1), value))
+    return Scenario(pool, family, link, priors, censor, len(responses) == len(filled))
+
+
+def _response_requests(specification: Specification) -> dict[str, Request]:
+    requests = specification.requests()
+    return {name: requests[name] for each in specification.responses for name in each.columns}
+
+
+def _read(specification: Specification, data: object) -> tuple[Table, dict[str, Column]]:
+    """The table of the predictors and the roles, and whichever response columns came with it."""
+    needed = [*specification.predictor_columns(groups=True), *specification.roles.values()]
+    if data is None and needed:
+        raise BayesEstError(f"Pass data with the columns {listing(needed)}, to draw rows from.")
+    if data is None:
+        return Table({}, Places(pd.RangeIndex(PLAIN_ROWS))), {}
+    requests = {
+        name: replace(request, required=name in needed)
+        for name, request in specification.requests().items()
+    }
+    table = read_columns(data, Wanted(requests, specification.formulas))
+    responses = {
+        n: table.columns[n] for n in _response_requests(specification) if n in table.columns
+    }
+    return replace(table, columns={name: table.columns[name] for name in needed}), responses
+
+
+def _placeholder(
+    name: str, request: Request, given: Column | None, specification: Specification, count: int
+) -> Column:
+    """A response column that has every level, or numbers that a logarithm would accept."""
+    if not specification.has_levels:
+        return np.linspace(1.0, 2.0, count)
+    if given is not None and specification.response != "binary":
+        present = given.codes[given.codes >= 0] if isinstance(given, Categories) else given
+        cycle = np.resize(np.unique(present[~np.isnan(present)]), count)
+        return replace(given, codes=cycle) if isinstance(given, Categories) else cycle
+    if request.levels:
+        return Categories(np.arange(count) % len(request.levels), request.levels, ordered=True)
+    if specification.response == "binary":
+        return np.arange(count) % 2.0
+    raise BayesEstError(
+        f"The levels of the response {name!r} are unknown. Include it in data, or state them in "
+        f"the formula, as in C({name}, levels=['low', 'mid', 'high'])."
+    )
