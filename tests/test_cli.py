@@ -113,6 +113,7 @@ def test_the_success_value_is_named(coding, run):
         ((*FIT, "--initval", "sigma=big"), "needs a number"),
         ((*FIT, "--by", "island", "--save", "fit.nc"), "--by"),
         (("predict", "penguins.csv", "penguins.csv"), "not a saved fit"),
+        (("compare", "one.nc", "one.nc"), "two or more"),
         (("report", "absent.nc", "out.html"), "absent.nc"),
     ],
 )

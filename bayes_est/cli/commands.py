@@ -84,6 +84,8 @@ def report(arguments: Namespace) -> int:
 
 def compare(arguments: Namespace) -> int:
     """Rank saved fits, each under its path."""
+    if len(set(arguments.fits)) < 2:
+        raise BayesEstError(f"compare needs two or more fits; got only {arguments.fits[0]!r}.")
     fits = {path: be.load(path) for path in arguments.fits}
     _show(be.compare(fits).rename_axis("model"), arguments.format, frames.comparison_text)
     return _status(fits)
