@@ -5,14 +5,15 @@ y ~ NegativeBinomial(mu, alpha),  with variance mu + mu² / alpha
 
 import math
 
+from bayes_est.arrays import Tensor
 from bayes_est.declare.family import Family, Parameter, Scale
 from bayes_est.declare.priors import Prior
-from bayes_est.lazy import pm
+from bayes_est.lazy import pm, pt
 
 
 def poisson_limit(scale: Scale) -> float:
-    """The alpha beyond which these counts cannot be told from Poisson ones: the root of Σ y²."""
-    return max(10.0, math.sqrt(scale.count) * math.hypot(scale.mean, scale.sd))
+    """The alpha beyond which these counts cannot be told from Poisson ones: √Σ y (y - 1)."""
+    return math.sqrt(max(scale.count * (scale.mean**2 + scale.sd**2 - scale.mean), 9.0))
 
 
 def alpha_prior(scale: Scale) -> Prior:
@@ -25,6 +26,14 @@ def rough_alpha(scale: Scale) -> float:
     return scale.mean**2 / excess if scale.mean else 1.0
 
 
+def log_density(y: Tensor, mu: Tensor, alpha: Tensor) -> Tensor:
+    """Poisson-like data drive alpha up until the log gammas cancel; Stirling's series does not."""
+    direct = pt.gammaln(y + alpha) - pt.gammaln(alpha) - y * pt.log(alpha)
+    series = (y + alpha - 0.5) * pt.log1p(y / alpha) - y - y / (12 * alpha * (y + alpha))
+    rising = pt.switch(alpha < 1e4, direct, series)
+    return rising + y * pt.log(mu) - (y + alpha) * pt.log1p(mu / alpha) - pt.gammaln(y + 1)
+
+
 FAMILY = Family(
     "negative_binomial",
     [Parameter("mu", "log"), Parameter("alpha", "log", prior=alpha_prior, start=rough_alpha)],
@@ -33,4 +42,5 @@ FAMILY = Family(
     links=["log", "identity"],
     mean=lambda mu, alpha: mu,
     description="overdispersed counts",
+    log_density=log_density,
 )

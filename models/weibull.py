@@ -13,13 +13,14 @@ from bayes_est.lazy import pm
 
 
 def rough_alpha(scale: Scale) -> float:
-    """The coefficient of variation is close to 1 / alpha."""
-    return scale.mean / scale.noise
+    """The coefficient of variation is close to 1 / alpha, unless alpha is small."""
+    return max(scale.mean / scale.noise, 0.5)
 
 
 FAMILY = Family(
     "weibull",
-    [Parameter("beta", "log"), shape_parameter("alpha", rough_alpha)],
+    # A wider prior would allow an alpha so small that draws of y overflow.
+    [Parameter("beta", "log"), shape_parameter("alpha", rough_alpha, width=1.5)],
     lambda beta, alpha: pm.Weibull.dist(alpha, beta),
     support="positive",
     mean=lambda beta, alpha: beta * special.gamma(1 + 1 / alpha),

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 from bayes_est.arrays import Floats, Tensor
 from bayes_est.declare.links import find_link
@@ -94,11 +94,14 @@ class Parameter:
         return float(find_link(self.link).inverse(0.0))
 
 
-def shape_parameter(name: str, rough: Callable[[Scale], float]) -> Parameter:
-    """A positive shape whose likelihood falls away on both sides, so its prior can be very wide."""
+def shape_parameter(name: str, rough: Callable[[Scale], float], width: float = 3.0) -> Parameter:
+    """A positive shape with a wide lognormal prior, whose log has the sd `width`.
+
+    It suits a shape whose likelihood falls away on both sides, so that the prior's tails need not.
+    """
 
     def prior(scale: Scale) -> Prior:
-        return Prior("LogNormal", mu=math.log(rough(scale)), sigma=PRIOR_WIDTH)
+        return Prior("LogNormal", mu=math.log(rough(scale)), sigma=width)
 
     return Parameter(name, "log", prior=prior, start=rough)
 
@@ -188,6 +191,12 @@ class Family:
                 f"The distribution of family {self.name!r} does not take {listing(absent)}. "
                 "It needs one keyword for each parameter."
             )
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """A shipped family travels by name, so that another process finds its stored kernels."""
+        from bayes_est.models import find_family, is_shipped
+
+        return (find_family, (self.name,)) if is_shipped(self) else super().__reduce_ex__(protocol)
 
     @cached_property
     def keywords(self) -> frozenset[str]:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_est.arrays import Floats
-from bayes_est.declare.links import IDENTITY
+from bayes_est.arrays import Floats, Mask
+from bayes_est.declare.links import IDENTITY, UNIT, find_link
 from bayes_est.engine.constrain import Ranges
 from bayes_est.engine.probe import Probe
+from bayes_est.estimators.kinks import is_kinked, maximise_kinked
+from bayes_est.estimators.least_squares import EXACT
 from bayes_est.estimators.likelihood import (
     ALIASED,
+    BOUNDARY,
+    COLUMNS,
     MLE,
     NO_FINITE_ESTIMATE,
     NOT_CONVERGED,
@@ -25,6 +29,7 @@ from bayes_est.estimators.likelihood import (
 from bayes_est.estimators.optimise import Optimum, maximise
 from bayes_est.problem.coordinates import coordinates_for
 from bayes_est.problem.factor import find_basis
+from bayes_est.problem.layout import Layout
 from bayes_est.problem.priors import narrowed
 from bayes_est.problem.reported import is_plain_sample
 
@@ -74,85 +79,83 @@ class Found:
 
 def iterative(problem: FormulaProblem, interval: float) -> MLE:
     search = Search.of(problem)
+    if _fits_exactly(problem):
+        return _exact_fit(search)
     coordinates = coordinates_for(problem.units, search.ranges, problem.units.start)
     probe = Probe(lambda foot: coordinates.stack(foot, False), problem.layout.size)
-    exact = coordinates.stack(problem.table.density(coordinates.shift), False)
-    kinked, steps = problem.family.rounded is not None, np.diag(coordinates.steps)
-
-    values, method = _without_newton(problem, search)
-    start = coordinates.start if values is None else coordinates.locate(values)
-    if not kinked:
-        optimum = maximise(exact, start, steps)
+    values, method = _without_newton(problem, search.ranges)
+    known = None if values is None else coordinates.locate(values)
+    if is_kinked(problem):
+        optimum = maximise_kinked(problem, coordinates, known)
     else:
-        smooth = coordinates.stack(problem.smooth_table.density(coordinates.shift), False)
-        optimum = maximise(smooth, start, steps)
-        x = start if values is not None else _descend_kinks(exact, optimum)
-        optimum = replace(optimum, x=x, value=exact(x)[0])
+        density = coordinates.stack(problem.table.density(coordinates.shift), False)
+        start = coordinates.start if known is None else known
+        optimum = maximise(density, start, np.diag(coordinates.steps))
     if values is None:
         values = probe(optimum.x) + coordinates.origin
-    jacobian = probe.jacobian(optimum.x)
-    if kinked and optimum.converged and not optimum.flat.size:
-        optimum = replace(optimum, root=_root_from_scores(problem, values, jacobian, optimum.root))
-    return tabulate(search, Found(optimum, values, jacobian, method), interval)
+    found = Found(optimum, values, probe.jacobian(optimum.x), method)
+    return tabulate(search, found, interval)
 
 
-def _without_newton(problem: FormulaProblem, search: Search) -> tuple[Floats | None, str]:
+def _is_simple(problem: FormulaProblem) -> bool:
+    """Whether there is one formula, and no censoring or known errors."""
+    options = problem.layout.known, problem.observation.censor
+    return len(problem.design.predictors) == 1 and options == (None, None)
+
+
+def _fits_exactly(problem: FormulaProblem) -> bool:
+    """Whether a linear predictor meets every response, so that the scale can shrink for ever."""
+    units, layout = problem.units, problem.layout
+    open_scale = bool(layout.with_role("scale")) and not problem.choices.fixed
+    linear = _is_simple(problem) and units.is_linear(layout.slots[0])
+    return open_scale and linear and not any(scale.residual for scale in units.columns[0].scales)
+
+
+def _exact_fit(search: Search) -> MLE:
+    layout, names = search.problem.layout, search.problem.reporter.names
+    table = np.full((len(COLUMNS), len(names)), np.nan)
+    table[0, : layout.size] = search.problem.units.origin
+    why = {s.at: EXACT if s.parameter.role == "scale" else NOT_IDENTIFIED for s in layout.scalars}
+    why |= dict.fromkeys(search.aliased, ALIASED)
+    table[0, [at for at in why if why[at] != EXACT]] = np.nan
+    reasons, free = {names[at]: why[at] for at in sorted(why)}, int(search.ranges.free.sum())
+    return MLE(mle_table(names, *table), np.inf, "closed form (an exact fit)", free, reasons)
+
+
+def _without_newton(problem: FormulaProblem, ranges: Ranges) -> tuple[Floats | None, str]:
     """The family's own answer where it has one, and the name of the method that applies."""
     family, layout, design = problem.family, problem.layout, problem.design
-    predictor, weights = design.predictors[0], problem.rows.weights
-    simple = (
-        len(design.predictors) == 1 and layout.known is None and problem.observation.censor is None
-    )
-    values = np.zeros(layout.size)
-
-    def fill(by_name: Mapping[str, Any]) -> None:
-        for slot in (s for s in layout.slots if s.parameter.name in by_name):
-            value = np.atleast_1d(by_name[slot.parameter.name])[slot.element]
-            values[slot.at] = slot.link.forward(value)
-        for scalar in layout.scalars:
-            values[scalar.at] = np.atleast_1d(by_name[scalar.parameter.name])[scalar.element]
-
-    method = ""
-    if simple and search.ranges.free.all():
+    first, values, method = layout.slots[0].at, np.where(ranges.free, np.nan, ranges.lower), ""
+    every_level = not design.levels or len(np.unique(design.y)) == len(design.levels)
+    if _is_simple(problem) and every_level and ranges.free[first.stop :].all():
+        weights, free = problem.rows.weights, ranges.free[first]
         with np.errstate(all="ignore"):
-            if family.closed_form and is_plain_sample(design, layout):
-                fill(family.closed_form(design.y[:, 0], weights, design.trials))
+            if family.closed_form and is_plain_sample(design, layout) and free.all():
+                _fill(values, layout, family.closed_form(design.y[:, 0], weights, design.trials))
                 method = "closed form"
-            elif family.solver and layout.link is IDENTITY:
-                y = design.y[:, 0] - (0.0 if predictor.offset is None else predictor.offset)
-                values[layout.slots[0].at], others = family.solver(predictor.matrix, y, weights)
-                fill(others)
+            elif family.solver and layout.link is IDENTITY and free.any():
+                held = layout.predictors(design.predictors, np.nan_to_num(values)[:, None])[0]
+                x, y = design.predictors[0].matrix[:, free], (design.y - held)[:, 0]
+                values[first][free], others = family.solver(x, y, weights)
+                _fill(values, layout, others)
                 method = "iterative (the family's own solver)"
-    inside = (values > search.ranges.lower) & (values < search.ranges.upper)
+    inside = ((values > ranges.lower) & (values < ranges.upper)) | ~ranges.free
     return (values, method) if method and inside.all() else (None, "iterative (Newton's method)")
 
 
-def _descend_kinks(exact: Any, smooth: Optimum) -> Floats:
-    """From the rounded likelihood's maximum to the true one, smoothing less at each pass."""
-    x = smooth.x
-    for width in (1.0, 0.3, 0.1, 0.03):
-        x = maximise(exact, x, smooth.basis, width=width).x
-    return x
+def _fill(values: Floats, layout: Layout, by_name: Mapping[str, Any]) -> None:
+    """Put the family's parameters in their places, each slot's as an intercept."""
+    for slot in (s for s in layout.slots if s.parameter.name in by_name):
+        value = np.atleast_1d(by_name[slot.parameter.name])[slot.element]
+        values[slot.at] = slot.link.forward(value)
+    for scalar in layout.scalars:
+        values[scalar.at] = np.atleast_1d(by_name[scalar.parameter.name])[scalar.element]
 
 
-def _root_from_scores(
-    problem: FormulaProblem, values: Floats, jacobian: Floats, root: Floats
-) -> Floats:
-    """A likelihood with kinks has no curvature, but its scores' outer product is the information."""
-    rows, kernel, change = problem.rows, problem.working.kernel, values - problem.units.origin
-    scores = kernel.scores(
-        rows.predictors(change), rows.scalars(change), kernel.prepare(rows.data)
-    )[1]
-    directions = jacobian @ root
-    layout = problem.layout
-    along = sum(
-        score[:, None] * (matrix @ directions[slot.at])
-        for score, matrix, slot in zip(scores, rows.matrices, layout.slots, strict=False)
-    )
-    for score, scalar in zip(scores[len(layout.slots) :], layout.scalars, strict=True):
-        along = along + np.outer(score, directions[scalar.at])
-    strength, axes = np.linalg.eigh(np.transpose(along) @ (rows.weights[:, None] * along))
-    return root @ axes / np.sqrt(strength) if strength.min() > 1e-9 else root
+def _at_certainty(layout: Layout, value: Floats, diverging: Mask) -> list[int]:
+    """The probabilities whose logits ran away, and which therefore have an MLE of 0 or 1."""
+    shares = (s.at for s in layout.scalars if find_link(s.parameter.link).bounds == UNIT)
+    return [at for at in shares if diverging[at] and min(value[at], 1 - value[at]) < 1e-6]
 
 
 def tabulate(search: Search, found: Found, interval: float) -> MLE:
@@ -173,14 +176,16 @@ def tabulate(search: Search, found: Found, interval: float) -> MLE:
     )
     table = np.array([value, se, *wald_interval(value, se, low, high, interval)])
 
+    diverging = optimum.diverging(jacobian)
     missing = dict.fromkeys(np.flatnonzero(optimum.undetermined(jacobian)).tolist(), NOT_IDENTIFIED)
-    missing |= dict.fromkeys(
-        np.flatnonzero(optimum.diverging(jacobian)).tolist(), NO_FINITE_ESTIMATE
-    )
+    missing |= dict.fromkeys(np.flatnonzero(diverging).tolist(), NO_FINITE_ESTIMATE)
     missing |= dict.fromkeys(search.aliased, ALIASED)
-    table[:, [at for at in missing if at not in found.notes]] = np.nan
-    table[1:, list(found.notes)] = np.nan
-    reasons = {names[at]: why for at, why in sorted((missing | dict(found.notes)).items())}
+    certain = _at_certainty(problem.layout, value, diverging)
+    table[0, certain] = np.round(value[certain])
+    notes = {**found.notes, **dict.fromkeys(certain, BOUNDARY)}
+    table[:, [at for at in missing if at not in notes]] = np.nan
+    table[1:, list(notes)] = np.nan
+    reasons = {names[at]: why for at, why in sorted((missing | notes).items())}
     loglik = optimum.value + problem.loglik_constant
     return MLE(
         mle_table(names, *table), loglik, found.method, int(search.ranges.free.sum()), reasons

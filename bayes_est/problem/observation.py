@@ -13,6 +13,7 @@ import numpy as np
 from bayes_est.arrays import Floats, Tensor
 from bayes_est.data.design import row_label
 from bayes_est.data.records import Design
+from bayes_est.declare.links import find_link
 from bayes_est.declare.support import Support, find_support
 from bayes_est.errors import BayesEstError
 from bayes_est.kernels.rows import RowKernel, row_kernel
@@ -55,6 +56,7 @@ class Observation:
             columns["low"], columns["high"] = (np.full(len(y), limit) for limit in self.censor)
             if design.event is not None:
                 columns["high"] = np.where(design.event == 0, y, columns["high"])
+                columns["low"][columns["low"] == columns["high"]] = -np.inf
         return [*design.y.T, *(columns[name] for name in self.extras)]
 
     def _named(self, data: Sequence[Any]) -> dict[str, Any]:
@@ -111,16 +113,62 @@ class Observation:
         key = repr((layout.family.name, layout.link.name, label, driven, self.extras, counts))
         return row_kernel(build, *counts, key if is_shipped(layout.family) else None)
 
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether the likelihood never jumps as the parameters move, as control variates need."""
+        for slot in self.layout.slots:
+            (low, high), own = slot.link.bounds, find_link(slot.parameter.link).bounds
+            if low < own[0] or high > own[1]:
+                return False  # The predictor can step over the edge of the parameter's range.
+        if is_shipped(self.layout.family):
+            return True
+        from bayes_est.problem.custom_structure import is_smooth
+
+        with pm.Model(model=None) as model:
+            etas, scalars = (
+                [pm.Flat(f"{kind}{i}") for i in range(len(members))]
+                for kind, members in (("eta", self.layout.slots), ("scalar", self.layout.scalars))
+            )
+            row = self.distribution(etas, scalars, [1.0] * (self.responses + len(self.extras)))
+            model.register_rv(row, "y", observed=np.ones((self.responses,) * row.ndim))
+        return is_smooth(model)
+
+    @cached_property
+    def has_mean(self) -> bool:
+        """Whether the family, or else PyMC, has a formula for the expected response."""
+        if self.layout.family.mean is not None:
+            return True
+        etas, scalars = (
+            [pt.dscalar() for _ in p] for p in (self.layout.slots, self.layout.scalars)
+        )
+        try:
+            self._pymc_mean(self.layout.keywords(etas, scalars, pt.dscalar(), pt.dscalar()))
+        except (NotImplementedError, pm.exceptions.UndefinedMomentException):
+            return False
+        # Of levels, PyMC would average the positions, where their probabilities are wanted.
+        return self.support.kind not in ("ordered", "category")
+
+    def _pymc_mean(self, keywords: dict[str, Any]) -> Tensor:
+        from pymc.distributions.moments import mean
+
+        return mean(self.layout.family.distribution(**keywords))
+
     def mean(self, etas: Sequence[Floats], scalars: Sequence[Any], trials: Any, se: Any) -> Any:
-        """The expected response before any censoring; a list if it has several levels or columns."""
+        """The expected response before any censoring; a list for several levels or columns."""
         family = self.layout.family
-        keywords = self.layout.keywords(etas, scalars, trials, se)
+        if not self.has_mean:
+            raise BayesEstError(
+                f"PyMC has no formula for the expected response of the {family.name} family. Give "
+                "be.Family the argument mean=, a NumPy function of the distribution's keywords."
+            )
         with np.errstate(all="ignore"):
             if family.mean is not None:
-                return family.mean(**keywords)
-            from pymc.distributions.moments import mean
-
-            return mean(family.distribution(**keywords)).eval(mode="FAST_COMPILE")
+                return family.mean(**self.layout.keywords(etas, scalars, trials, se))
+            # A distribution that stacks its arguments needs them all in one shape.
+            full = [np.array(each, dtype=float) for each in np.broadcast_arrays(*etas, *scalars)]
+            keywords = self.layout.keywords(full[: len(etas)], full[len(etas) :], trials, se)
+            mean = self._pymc_mean(keywords).eval(mode="FAST_COMPILE")
+        return mean if self.responses == 1 else list(np.moveaxis(mean, -1, 0))
 
 
 def observe(design: Design, layout: Layout, censor: object) -> Observation:

@@ -11,6 +11,7 @@ from pymc.distributions import transforms
 
 from bayes_est.arrays import Floats, Tensor
 from bayes_est.declare.correlation import cholesky_rows, correlations
+from bayes_est.declare.priors import Prior
 from bayes_est.problem.labelled import level_dimension, variable_name
 from bayes_est.problem.layout import Spread
 from bayes_est.problem.priors import prior_terms
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 CENTRED = "{}_centred"
 PARTIAL = "{}_partial"
 STANDARD = "{}_standard"
-THRESHOLDS = "thresholds"
 
 
 def plain_model(problem: FormulaProblem) -> pm.Model:
@@ -59,7 +59,8 @@ def _parameters(problem: FormulaProblem) -> list[Tensor]:
     values: dict[int, Tensor] = {
         at: pt.constant(v, dtype="float64") for at, v in problem.choices.fixed.items()
     }
-    raw_names, raw = _free_names(problem), _thresholds(problem)
+    raw_names = _free_names(problem)
+    raw = _thresholds(problem, raw_names)
     # A centred prior refers to the slopes, so those come first.
     for at in sorted(stated, key=lambda at: bool(stated[at].centring)):
         term, low, high = terms[at], problem.ranges.lower[at], problem.ranges.upper[at]
@@ -83,20 +84,34 @@ def _parameters(problem: FormulaProblem) -> list[Tensor]:
     return [values[at] for at in range(layout.size)]
 
 
-def _thresholds(problem: FormulaProblem) -> dict[int, Tensor]:
-    """The free thresholds, as one increasing vector with each element's prior."""
-    places = [at for at in problem.layout.with_role("thresholds") if at in problem.priors]
-    if not places:
-        return {}
-    priors = [problem.priors[at].prior for at in places]
-    vector = pm.CustomDist(
-        THRESHOLDS,
-        logp=lambda value: pt.stack([pm.logp(p.dist(), value[k]) for k, p in enumerate(priors)]),
-        shape=len(places),
-        transform=transforms.ordered,
-        initval=problem.values_at(problem.coordinates.start)[places],
+def _thresholds(problem: FormulaProblem, names: dict[int, str]) -> dict[int, Tensor]:
+    """The free thresholds, each with its own prior, and kept above the one before."""
+    ranges, fixed = problem.ranges, problem.choices.fixed
+    free: dict[int, Tensor] = {}
+    floor = pt.constant(-np.inf, dtype="float64")
+    (start,) = plain_starts(problem, problem.values_at(problem.coordinates.start)[None])
+    for at in problem.layout.with_role("thresholds"):
+        floor = pt.maximum(floor, ranges.lower[at])
+        if at not in fixed:
+            floored = ranges.follows[at] or np.isfinite(ranges.lower[at])
+            prior, ceiling = problem.priors[at].prior, ranges.upper[at]
+            floor = free[at] = _between(names[at], prior, floor, floored, ceiling, start[names[at]])
+    return free
+
+
+def _between(
+    name: str, prior: Prior, floor: Tensor, floored: bool, ceiling: float, start: float
+) -> Tensor:
+    """A variable with the prior's density, which its transform holds between two ends."""
+    top = ceiling if np.isfinite(ceiling) else None
+    interval = transforms.Interval(bounds_fn=lambda *inputs: (inputs[-1] if floored else None, top))
+    return pm.CustomDist(
+        name,
+        floor,
+        logp=lambda value, floor: pt.switch(value > floor, pm.logp(prior.dist(), value), -np.inf),
+        default_transform=interval if floored or top is not None else None,
+        initval=start,
     )
-    return {at: vector[k] for k, at in enumerate(places)}
 
 
 def _free_names(problem: FormulaProblem) -> dict[int, str]:
@@ -105,7 +120,6 @@ def _free_names(problem: FormulaProblem) -> dict[int, str]:
         at: CENTRED if stated.centring else PARTIAL if stated.prior.name == "LKJ" else "{}"
         for at, stated in problem.priors.items()
     }
-    patterns |= {at: THRESHOLDS for at in problem.layout.with_role("thresholds") if at in patterns}
     return {at: p.format(variable_name(problem.layout.names[at])) for at, p in patterns.items()}
 
 
@@ -124,10 +138,10 @@ def _effects(spread: Spread, values: list[Tensor]) -> list[Tensor]:
 def plain_starts(problem: FormulaProblem, points: Floats) -> list[dict[str, Any]]:
     """The free variables' values at each of several parameter vectors."""
     terms, names = prior_terms(problem.layout, problem.priors), _free_names(problem)
-    starts: list[dict[str, Any]] = [{} for _ in points]
-    for start, values in zip(starts, points, strict=True):
-        for at, term in terms.items():
-            value = term.shift + sum(weight * values[i] for i, weight in term.weights.items())
-            in_vector = names[at] == THRESHOLDS
-            start[names[at]] = np.append(start.get(THRESHOLDS, []), value) if in_vector else value
-    return starts
+    return [
+        {
+            names[at]: term.shift + sum(weight * values[i] for i, weight in term.weights.items())
+            for at, term in terms.items()
+        }
+        for values in points
+    ]

@@ -120,7 +120,8 @@ class Units:
             if scalar.parameter.role != "correlation":
                 start[scalar.at] = scalar.parameter.rough_value(self.scale(scalar.element))
         if thresholds := layout.with_role("thresholds"):
-            counts = np.bincount(self.design.y[:, 0].astype(int), self.design.weights)
+            seen, levels = self.design.y[:, 0].astype(int), len(self.design.levels)
+            counts = np.maximum(np.bincount(seen, self.design.weights, levels), 0.5)
             start[thresholds] = layout.link.forward(np.cumsum(counts)[:-1] / counts.sum())
         for spread in layout.spreads:
             level = self.levels[spread.slot]
