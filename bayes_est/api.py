@@ -201,7 +201,8 @@ def as_problem(
     if "pymc" in sys.modules and isinstance(model, sys.modules["pymc"].Model):
         if unused := ["data"] * (data is not None) + list(given):
             raise BayesEstError(
-                f"A pm.Model holds its own data, likelihood and priors, so leave out {listing(unused)}."
+                "A pm.Model holds its own data, likelihood and priors, so leave out "
+                f"{listing(unused)}."
             )
         from bayes_est.problem.custom import CustomProblem
 

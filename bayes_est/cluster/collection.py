@@ -12,7 +12,6 @@ from bayes_est.cluster.member import Fitted
 from bayes_est.diagnostics.findings import Diagnostics, Finding
 
 SHOWN_GROUPS = 5
-SHOWN_ROWS = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,6 +31,7 @@ class FitMany:
     seeds: Sequence[int]
     seed: int
     unlabelled: int
+    interval: float
 
     def summary(self, group_effects: bool = False) -> pd.DataFrame:
         """Each group's `Fit.summary`, indexed by (group, parameter), with a last column ``ok``."""
@@ -63,7 +63,7 @@ class FitMany:
 
     @property
     def untrusted(self) -> pd.DataFrame:
-        """The groups whose fit is in the summary but cannot be trusted, each with its ``reason``."""
+        """The groups that are in the summary but cannot be trusted, each with its ``reason``."""
         errors = {
             at: " ".join(each.message for each in fit.findings if each.severity == "error")
             for at, fit in self._fitted()
@@ -104,17 +104,24 @@ class FitMany:
         return "\n".join(lines)
 
     def __repr__(self) -> str:
-        lines, findings = [self.verdict], self.findings
-        doubts = findings[findings["severity"] != "error"].groupby("code").size()
-        lines += [
-            f"Findings of {code}: {count:,} (see .findings)." for code, count in doubts.items()
-        ]
+        from bayes_est.views.frames import groups_text
+        from bayes_est.views.terminal import paragraph
+
+        lines = self.verdict.splitlines()
+        doubts = self.findings.query("severity != 'error'")["code"].value_counts()
+        lines += [f"Findings of {code}: {n:,} (see .findings)." for code, n in doubts.items()]
         if self.dropped:
-            lines.append(f"Rows dropped for a gap: {self.dropped:,} ({self.unlabelled:,} in by).")
-        table = self.summary()[["lms", "mcse", "sd", "lower", "upper", "mle", "ok"]]
-        return "\n".join(
-            [*lines, "", table.to_string(max_rows=SHOWN_ROWS), "", f"seed {self.seed}"]
-        )
+            unlabelled = f", of which {self.unlabelled:,} in no group" * bool(self.unlabelled)
+            lines.append(f"Rows dropped for a gap: {self.dropped:,}{unlabelled}.")
+        fitted = [at for at, _ in self._fitted()]
+        summary = self.summary()
+        labels = self.labels[fitted[:SHOWN_GROUPS]].tolist()
+        first = {str(label): summary.xs(label) for label in labels}
+        names = [", ".join(self.labels.names), "parameter"]
+        table = pd.concat(first, names=names)
+        rest = f"{len(fitted) - len(first):,} more in .summary(). " * (len(fitted) > len(first))
+        head = "\n".join(paragraph(line, hanging=4) for line in lines)
+        return f"{head}\n\n{groups_text(table, self.interval)}\n\n{rest}Seed {self.seed}."
 
     def _fitted(self) -> Iterator[tuple[int, Fitted]]:
         return ((at, fit) for at, fit in enumerate(self.outcomes) if isinstance(fit, Fitted))

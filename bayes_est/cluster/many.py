@@ -110,7 +110,9 @@ def fit_many(
         raise BayesEstError(
             f"No group can be fitted. In {groups.labels.tolist()[0]!r}: {outcomes[0]}"
         )
-    result = FitMany(groups.labels, outcomes, seeds, settings.seed, groups.unlabelled)
+    result = FitMany(
+        groups.labels, outcomes, seeds, settings.seed, groups.unlabelled, settings.interval
+    )
     if not result.ok:
         warnings.warn(result.verdict, ConvergenceWarning, stacklevel=2)
     return result

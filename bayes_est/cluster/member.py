@@ -92,7 +92,8 @@ class Plan:
             yield key, specification.responses[0].label, needed
         builder = PredictorBuilder(specification, whole.levels, Evaluator(table, whole.constants))
         values = {factor: builder.value(factor) for factor in specification.factors()}
-        sides = [x.terms for formula in specification.parsed for x in (formula, *formula.groups)]
+        sides = [formula.terms for formula in specification.parsed]
+        sides += [each.terms for formula in specification.parsed for each in formula.groups]
         blocks = (parts for terms in sides for _, parts in coding.lay_out(terms, values).blocks)
         contrasted = {part.label for parts in blocks for part in parts if part.first}
         for factor in values:

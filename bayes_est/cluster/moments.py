@@ -72,10 +72,10 @@ def moments_of(
     if weights is not None:
         work *= np.sqrt(weights)
     parts, rest = _by_group(work, cell, 1 + varying)
-    return Moments(groups, np.bincount(cell, weights), parts, upper_factor(rest))
+    return Moments(groups, np.bincount(cell, weights).astype(float), parts, upper_factor(rest))
 
 
 def _by_group(work: Floats, cell: Integers, lead: int) -> tuple[Floats, Floats]:
     """Orthogonalise against the first `lead` columns, group by group, and return what is left."""
-    parts = np.array([_project(work, k, cell, cell.max() + 1) for k in range(lead)])
+    parts = np.array([_project(work, k, cell, int(cell.max()) + 1) for k in range(lead)])
     return parts, work[lead:].T

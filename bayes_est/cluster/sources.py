@@ -140,6 +140,7 @@ def find_source(data: Any, resources: Resources) -> Source | None:
     else:
         return None
     paths = {path for match in matches for path in _files(Path(match).absolute())}
+    paths -= {x for x in paths if x.name.startswith(NOT_DATA) and x.suffix not in PARQUET + TEXT}
     _check_formats(paths, name)
     ordered = sorted(paths, key=_natural_order)
     return Files([piece for path in ordered for piece in partitions_of(path)], resources)
@@ -169,7 +170,7 @@ def _files(path: Path) -> Iterator[Path]:
         yield path
         return
     for child in path.iterdir():
-        if "=" in child.name[1:] or not child.name.startswith(NOT_DATA):
+        if not child.name.startswith(NOT_DATA) or ("=" in child.name and child.is_dir()):
             yield from _files(child)
 
 

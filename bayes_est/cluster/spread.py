@@ -4,6 +4,7 @@ import pickle
 import signal
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import closing
 from itertools import batched
 from typing import Any
@@ -16,6 +17,8 @@ from bayes_est.threads import one_blas_thread
 
 START_SECONDS = 3.0
 """Roughly what a new process spends on imports and on loading compiled code."""
+IDLE_SECONDS = 60
+"""After this long without work a local worker leaves, even if its parent was killed."""
 BATCHES_PER_WORKER = 32
 """Enough that workers finish together, and that little is redone when one of them dies."""
 
@@ -107,11 +110,24 @@ def check_client(client: Any) -> None:
 
 def _on_cores(task: bytes, items: Sequence[Any], size: int) -> Batches:
     """loky starts fresh interpreters that do not import the main script, so it needs no guard."""
-    from joblib.externals.loky import ProcessPoolExecutor
+    from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(size, initializer=_start_local, initargs=(task,))
+    pool = ProcessPoolExecutor(size, timeout=IDLE_SECONDS, initializer=_start, initargs=(task,))
+    futures: list[Any] = []
     try:
-        yield from in_order([pool.submit(_run_local, batch) for batch in _batches(items, size)])
+        for batch in _batches(items, size):
+            # loky stops cleanly only if it holds no more than its queue does: two for each worker.
+            if len(unfinished := [each for each in futures if not each.done()]) >= 2 * size:
+                wait(unfinished, return_when=FIRST_COMPLETED)
+            while futures and futures[0].done():
+                yield futures.pop(0).result()
+            futures.append(pool.submit(_run_local, batch))
+        yield from in_order(futures)
+    except BrokenProcessPool as error:
+        raise BayesEstError(
+            f"One of the {size} worker processes ended abruptly, as happens when memory runs out. "
+            "Use fewer workers, or a Dask client, which redoes lost work."
+        ) from error
     finally:
         pool.shutdown(kill_workers=True)
 
@@ -149,7 +165,7 @@ def _packed(value: object) -> bytes:
         ) from error
 
 
-def _start_local(task: bytes) -> None:
+def _start(task: bytes) -> None:
     global _local_task
     _local_task = task
     # Ctrl-C reaches the whole process group. The parent answers it, and ends the workers.

@@ -88,7 +88,8 @@ def _examples(specification: Specification, constants: Learnt, table: Table) -> 
 
 def _learn_constants(source: Source, rows: FittedRows) -> Learnt:
     """Inner transforms first, since an outer one learns from their values."""
-    specification, constants = rows.specification, {}
+    specification = rows.specification
+    constants: dict[str, Constants] = {}
     calls = {key: x for each in specification.expressions for key, x in _transforms(each.tree)}
     while ready := [
         call

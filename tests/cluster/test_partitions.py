@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import pairwise
 from types import SimpleNamespace
 
 import dask.dataframe as dd
@@ -49,7 +50,7 @@ def write(folder, pieces, ending="parquet"):
 
 
 def cut(frame):
-    return [frame.iloc[start:stop] for start, stop in zip(CUTS, CUTS[1:], strict=False)]
+    return [frame.iloc[start:stop] for start, stop in pairwise(CUTS)]
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +108,9 @@ def test_posterior_prediction_and_saving(table, folder, formula, tmp_path):
     assert "595" in str(ours)
     new = table.iloc[[510, 5, 77]]
     np.testing.assert_allclose(ours.predict(new).mle, theirs.predict(new).mle, rtol=1e-7)
-    pd.testing.assert_frame_equal(be.load(ours.save(tmp_path / "f.nc")).predict(new), ours.predict(new))
+    pd.testing.assert_frame_equal(
+        be.load(ours.save(tmp_path / "f.nc")).predict(new), ours.predict(new)
+    )
     with pytest.raises(be.BayesEstError):
         ours.loo()
 
@@ -123,7 +126,8 @@ def test_every_form_in_small_batches(table, tmp_path, monkeypatch, form):
         write(data, cut(table.assign(note='two\n"lines"')), "csv")
         (data / "_SUCCESS").touch()
     elif form == "glob":
-        data = f"{write(data, cut(table))}/part-*"
+        (write(data, cut(table)) / "_SUCCESS").touch()
+        data = f"{data}/*"
     elif form == "dask":
         data = dd.from_pandas(table, npartitions=4)
     elif form == "hive":
@@ -164,7 +168,9 @@ def test_a_categorical_keeps_its_order(table, tmp_path):
 def test_a_large_common_part_costs_no_digits_and_dependence_is_seen(tmp_path):
     rng = np.random.default_rng(3)
     days = np.arange(ROWS)
-    frame = pd.DataFrame({"t": 1.7e15 + 8.64e10 * days, "y": 1e9 + 2 * days + rng.normal(size=ROWS)})
+    frame = pd.DataFrame(
+        {"t": 1.7e15 + 8.64e10 * days, "y": 1e9 + 2 * days + rng.normal(size=ROWS)}
+    )
     frame = frame.assign(five=5.1, metres=rng.normal(size=ROWS), line=3.0 + 2 * days, days=days)
     folder = write(tmp_path, cut(frame.assign(cm=100 * frame.metres)))
     ours = be.mle("y ~ t", folder).table.mle
@@ -237,7 +243,8 @@ def test_what_cannot_be_exact_is_refused(table, folder, tmp_path, monkeypatch):
 
 def test_files_need_no_dask(folder):
     script = (
-        "import sys; sys.modules['dask'] = sys.modules['distributed'] = None; import bayes_est as be;"
+        "import sys; sys.modules['dask'] = sys.modules['distributed'] = None;"
+        "import bayes_est as be;"
         f"be.mle('y ~ x', {str(folder)!r}); be.mle('y ~ 1', {{'y': [1, 2]}})"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
