@@ -13,7 +13,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats, Integers
 from bayes_est.problem.factor import factor_with_constant, upper_factor
-from bayes_est.problem.rows import _project
+from bayes_est.problem.rows import project
 
 
 @dataclass(frozen=True)
@@ -77,5 +77,5 @@ def moments_of(
 
 def _by_group(work: Floats, cell: Integers, lead: int) -> tuple[Floats, Floats]:
     """Orthogonalise against the first `lead` columns, group by group, and return what is left."""
-    parts = np.array([_project(work, k, cell, int(cell.max()) + 1) for k in range(lead)])
+    parts = np.array([project(work, k, cell, int(cell.max()) + 1) for k in range(lead)])
     return parts, work[lead:].T

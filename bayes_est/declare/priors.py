@@ -77,7 +77,9 @@ class Prior:
         return hash((self.name, frozenset(self._items)))
 
     def __str__(self) -> str:
-        arguments = ", ".join(f"{key}={_four_digits(value)}" for key, value in self._items)
+        given = self.arguments
+        width = given.get("sigma") or given.get("upper", math.inf) - given.get("lower", -math.inf)
+        arguments = ", ".join(f"{key}={_rounded(value, width)}" for key, value in self._items)
         return f"{self.name}({arguments})" if arguments else self.name
 
     def __repr__(self) -> str:
@@ -162,9 +164,10 @@ def _number(name: str, key: str, value: Any) -> float:
         raise BayesEstError(f"The prior {name} needs a {key} below 1e308 in size.") from None
 
 
-def _four_digits(value: float) -> str:
-    """Rounded to four significant digits, with an exponent only from a million upwards."""
-    return f"{float(f'{value:.4g}') + 0.0:g}"
+def _rounded(value: float, width: float) -> str:
+    """Four significant digits, or as many as it takes to place the value within a narrow width."""
+    digits = int(np.clip(2 + math.log10(abs(value / width) or 1), 4, 15)) if width > 0 else 4
+    return f"{float(f'{value:.{digits}g}') + 0.0:.{max(digits, 6)}g}"
 
 
 def _reciprocal(value: Tensor) -> Tensor:

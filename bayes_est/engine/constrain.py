@@ -18,7 +18,7 @@ class Ranges:
     lower: Floats
     upper: Floats
     follows: Mask
-    """Where the lower end is the parameter before, as for increasing thresholds."""
+    """Where the parameter before is a lower end too, as for increasing thresholds."""
     knees: Floats | float = math.inf
     """Above its knee, a parameter with only a lower end grows linearly instead of exponentially."""
 
@@ -32,7 +32,7 @@ class Ranges:
 
     def coordinates(self, values: Floats) -> Floats:
         """The coordinates at which the layer gives these values."""
-        lower = np.where(self.follows, np.roll(values, 1), self.lower)
+        lower = np.maximum(self.lower, np.where(self.follows, np.roll(values, 1), -np.inf))
         with np.errstate(all="ignore"):
             gap = values - lower
             above = np.where(np.isfinite(lower), np.log(gap * exprel(gap / self.knees)), 0.0)
@@ -64,7 +64,7 @@ def _constrain(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Point
             value[i] = lower[i]
             continue
         else:
-            low, high, t = value[i - 1] if follows[i] else lower[i], upper[i], x[j]
+            low, high, t = max(value[i - 1], lower[i]) if follows[i] else lower[i], upper[i], x[j]
             if math.isinf(low) and math.isinf(high):
                 value[i], stretch[i] = t, 1.0
             elif not math.isinf(knees[i]):
@@ -99,6 +99,6 @@ def _constrain(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Point
         elif lower[i] != upper[i]:
             j -= 1
             gradient[j] = slope[i] * stretch[i] + weight * tilt[i]
-            if follows[i]:
+            if follows[i] and value[i - 1] > lower[i]:
                 slope[i - 1] += slope[i] * carry[i] + weight * squeeze[i]
     return 0

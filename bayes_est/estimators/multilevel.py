@@ -14,6 +14,7 @@ from bayes_est.declare.correlation import pairs
 from bayes_est.engine.constrain import Ranges
 from bayes_est.engine.probe import Probe
 from bayes_est.estimators.iterative import Found, Search, tabulate
+from bayes_est.estimators.kinks import is_kinked
 from bayes_est.estimators.likelihood import BOUNDARY, MLE, NOT_IDENTIFIED, no_mle
 from bayes_est.estimators.optimise import maximise
 from bayes_est.problem.coordinates import Coordinates, coordinates_for
@@ -31,7 +32,7 @@ ON_BOUNDARY = 1e-3
 def marginal_mle(problem: FormulaProblem, interval: float) -> MLE:
     exact = problem.is_normal_linear
     method = "marginal (exact)" if exact else "marginal (Laplace's method)"
-    if problem.family.rounded is not None:
+    if is_kinked(problem):
         return no_mle(problem.reporter.names, KINKED, method)
     layout, search, marginal = problem.layout, Search.of(problem), problem.marginal()
     coordinates = _signed_coordinates(search)

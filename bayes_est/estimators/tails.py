@@ -31,12 +31,12 @@ def pareto_shape(ordered: Floats, efficiency: Floats) -> Floats:
     smooth = quartile > excess[rows, length - 1]
     shape = np.full(len(extremes), -np.inf)
     if smooth.any():
-        shape[smooth] = _fit(excess[smooth] / quartile[smooth, None], length[smooth])
+        shape[smooth], _ = fit_pareto(excess[smooth] / quartile[smooth, None], length[smooth])
     return shape.reshape(2, quantities).max(axis=0)
 
 
-def _fit(excess: Floats, length: Integers) -> Floats:
-    """Fit descending excesses, in units of their first quartile, over a grid of shape / scale."""
+def fit_pareto(excess: Floats, length: Integers) -> tuple[Floats, Floats]:
+    """The shape and scale of each row of descending excesses, in units of their first quartile."""
     count = length[:, None]
     points = 30 + np.sqrt(count).astype(int)
     steps = np.arange(points.max()) + 0.5
@@ -50,4 +50,4 @@ def _fit(excess: Floats, length: Integers) -> Floats:
     weights = np.exp(profile - profile.max(axis=1, keepdims=True))
     ratio = np.vecdot(weights, grid) / weights.sum(axis=1)
     total = np.log1p(ratio[:, None] * excess).sum(axis=1)
-    return (total + PRIOR_DRAWS * PRIOR_SHAPE) / (length + PRIOR_DRAWS)
+    return (total + PRIOR_DRAWS * PRIOR_SHAPE) / (length + PRIOR_DRAWS), total / length / ratio

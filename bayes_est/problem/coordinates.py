@@ -53,9 +53,7 @@ def coordinates_for(units: Units, ranges: Ranges, start: Floats) -> Coordinates:
     mix, natural = np.eye(layout.size), np.full(layout.size, np.inf)
     is_coefficient = np.arange(layout.size) < layout.slots[-1].at.stop
     thresholds = layout.with_role("thresholds")
-    floating = (
-        bool(thresholds) and unbounded[thresholds[0]] and np.isinf(ranges.upper[thresholds]).all()
-    )
+    floating = np.isinf([ranges.lower[thresholds], ranges.upper[thresholds]]).all()
 
     for slot, level in zip(layout.slots, units.levels, strict=True):
         columns = units.columns[slot.source]
@@ -91,7 +89,7 @@ def _inside(values: Floats, ranges: Ranges, natural: Floats) -> Floats:
     """Values within their ranges: one outside is put a modest way from the nearer end."""
     values = values.copy()
     for at, (low, high) in enumerate(zip(ranges.lower, ranges.upper, strict=True)):
-        low = values[at - 1] if ranges.follows[at] else low
+        low = max(low, values[at - 1]) if ranges.follows[at] else low
         if not low < values[at] < high:
             end, side = (low, 1) if values[at] <= low else (high, -1)
             reach = natural[at] if np.isfinite(natural[at]) else abs(end) or 1.0

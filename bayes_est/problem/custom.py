@@ -13,6 +13,7 @@ from bayes_est.errors import BayesEstError, listing
 from bayes_est.estimators.likelihood import (
     MLE,
     NO_FINITE_ESTIMATE,
+    NOT_IDENTIFIED,
     mle_table,
     no_mle,
     wald_interval,
@@ -77,6 +78,11 @@ class CustomProblem:
             model, {each.name: value for each, value in zip(flat.variables, examples, strict=True)}
         )
         self.names = self._labels.names
+
+    @property
+    def held_data(self) -> dict[Tensor, Tensor]:
+        """For each ``pm.Data``, its value when the problem was made."""
+        return self._flat.data
 
     @property
     def discrete(self) -> bool:
@@ -152,7 +158,7 @@ class CustomProblem:
                 "not in the likelihood",
                 f"{NO_FINITE_ESTIMATE} inside the support: the likelihood rises to its edge",
                 NO_FINITE_ESTIMATE,
-                "not identified by the likelihood",
+                NOT_IDENTIFIED,
             ],
             "",
         )

@@ -62,7 +62,7 @@ class FlatModel:
             piece = self.x[span].reshape(value.shape) if value.ndim else self.x[span.start]
             variable = model.rvs_to_values[rv]
             self._pieces[variable] = variable.type.filter_variable(piece.astype(variable.dtype))
-        self._data = {
+        self.data = {
             each: pt.constant(each.get_value(), dtype=each.dtype)
             for each in graph_inputs(list(model.named_vars.values()))
             if isinstance(each, SharedVariable) and isinstance(each.type, pt.TensorType)
@@ -73,7 +73,7 @@ class FlatModel:
     def _of_x(self, graphs: Sequence[Tensor]) -> list[Tensor]:
         """Graphs of the value variables as graphs of x, stabilised before any gradient is taken."""
         tensors = [pt.as_tensor(each, allow_xtensor_conversion=True) for each in graphs]
-        flat = clone_replace(tensors, self._pieces | self._data, rebuild_strict=False)
+        flat = clone_replace(tensors, self._pieces | self.data, rebuild_strict=False)
         flat = rewrite_graph(flat, include=("lower_xtensor", "canonicalize", "stabilize"))
         if any(isinstance(each.type, RandomType) for each in graph_inputs(flat)):
             raise BayesEstError(

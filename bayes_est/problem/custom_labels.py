@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pymc as pm
 import xarray as xr
 
 from bayes_est.arrays import Floats
 from bayes_est.errors import BayesEstError, listing
+from bayes_est.problem.labelled import variable_name
 
 SAMPLE_DIMS = ("chain", "draw")
 
@@ -35,7 +35,7 @@ class Labels:
     coords: Mapping[str, pd.Index]
 
     @classmethod
-    def of(cls, model: pm.Model, examples: Mapping[str, np.ndarray]) -> Self:
+    def of(cls, model: Any, examples: Mapping[str, np.ndarray]) -> Self:
         """Label variables as ArviZ would, given a value of each."""
         variables, coords = [], {}
         for name, value in examples.items():
@@ -79,13 +79,13 @@ class Labels:
         blocks = np.split(np.moveaxis(values, 0, -1), np.cumsum(self.sizes)[:-1], axis=-1)
         arrays = {
             each.name: (
-                SAMPLE_DIMS + each.dims,
+                SAMPLE_DIMS + tuple(map(variable_name, each.dims)),
                 block.reshape(lead + each.shape).astype(each.dtype),
             )
             for each, block in zip(self.variables, blocks, strict=True)
         }
         counts = dict(zip(SAMPLE_DIMS, map(np.arange, lead), strict=True))
-        levels = {dim: index.to_numpy() for dim, index in self.coords.items()}
+        levels = {variable_name(dim): index.to_numpy() for dim, index in self.coords.items()}
         return xr.Dataset(arrays, counts | levels)
 
     def rows(self, posterior: xr.Dataset) -> Floats:

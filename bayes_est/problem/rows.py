@@ -97,7 +97,7 @@ def _by_cell(
     if weights is not None:
         work *= np.sqrt(weights)
     if len(first) * len(distinct) + joined.shape[1] < len(joined):
-        parts = [_project(work, k, cell, len(first)) for k in range(len(distinct))]
+        parts = [project(work, k, cell, len(first)) for k in range(len(distinct))]
         within = upper_factor(work[len(distinct) :].T)
         work = np.hstack([*parts, np.vstack([np.zeros((len(distinct), len(within))), within.T])])
         source = np.concatenate([np.tile(first, len(distinct)), np.zeros(len(within), dtype=int)])
@@ -120,7 +120,7 @@ def _cells(groups: tuple[GroupTerm, ...]) -> tuple[Integers, Integers]:
     return first, cell
 
 
-def _project(work: Floats, k: int, cell: Integers, cells: int) -> Floats:
+def project(work: Floats, k: int, cell: Integers, cells: int) -> Floats:
     """Take column k's direction out of every column, cell by cell, and return their parts in it."""
     length = np.sqrt(np.bincount(cell, work[k] ** 2, cells))
     direction = work[k] / np.where(length > 0, length, 1.0)[cell]

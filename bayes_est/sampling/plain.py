@@ -19,6 +19,10 @@ MOST_DENSE = 50
 """Up to this many coordinates, PyMC adapts a full mass matrix."""
 
 
+class _Interrupted(Exception):
+    """Carries Ctrl-C past the places where PyMC would swallow it."""
+
+
 class PlainSampler:
     """Chains that PyMC runs one after another, so that no script needs a main guard."""
 
@@ -40,6 +44,15 @@ class PlainSampler:
 
     def sample(self, draws: int, effort: Effort) -> Draws:
         model, chains = self._problem.pymc_model, len(self._places)
+        counts = [0] * chains
+
+        def hear(trace: Any, draw: Any) -> None:
+            # PyMC answers Ctrl-C by cutting one chain short and going on to the next.
+            if any(count < draws + effort.tune for count in counts[: draw.chain]):
+                raise _Interrupted
+            counts[draw.chain] += 1
+            self._advance(1)
+
         with _quiet():
             try:
                 trace = pm.sample(
@@ -53,14 +66,16 @@ class PlainSampler:
                     nuts_sampler="pymc",
                     progressbar=False,
                     compute_convergence_checks=False,
-                    callback=lambda trace, draw: self._advance(1),
+                    callback=hear,
                     **self._step_options(effort),
                 )
             except SamplingError as error:
                 raise BayesEstError(f"PyMC could not sample this model: {error}") from error
+            except _Interrupted:
+                pass
+        if min(counts) < draws + effort.tune:
+            raise KeyboardInterrupt
         posterior = trace["posterior"].to_dataset()
-        if (posterior.sizes["chain"], posterior.sizes["draw"]) != (chains, draws):
-            raise KeyboardInterrupt  # PyMC answers Ctrl-C with the draws that it has so far.
         self._places = [
             {rv.name: posterior[rv.name].to_numpy()[chain, -1] for rv in model.free_RVs}
             for chain in range(chains)

@@ -79,7 +79,8 @@ def test_ctrl_c_returns_no_partial_fit(tmp_path, sampler):
     script = f"""
 import bayes_est as be
 from bayes_est.sampling.progress import Progress
-Progress.advance = lambda self, steps: steps and print(end="s", flush=True)
+Progress.advance = lambda self, steps: steps and not self.__dict__.get("said") and (
+    self.__dict__.update(said=True), print(end="s", flush=True))
 be.fit("sex ~ body_mass_g", be.penguins().sample(50_000, replace=True), family="bernoulli",
        draws=1_000_000, tune=5, sampler="{sampler}")
 print("returned")
