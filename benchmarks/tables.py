@@ -3,11 +3,13 @@
 import os
 import platform
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 from statistics import geometric_mean
+from time import perf_counter
+from typing import Any
 
 LIBRARIES = {"pymc", "nutpie", "numba", "bambi", "numpyro", "jax"}
 
@@ -32,6 +34,13 @@ def seconds(value: float | None) -> str:
     if value is None:
         return "failed"
     return f"{value:.3g} s" if value < 100 else f"{value:.0f} s"
+
+
+def timed[T](function: Callable[..., T], *arguments: Any, **options: Any) -> tuple[float, T]:
+    """The wall time of a call, and its result."""
+    start = perf_counter()
+    result = function(*arguments, **options)
+    return perf_counter() - start, result
 
 
 def times(ratio: float | None) -> str:

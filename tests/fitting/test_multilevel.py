@@ -1,8 +1,5 @@
 """Multilevel models: against lme4, against hand-written PyMC, and at the defaults."""
 
-import json
-from pathlib import Path
-
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -12,14 +9,7 @@ from numpy.testing import assert_allclose
 
 import bayes_est as be
 from tests.checks import assert_means, codes, table
-
-LME4 = json.loads((Path(__file__).parents[1] / "answers" / "lme4.json").read_text())
-
-
-def arguments(name):
-    case = LME4[name]
-    formula = case["formula"].replace("livch", "C(livch)")
-    return formula, table(case["package"], case["dataset"]), case["options"]
+from tests.multilevel import LME4, NAMES, arguments
 
 
 @pytest.mark.parametrize("name", LME4)
@@ -36,29 +26,10 @@ def test_the_marginal_mle_is_that_of_lme4(name):
         assert_allclose(mle.table["mle_se"][list(case["se"])], list(case["se"].values()), 1e-3)
 
 
-def awkward(name):
-    rng = np.random.default_rng(7)
-    x = rng.normal(size=120)
-    if name == "three groups":
-        g = np.arange(120) % 3
-        return "y ~ x + (1 | g)", {"y": x + g + rng.normal(size=120), "x": x, "g": g}, {}
-    if name == "no group variation":
-        return (
-            "y ~ x + (1 | g)",
-            {"y": x + rng.normal(size=120), "x": x, "g": np.arange(120) % 15},
-            {},
-        )
-    y = rng.poisson(np.exp(0.5 + 0.5 * x + 0.7 * rng.normal(size=120)))
-    return "y ~ x + (1 | g)", {"y": y, "x": x, "g": np.arange(120)}, {"family": "poisson"}
-
-
-AWKWARD = ["three groups", "no group variation", "one count a group"]
-
-
-@pytest.mark.parametrize("name", [*AWKWARD, *(name for name in LME4 if name != "insteval")])
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "insteval"])
 def test_ok_at_the_defaults(name):
     """`python -m benchmarks multilevel` runs the same models over ten seeds."""
-    formula, data, options = awkward(name) if name in AWKWARD else arguments(name)
+    formula, data, options = arguments(name)
     assert be.fit(formula, data, seed=1, **options).diagnostics.ok
 
 
