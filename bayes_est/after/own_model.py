@@ -11,13 +11,19 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.transforms import _default_transform
-from pymc.logprob.basic import conditional_logp
 
 from bayes_est.after.pointwise import Pointwise
 from bayes_est.arrays import Floats, Integers, Tensor
 from bayes_est.errors import BayesEstError, listing
-from bayes_est.problem.custom_structure import scaled_arrays, sources
-from bayes_est.problem.interpret import Interpreter, independent
+from bayes_est.problem.custom_draws import (
+    free_draws,
+    interpreter,
+    log_densities,
+    top_level,
+    value_of,
+)
+from bayes_est.problem.custom_structure import sources
+from bayes_est.problem.interpret import independent
 from bayes_est.problem.protocol import Problem
 
 if TYPE_CHECKING:
@@ -44,53 +50,13 @@ def observed_variables(problem: Problem, task: str) -> list[Tensor]:
 def observed_values(problem: Problem, variable: Tensor) -> Floats:
     """(observations, columns): one row for each term of the variable's log density."""
     data = problem.pymc_model.rvs_to_values[variable]
-    return _as_rows(variable, _interpreter(problem, [], [data])([], np.random.default_rng(0))[0])
+    return _as_rows(variable, value_of(problem, data))
 
 
 def _as_rows(variable: Tensor, value: Any) -> Floats:
     core = getattr(variable.owner.op, "ndim_supp", 0)
     value = np.asarray(value, dtype=float)
     return value.reshape(-1, int(np.prod(value.shape[value.ndim - core :])))
-
-
-def top_level(problem: Problem) -> list[Tensor]:
-    """The free variables but the group effects, centred or not: those that have priors."""
-    model = problem.pymc_model
-    non_centred = scaled_arrays(model)
-    return [
-        rv
-        for rv in model.free_RVs
-        if not sources(rv.owner.inputs, model.basic_RVs) and rv not in non_centred
-    ]
-
-
-def _plain(problem: Problem, graphs: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
-    """The graphs as ordinary tensors, on the data that were fitted."""
-    return [pt.as_tensor(each, allow_xtensor_conversion=True) for each in graphs]
-
-
-def _interpreter(
-    problem: Problem, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
-) -> Interpreter:
-    return Interpreter(inputs, _plain(problem, outputs, inputs))
-
-
-def _log_densities(problem: Problem, variables: Sequence[Tensor]) -> tuple[list, list[Tensor]]:
-    """The free variables on their own scales, and the flattened log densities of `variables`."""
-    model = problem.pymc_model
-    free = {rv: rv.type(rv.name) for rv in model.free_RVs}
-    values = free | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-    terms = conditional_logp(values)
-    inputs = list(free.values())
-    densities = _plain(problem, [terms[values[rv]] for rv in variables], inputs)
-    return inputs, [each.ravel() for each in densities]
-
-
-def _free_draws(fit: Fit) -> list[Any]:
-    """Each free variable's draws, with the chains end to end."""
-    posterior = fit.problem.posterior(fit.run.draws.values)
-    arrays = [posterior[rv.name].to_numpy() for rv in fit.problem.pymc_model.free_RVs]
-    return [each.reshape(-1, *each.shape[2:]) for each in arrays]
 
 
 def _compiled(inputs: Sequence[Tensor], outputs: Any) -> Any:
@@ -100,9 +66,9 @@ def _compiled(inputs: Sequence[Tensor], outputs: Any) -> Any:
 def own_pointwise(fit: Fit, task: str) -> Pointwise:
     """The observed variables end to end, each of their terms being one observation."""
     variables = observed_variables(fit.problem, task)
-    inputs, densities = _log_densities(fit.problem, variables)
-    points = list(zip(*_free_draws(fit), strict=True))
-    function = _compiled(inputs, densities)
+    inputs, densities = log_densities(fit.problem, variables)
+    points = list(zip(*free_draws(fit.problem, fit.run.draws.values), strict=True))
+    function = _compiled(inputs, [each.ravel() for each in densities])
     sizes = [len(each) for each in function(*points[0])]
     names = [f"{rv.name}[{i}]" for rv, n in zip(variables, sizes, strict=True) for i in range(n)]
     step = max(1, MOST_NUMBERS // len(points))
@@ -121,19 +87,24 @@ def own_pointwise(fit: Fit, task: str) -> Pointwise:
 
 def own_log_prior(fit: Fit) -> Floats:
     """The log density of the top-level variables at each draw."""
-    inputs, densities = _log_densities(fit.problem, top_level(fit.problem))
+    inputs, densities = log_densities(fit.problem, top_level(fit.problem))
     function = _compiled(inputs, sum((each.sum() for each in densities), pt.zeros(())))
-    return np.array([function(*point) for point in zip(*_free_draws(fit), strict=True)])
+    return np.array(
+        [
+            function(*point)
+            for point in zip(*free_draws(fit.problem, fit.run.draws.values), strict=True)
+        ]
+    )
 
 
 def own_responses(
     fit: Fit, variable: Tensor, draws: Integers, rows: Integers, rng: np.random.Generator
 ) -> Floats:
     """(draws, rows, columns) of an observed variable, given the others that it depends on."""
-    model, arrays = fit.problem.pymc_model, _free_draws(fit)
+    model, arrays = fit.problem.pymc_model, free_draws(fit.problem, fit.run.draws.values)
     others = [rv for rv in model.observed_RVs if rv is not variable]
-    data = _interpreter(fit.problem, [], [model.rvs_to_values[rv] for rv in others])([], rng)
-    run = _interpreter(fit.problem, [*model.free_RVs, *others], [variable])
+    data = [value_of(fit.problem, model.rvs_to_values[rv]) for rv in others]
+    run = interpreter(fit.problem, [*model.free_RVs, *others], [variable])
     try:
         drawn = (run([*(np.asarray(each[at]) for each in arrays), *data], rng) for at in draws)
         return np.array([_as_rows(variable, y)[rows] for (y,) in drawn])
@@ -149,7 +120,7 @@ def own_prior_draws(problem: Problem, n: int, rng: np.random.Generator) -> Float
     variables = [*model.free_RVs, *model.deterministics]
     if model.potentials:
         return np.full((len(problem.names), n), np.nan)
-    run = _interpreter(problem, [], variables)
+    run = interpreter(problem, [], variables)
     draws = [run([], rng, _or_nan) for _ in range(n)]
     # Forward sampling ignores a transform that narrows the support, such as an ordering.
     narrowed = [rv for rv in model.free_RVs if not _has_own_support(model, rv)]
@@ -180,4 +151,4 @@ def censoring(problem: Problem, variable: Tensor) -> Integers:
     data = problem.pymc_model.rvs_to_values[variable]
     _, low, high = variable.owner.inputs
     side = (data >= high).astype("int64") - (data <= low)
-    return _interpreter(problem, [], [side])([], np.random.default_rng(0))[0].ravel()
+    return value_of(problem, side).ravel()

@@ -1,5 +1,13 @@
 """Doubts about the model. They leave a fit ``ok``, since its numbers are right for that model."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayes_est.data.records import INTERCEPT
+from bayes_est.declare.links import IDENTITY
+from bayes_est.diagnostics.conflict import prior_conflict
+from bayes_est.diagnostics.dispersion import overdispersion
 from bayes_est.diagnostics.findings import Finding
 from bayes_est.estimators.likelihood import (
     ALIASED,
@@ -8,28 +16,32 @@ from bayes_est.estimators.likelihood import (
     NO_FINITE_ESTIMATE,
     NOT_IDENTIFIED,
 )
+from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.protocol import Problem
 from bayes_est.sampling.run import Run
 
-_FROM_THE_MLE = {
-    NO_FINITE_ESTIMATE: (
-        "separation",
+MOST_NAMED = 6
+
+_WORDS = {
+    "separation": (
         "The likelihood keeps rising as {} grows without limit, so there is no finite MLE and the "
         "posterior rests on the prior.",
         "Choose these priors with care, or merge the levels or drop the terms that separate the data.",
     ),
-    ALIASED: (
-        "collinear",
+    "limit": (
+        "The likelihood keeps rising towards a limit of {}, so there is no MLE and the posterior "
+        "rests on the prior at that end.",
+        "The simpler model at that limit fits as well: use it, or choose this prior with care.",
+    ),
+    "collinear": (
         "The columns of {} are linearly dependent, so their separate posteriors rest on the prior.",
         "Drop one of these terms, or merge levels so that no cell is empty.",
     ),
-    NOT_IDENTIFIED: (
-        "not_identified",
+    "not_identified": (
         "The data cannot determine {}: not identified, so the posterior rests on the prior.",
         "Fix one of these parameters, give it a firm prior, or simplify the model.",
     ),
-    BOUNDARY: (
-        "boundary",
+    "boundary": (
         "The MLE of {} lies on the boundary of its range, where it has no standard error.",
         "Nothing is wrong with the LMS estimate, which allows for values away from the boundary.",
     ),
@@ -37,10 +49,44 @@ _FROM_THE_MLE = {
 
 
 def model_findings(problem: Problem, run: Run, mle: MLE) -> tuple[Finding, ...]:
+    codes = {name: _code(problem, name, reason) for name, reason in mle.reasons.items()}
+    if isinstance(problem, FormulaProblem):
+        codes |= dict.fromkeys(_confounded_sds(problem), "not_identified")
     findings = []
-    for reason, (code, message, remedy) in _FROM_THE_MLE.items():
-        if names := tuple(name for name, why in mle.reasons.items() if why == reason):
-            findings.append(
-                Finding(code, "warning", names, message.format(", ".join(names[:6])), remedy)
-            )
-    return tuple(findings)
+    for code, (message, remedy) in _WORDS.items():
+        if names := tuple(name for name, own in codes.items() if own == code):
+            text = message.format(", ".join(names[:MOST_NAMED]))
+            findings.append(Finding(code, "warning", names, text, remedy))
+    return (*findings, *prior_conflict(problem, run, mle), *overdispersion(problem, run))
+
+
+def _code(problem: Problem, name: str, reason: str) -> str | None:
+    """The finding that goes with the reason why an MLE is missing, if there is one."""
+    if reason == NO_FINITE_ESTIMATE and not _shapes_the_spread(problem, name):
+        return "separation"
+    if reason.startswith(NO_FINITE_ESTIMATE):
+        return "limit"
+    if reason in (NOT_IDENTIFIED, "not identified by the likelihood"):
+        return "not_identified"
+    return {ALIASED: "collinear", BOUNDARY: "boundary"}.get(reason)
+
+
+def _shapes_the_spread(problem: Problem, name: str) -> bool:
+    """Whether it is a family's own parameter, such as the degrees of freedom of Student's t."""
+    scalars = problem.layout.scalars if isinstance(problem, FormulaProblem) else ()
+    return any(each.name == name and each.parameter.role != "thresholds" for each in scalars)
+
+
+def _confounded_sds(problem: FormulaProblem) -> Iterator[str]:
+    """With one observation in each group, a group's intercept is just another residual."""
+    layout, design, fixed = problem.layout, problem.design, problem.choices.fixed
+    repeated = design.weights is not None and np.any(design.weights > 1)
+    if repeated or not problem.has_rows or layout.link is not IDENTITY:
+        return
+    for spread in layout.spreads:
+        slot = layout.slots[spread.slot]
+        single = len(spread.levels) == len(design.y) and spread.sds.start not in fixed
+        if single and slot.source == 0 and spread.columns[0] == slot.prefix + INTERCEPT:
+            for at in layout.with_role("scale")[slot.element :][:1]:
+                if at not in fixed:
+                    yield from (layout.names[at], layout.names[spread.sds.start])
