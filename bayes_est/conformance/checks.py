@@ -1,0 +1,167 @@
+"""Each check takes a trial, and gives its verdict (None if it does not apply) and its evidence."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from scipy import stats
+
+from bayes_est.api import fit
+from bayes_est.arrays import Floats
+from bayes_est.conformance.trial import ROWS, Trial
+from bayes_est.errors import ConvergenceWarning
+from bayes_est.problem.formula import FormulaProblem, formulate
+from bayes_est.problem.plain import plain_starts
+
+type Outcome = tuple[bool | np.bool_ | None, str]
+
+ROUNDING = 1e-7
+"""The relative difference allowed between two computations of one number."""
+MOST_ERRORS = 4.5
+"""Chance exceeds this many standard errors once in 150,000 times."""
+SMALLEST_P = 1e-5
+REPLICATES = 50
+
+
+def _equal(first: Any, second: Any, claim: str) -> Outcome:
+    gap = np.max(np.abs(np.subtract(first, second)) / (1 + np.abs(second)))
+    return gap < ROUNDING, f"{claim}: largest relative difference {gap:.1g}"
+
+
+def _all(*outcomes: Outcome) -> Outcome:
+    """The first failure, or else the first outcome."""
+    return next((outcome for outcome in outcomes if not outcome[0]), outcomes[0])
+
+
+def _centred(samples: Floats, claim: str) -> Outcome:
+    """Whether each row of samples has mean zero."""
+    errors = np.max(np.abs(samples.mean(axis=1)) / stats.sem(samples, axis=1))
+    return errors < MOST_ERRORS, f"{claim}: {errors:.1f} standard errors apart"
+
+
+def density(trial: Trial) -> Outcome:
+    declared = [trial.declared(point)[0] for point in trial.points]
+    outside = [trial.outside_density(point) for point in trial.points]
+    return _equal(declared, outside, "the declared log density and the reference")
+
+
+def simulation(trial: Trial) -> Outcome:
+    """Under the reference, its scores have mean zero and its distribution function is uniform."""
+    steps = 1e-5 * np.diag(np.maximum(np.abs(trial.truth), 1e-2))
+    ahead, behind = (
+        np.array([trial.outside_density(point) for point in trial.truth + side * steps])
+        for side in (1, -1)
+    )
+    scores = _centred(ahead - behind, "the reference's mean score at the draws and zero")
+    frozen, y = trial.outside(trial.truth), trial.problem.design.y[:, 0]
+    if not hasattr(frozen, "cdf"):
+        return scores
+    # A discrete value's probability is spread evenly over its step.
+    step = frozen.pmf(y) if hasattr(frozen, "pmf") else 0.0
+    uniform = frozen.cdf(y) - step * np.random.default_rng([trial.seed, 1]).random(ROWS)
+    p = stats.kstest(uniform, "uniform").pvalue
+    return _all((p > SMALLEST_P, f"the draws and the reference: Kolmogorov's p is {p:.2g}"), scores)
+
+
+def mean(trial: Trial) -> Outcome:
+    observation, design = trial.problem.observation, trial.problem.design
+    if not observation.has_mean:
+        return None, "there is no formula for the expected response; give one with mean="
+    expected = np.atleast_2d(observation.mean(*trial.arguments(trial.truth), design.trials, None))
+    frozen = trial.outside(trial.truth)
+    if hasattr(frozen, "mean") and len(expected) == 1:
+        return _equal(expected[0], frozen.mean(), "the expected response and the reference's")
+    y = trial.simulate(REPLICATES, np.random.default_rng([trial.seed, 2]))
+    if observation.support.kind in ("ordered", "category"):
+        y = y == np.arange(len(design.levels))
+    residuals = (y - expected.T).reshape(-1, len(expected)).T
+    along_x = residuals * np.tile(trial.table["x"], REPLICATES)
+    return _centred(np.vstack([residuals, along_x]), "the expected response and the draws' mean")
+
+
+def _terms(problem: FormulaProblem, values: Floats) -> Floats:
+    """The log-likelihood of each row, as LOO and prediction compute it."""
+    layout, kernel = problem.layout, problem.observation.kernel
+    etas = [eta[:, 0] for eta in layout.predictors(problem.design.predictors, values[:, None])]
+    data = kernel.prepare(problem.observation.data(problem.design))
+    return kernel.log_density(etas, [values[scalar.at] for scalar in layout.scalars], data)
+
+
+def _compiled(problem: FormulaProblem, values: Floats) -> tuple[float, Floats]:
+    """The log-likelihood and its gradient, as the sampler computes them."""
+    loop = problem.table.density(np.zeros(len(values)))
+    value, gradient = loop(values - problem.units.origin)
+    return value + problem.loglik_constant, gradient
+
+
+def pointwise(trial: Trial) -> Outcome:
+    problem, model = trial.problem, trial.problem.pymc_model
+    (start,), (response,) = plain_starts(problem, trial.truth[None]), model.observed_RVs
+    plain = pm.logp(response, model.rvs_to_values[response]).sum()
+    at = {model[name]: value for name, value in start.items()}
+    totals = _compiled(problem, trial.truth)[0], plain.eval(at, mode="FAST_COMPILE")
+    claim = "the rows' sum and the totals of the compiled loop and the PyMC model"
+    return _equal(totals, _terms(problem, trial.truth).sum(), claim)
+
+
+def shortcuts(trial: Trial) -> Outcome:
+    values, gradients = zip(*(_compiled(trial.problem, p) for p in trial.points), strict=True)
+    rows, slopes = zip(*map(trial.declared, trial.points), strict=True)
+    changes = np.diff(values), np.diff(np.sum(rows, axis=1))
+    return _all(
+        _equal(gradients, slopes, "the compiled gradient and the declared one"),
+        _equal(*changes, "changes in the compiled log density and in the declared one"),
+    )
+
+
+def _reaches_the_maximum(trial: Trial, terms: str) -> Outcome:
+    """Log-likelihoods are compared, since the place of a maximum need not be unique."""
+    bare = replace(
+        trial.family, closed_form=None, solver=None, least_squares=False, transformed=None
+    )
+    own, general = (
+        formulate(trial.formula(terms), trial.table, family=f, weights="repeats", **trial.options)
+        for f in (trial.family, bare)
+    )
+    answer, best = own.mle(0.95), general.mle(0.95)
+    if answer.method == best.method:
+        return False, "the family's own answer lies outside the parameters' ranges"
+    values = own.unpack(answer.table["mle"].to_numpy()[:, None])[0][:, 0]
+    short = best.loglik - own.design.weights @ _terms(own, values)
+    return short < 1e-6, f"its log-likelihood is {max(short, 0):.1g} short of the optimiser's"
+
+
+def closed_form(trial: Trial) -> Outcome:
+    if trial.problem.is_normal_linear:
+        return _reaches_the_maximum(trial, "x")
+    if trial.family.closed_form is None:
+        return None, "the family has none"
+    return _reaches_the_maximum(trial, "1")
+
+
+def solver(trial: Trial) -> Outcome:
+    if trial.family.solver is None or trial.problem.layout.link.name != "identity":
+        return None, "the family has none for this link"
+    return _reaches_the_maximum(trial, "x")
+
+
+def recovery(trial: Trial) -> Outcome:
+    options = {"family": trial.family, "seed": trial.seed, "progress": False, **trial.options}
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        result = fit(trial.formula(), trial.table, **options)
+    if not result.diagnostics.ok:
+        return False, " ".join(finding.message for finding in result.diagnostics.findings)
+    summary, truth = result.summary(), trial.problem.reporter(trial.truth[:, None])
+    errors = np.max(np.abs(summary[["lms", "mle"]].to_numpy() - truth) / summary[["sd"]].to_numpy())
+    return errors < MOST_ERRORS, f"both estimates are within {errors:.1f} sds of the truth"
+
+
+CHECKS: dict[str, Callable[[Trial], Outcome]] = {
+    check.__name__.replace("_", " "): check
+    for check in (density, simulation, mean, pointwise, shortcuts, closed_form, solver, recovery)
+}
