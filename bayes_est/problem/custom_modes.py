@@ -7,14 +7,13 @@ import numpy as np
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.problem.modes import is_regular, modes_that_matter, towards
 from bayes_est.problem.target import Density
 
 type LogDensity = Callable[[Floats], float]
 
 LARGEST = 300
 """Beyond this size a dense basis costs more to find and to apply than it saves."""
-MINOR = 7.0
-"""A mode is left out when its log mass is this far below the greatest: a share of 0.1%."""
 MISFIT = 1.0
 """Beyond this the posterior is too far from normal for a short warm-up."""
 
@@ -71,7 +70,7 @@ def place(
     homes = [modes[i % len(modes)] for i in range(chains)]
     # Two standard deviations cost 2 a dimension; far more means a wall that the mode hid.
     starts = [
-        _towards(logp, home.x, home.root @ rng.normal(0, 2, size), home.value - 10 * size - 20)
+        towards(logp, home.x, home.root @ rng.normal(0, 2, size), home.value - 10 * size - 20)
         for home in homes
     ]
     whitened = len(modes) == 1 and _misfit(density, modes[0], rng) < MISFIT
@@ -84,20 +83,11 @@ def jitter(
     """A start for each chain: the origin, moved uniformly and in opposite pairs."""
     moves = rng.uniform(-1, 1, (chains, len(spread))) * spread
     moves[1::2] = -moves[:-1:2]
-    return np.array([_towards(logp, origin, move) for move in moves])
+    return np.array([towards(logp, origin, move) for move in moves])
 
 
 def _value(density: Density) -> LogDensity:
     return lambda x: density(x)[0]
-
-
-def _towards(logp: LogDensity, origin: Floats, step: Floats, floor: float = -np.inf) -> Floats:
-    """The step from the origin, halved until the log density is above the floor."""
-    for _ in range(40):
-        if logp(origin + step) > floor:
-            return origin + step
-        step = step / 2
-    return origin
 
 
 def _modes(
@@ -112,24 +102,13 @@ def _modes(
     jitters = rng.choice([-1, 1], shape) * rng.uniform(0.5, 1, shape) * spreads
     # Opposite jitters fall on opposite sides of any plane of symmetry through the origin.
     steps = [0 * units, *(sign * each for each in jitters for sign in (1, -1))]
-    starts = [_towards(_value(density), origin, step) for step in steps]
-    modes: list[Optimum] = []
-    for tried, start in enumerate(starts):
-        if tried == 3 and not modes:
+    starts = [towards(_value(density), origin, step) for step in steps]
+    found: list[Optimum] = []
+    for start in starts:
+        if len(found) == 3 and not any(map(is_regular, found)):
             break
-        found = maximise(density, start, np.diag(units), tolerance=1e-3)
-        if found.converged and not found.flat.size and not any(_same(found, m) for m in modes):
-            modes.append(found)
-    modes.sort(key=_log_mass, reverse=True)
-    return [each for each in modes if _log_mass(each) > _log_mass(modes[0]) - MINOR]
-
-
-def _same(one: Optimum, other: Optimum) -> bool:
-    return bool(np.linalg.norm(np.linalg.solve(other.root, one.x - other.x)) < 1)
-
-
-def _log_mass(mode: Optimum) -> float:
-    return mode.value + np.linalg.slogdet(mode.root)[1]
+        found.append(maximise(density, start, np.diag(units), tolerance=1e-3))
+    return modes_that_matter(found)
 
 
 def _misfit(density: Density, mode: Optimum, rng: np.random.Generator) -> float:

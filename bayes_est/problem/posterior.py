@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayes_est.arrays import Floats
+from bayes_est.declare.priors import Prior
 from bayes_est.engine.probe import Probe
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.problem.modes import ROUGHLY, find_modes, is_regular, towards
 from bayes_est.problem.propriety import refuse_exact_fit
-from bayes_est.problem.standardise import ROUGHLY, Chart, multilevel_chart
+from bayes_est.problem.standardise import Chart, multilevel_chart
 from bayes_est.problem.target import Density, Reported, Target
 
 if TYPE_CHECKING:
@@ -23,30 +25,40 @@ DISPERSION = 2.0
 
 
 def posterior_target(problem: FormulaProblem, chains: int, rng: np.random.Generator) -> Target:
-    start, chart = starting_point(problem), Chart(problem.coordinates)
-    if problem.layout.spreads:
-        chart, start = multilevel_chart(problem, start)
-    shift, steps, lead = chart.coordinates.shift, np.diag(chart.coordinates.steps), len(start)
+    places, chart = [starting_point(problem)], Chart(problem.coordinates)
+    if problem.effects:
+        chart, places = multilevel_chart(problem, places[0])
+    shift, steps, lead = chart.coordinates.shift, np.diag(chart.coordinates.steps), len(places[0])
     density = smooth = chart.over(problem.with_prior(problem.table.density(shift)))
     if problem.smooth_table is not problem.table:
         smooth = chart.over(problem.with_prior(problem.smooth_table.density(shift)))
     if not density.size:
         raise BayesEstError("Every parameter is fixed, so there is nothing for NUTS to sample.")
 
-    start = np.pad(start, (0, density.size - lead))
-    mode = maximise(smooth, start, np.eye(density.size, lead) @ steps, tolerance=ROUGHLY)
-    if not np.isfinite(mode.value):
+    places = [np.pad(place, (0, density.size - lead)) for place in places]
+    if problem.effects:
+        span = np.eye(density.size, lead) @ steps
+        modes = [maximise(smooth, place, span, tolerance=ROUGHLY) for place in places]
+    else:
+        modes = find_modes(problem, smooth, places[0])
+    if not np.isfinite(modes[0].value):
         raise BayesEstError(
             "The data have no probability at the starting values. Check that the priors, the fixed "
             "values and the link allow every row's response, or give initvals."
         )
-    regular = mode.converged and not mode.flat.size
-    centre, basis = (mode.x, mode.root[:lead]) if regular else (start, steps)
-    starts = _starts(density, centre, basis, DISPERSION if regular else 0.5, chains, rng)
+    regular = all(map(is_regular, modes))
+    homes = [(m.x, m.root[:lead]) for m in modes] if regular else [(x, steps) for x in places]
+    width = DISPERSION if regular else 0.5
+    starts = [_start(density, *homes[chain % len(homes)], width, rng) for chain in range(chains)]
     report = _Report(problem, chart, lead)
-    continuous = problem.observation.is_continuous
     return Target(
-        density, centre, basis, regular, starts, report, continuous, report.moved_by(mode)
+        density,
+        *homes[0],
+        regular and len(homes) == 1,
+        np.array(starts),
+        report,
+        problem.observation.is_continuous,
+        report.moved_by(modes[0]) or _sinking_sds(problem),
     )
 
 
@@ -69,22 +81,21 @@ def starting_point(problem: FormulaProblem) -> Floats:
     return start
 
 
-def _starts(
-    density: Density,
-    centre: Floats,
-    basis: Floats,
-    width: float,
-    chains: int,
-    rng: np.random.Generator,
+def _sinking_sds(problem: FormulaProblem) -> tuple[str, ...]:
+    """Group sds under the prior 1/sd, which has infinite mass at zero whatever the data."""
+    sds = (at for s in problem.layout.spreads for at in range(s.sds.start, s.sds.stop))
+    chosen = problem.choices.priors
+    return tuple(problem.layout.names[at] for at in sds if chosen.get(at) == Prior("Reciprocal"))
+
+
+def _start(
+    density: Density, centre: Floats, basis: Floats, width: float, rng: np.random.Generator
 ) -> Floats:
-    """Dispersed points, drawn in towards the centre while the density there is negligible."""
-    moves = width * rng.standard_normal((chains, len(centre)))
-    moves[:, : len(basis)] = moves[:, : len(basis)] @ basis.T
+    """A dispersed point, drawn in towards the centre while the density there is negligible."""
+    move = width * rng.standard_normal(len(centre))
+    move[: len(basis)] = basis @ move[: len(basis)]
     floor = density(centre)[0] - 20 - 2 * width**2 * len(centre)
-    for move in moves:
-        while move.any() and not density(centre + move)[0] > floor:
-            move *= 0.5
-    return centre + moves
+    return towards(lambda x: density(x)[0], centre, move, floor)
 
 
 class _Report:

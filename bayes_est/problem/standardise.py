@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,19 +12,16 @@ from bayes_est.arrays import Floats, Integers
 from bayes_est.engine.conditional import NOWHERE, Conditional, conditional
 from bayes_est.engine.constrain import constrain
 from bayes_est.engine.probe import Probe, flat_density
-from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.estimators.optimise import Optimum
 from bayes_est.problem.coordinates import Coordinates
 from bayes_est.problem.likeness import Mode, likeness
 from bayes_est.problem.marginal import Marginal
+from bayes_est.problem.modes import Objective, find_modes, is_regular
 from bayes_est.problem.target import Density
 
 if TYPE_CHECKING:
     from bayes_est.problem.formula import FormulaProblem
 
-type Objective = Callable[[Floats], tuple[float, Floats]]
-
-ROUGHLY = 1e-2
-"""The gain in log density that a mode for whitening may leave."""
 KNEE = 0.7
 """Where a group sd's scale turns from logarithmic to linear, in posterior sds."""
 LEVELS_FOR_KNEE = 10
@@ -74,25 +70,26 @@ def in_angles(problem: FormulaProblem, values: Floats) -> Floats:
     return change
 
 
-def multilevel_chart(problem: FormulaProblem, start: Floats) -> tuple[Chart, Floats]:
-    """The chart that is fitted at the marginal mode, and that mode's place in it."""
+def multilevel_chart(problem: FormulaProblem, start: Floats) -> tuple[Chart, list[Floats]]:
+    """The chart that is fitted at the heaviest marginal mode, and each mode's place in it."""
     coordinates, size, marginal = problem.coordinates, problem.layout.size, problem.marginal()
     probe = Probe(lambda foot: coordinates.stack(problem.with_prior(foot), jacobian=True), size)
     f = partial(probe.through, marginal_likelihood(problem, marginal))
-    found = maximise(f, start, np.diag(coordinates.steps), tolerance=ROUGHLY)
-    regular = found.converged and not found.flat.size
-    x = found.x if regular else start
-    unmixed = Probe(lambda foot: constrain(foot, coordinates.ranges, False), size)(x)
-    mode = Mode(unmixed, in_angles(problem, problem.values_at(x) - coordinates.origin))
+    modes = find_modes(problem, f, start)
+    points = [mode.x for mode in modes] if is_regular(modes[0]) else [start]
+    unmixed = Probe(lambda foot: constrain(foot, coordinates.ranges, False), size).each(
+        np.array(points)
+    )
+    mode = Mode(unmixed[0], in_angles(problem, problem.values_at(points[0]) - coordinates.origin))
     prior = coordinates.mixed(problem.with_prior(flat_density(size)))
     form = likeness(marginal, coordinates, prior, mode, problem.integrates_exactly)
 
-    knees = _knees(problem, f, found, unmixed) if regular else np.inf
+    knees = _knees(problem, f, modes[0], unmixed[0]) if is_regular(modes[0]) else np.inf
     ranges = replace(coordinates.ranges, knees=knees)
     chart = Chart(replace(coordinates, ranges=ranges), form)
-    x = ranges.coordinates(unmixed)
-    x[chart.standardised[chart.standardised < len(x)]] = 0.0
-    return chart, x
+    places = np.array([ranges.coordinates(values) for values in unmixed])
+    places[:, chart.standardised[chart.standardised < len(start)]] = 0.0
+    return chart, list(places)
 
 
 def _knees(problem: FormulaProblem, f: Objective, mode: Optimum, values: Floats) -> Floats:

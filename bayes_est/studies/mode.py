@@ -10,9 +10,10 @@ from bayes_est.engine.prior import PriorTerm, with_prior
 from bayes_est.engine.probe import Probe
 from bayes_est.estimators.optimise import Optimum, maximise
 from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.modes import Objective
 from bayes_est.problem.posterior import starting_point
 from bayes_est.problem.priors import prior_terms
-from bayes_est.problem.standardise import Objective, in_angles, marginal_likelihood
+from bayes_est.problem.standardise import in_angles, marginal_likelihood
 from bayes_est.problem.target import Density
 
 TOLERANCE = 1e-13

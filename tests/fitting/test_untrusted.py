@@ -9,6 +9,7 @@ from bayes_est.diagnostics.convergence import judge
 from bayes_est.estimators.lms import estimate_means
 from bayes_est.sampling.draws import Draws
 from tests.checks import assert_means, codes
+from tests.exact import weigh
 
 
 def failing(*arguments, **options):
@@ -33,6 +34,33 @@ def test_chains_in_different_modes():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu", 0, 5) ** 2, 0.5, observed=[9.2, 8.7, 9.1, 9.3])
     assert "r_hat" in codes(failing(model))
+
+
+def conflict(width):
+    """Twenty values near 100 under a Normal(0, width) prior, and the mean by quadrature."""
+    y = 100 + np.linspace(-1.6, 1.6, 20)
+    mu = np.linspace(-50, 110, 400_001)
+    squares = np.sum((y - y.mean()) ** 2) + len(y) * (y.mean() - mu) ** 2
+    weights = weigh(-(mu**2) / (2 * width**2) - len(y) / 2 * np.log(squares))
+    priors = {"Intercept": be.Prior("Normal", mu=0, sigma=width), "sigma": be.Prior("Reciprocal")}
+    return {"data": {"y": y}, "priors": priors}, weights @ mu
+
+
+@pytest.mark.parametrize("width", [5, 6.5, 12])
+def test_the_heavier_side_of_a_prior_conflict_is_found(width):
+    options, truth = conflict(width)
+    fit = be.fit("y ~ 1", **options, seed=1)
+    assert fit.diagnostics.ok
+    assert_means(fit, {"Intercept": truth})
+
+
+def test_a_conflict_with_two_heavy_sides():
+    assert "r_hat" in codes(failing("y ~ 1", **conflict(7.4)[0]))
+
+
+def test_the_reciprocal_prior_on_a_group_sd_is_improper():
+    priors = {"sd(Intercept|species)": be.Prior("Reciprocal")}
+    assert "improper" in codes(failing("body_mass_g ~ (1 | species)", be.penguins(), priors=priors))
 
 
 def test_a_cauchy_model_has_no_mean():
