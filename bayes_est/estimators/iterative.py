@@ -11,7 +11,6 @@ import numpy as np
 from bayes_est.arrays import Floats, Mask
 from bayes_est.declare.links import IDENTITY, UNIT, find_link
 from bayes_est.engine.constrain import Ranges
-from bayes_est.engine.probe import Probe
 from bayes_est.estimators.kinks import is_kinked, maximise_kinked
 from bayes_est.estimators.least_squares import EXACT
 from bayes_est.estimators.likelihood import (
@@ -26,10 +25,11 @@ from bayes_est.estimators.likelihood import (
     no_mle,
     wald_interval,
 )
-from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.estimators.optimise import Optimum
 from bayes_est.problem.coordinates import coordinates_for
 from bayes_est.problem.factor import find_basis
 from bayes_est.problem.layout import Layout
+from bayes_est.problem.modes import highest_maximum
 from bayes_est.problem.priors import narrowed
 from bayes_est.problem.reported import is_plain_sample
 
@@ -82,7 +82,7 @@ def iterative(problem: FormulaProblem, interval: float) -> MLE:
     if _fits_exactly(problem):
         return _exact_fit(search)
     coordinates = coordinates_for(problem.units, search.ranges, problem.units.start)
-    probe = Probe(lambda foot: coordinates.stack(foot, False), problem.layout.size)
+    probe = coordinates.probe
     values, method = _without_newton(problem, search.ranges)
     known = None if values is None else coordinates.locate(values)
     if is_kinked(problem):
@@ -90,7 +90,7 @@ def iterative(problem: FormulaProblem, interval: float) -> MLE:
     else:
         density = coordinates.stack(problem.table.density(coordinates.shift), False)
         start = coordinates.start if known is None else known
-        optimum = maximise(density, start, np.diag(coordinates.steps))
+        optimum = highest_maximum(problem, density, coordinates, start)
     if values is None:
         values = probe(optimum.x) + coordinates.origin
     found = Found(optimum, values, probe.jacobian(optimum.x), method)

@@ -12,13 +12,12 @@ import pandas as pd
 from bayes_est.arrays import Floats
 from bayes_est.declare.correlation import pairs
 from bayes_est.engine.constrain import Ranges
-from bayes_est.engine.probe import Probe
 from bayes_est.estimators.iterative import Found, Search, tabulate
 from bayes_est.estimators.kinks import is_kinked
 from bayes_est.estimators.likelihood import BOUNDARY, MLE, NOT_IDENTIFIED, no_mle
-from bayes_est.estimators.optimise import maximise
 from bayes_est.problem.coordinates import Coordinates, coordinates_for
 from bayes_est.problem.layout import Layout
+from bayes_est.problem.modes import highest_maximum
 
 if TYPE_CHECKING:
     from bayes_est.problem.formula import FormulaProblem
@@ -36,9 +35,9 @@ def marginal_mle(problem: FormulaProblem, interval: float) -> MLE:
         return no_mle(problem.reporter.names, KINKED, method)
     layout, search, marginal = problem.layout, Search.of(problem), problem.marginal()
     coordinates = _signed_coordinates(search)
-    probe = Probe(lambda foot: coordinates.stack(foot, False), layout.size)
+    probe = coordinates.probe
     f = partial(probe.through, lambda values: marginal(values - coordinates.shift))
-    optimum = maximise(f, coordinates.start, np.diag(coordinates.steps), tolerance=TOLERANCE)
+    optimum = highest_maximum(problem, f, coordinates, coordinates.start, tolerance=TOLERANCE)
 
     signed, jacobian = probe(optimum.x) + coordinates.origin, probe.jacobian(optimum.x)
     values, slopes = _unsigned(layout, signed)

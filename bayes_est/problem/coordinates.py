@@ -15,6 +15,7 @@ import numpy as np
 from bayes_est.arrays import Floats
 from bayes_est.engine.affine import affine
 from bayes_est.engine.constrain import Ranges, constrain
+from bayes_est.engine.probe import Probe
 from bayes_est.problem.factor import find_basis
 from bayes_est.problem.target import Density
 from bayes_est.problem.units import Units
@@ -40,6 +41,11 @@ class Coordinates:
 
     def stack(self, inner: Density, jacobian: bool) -> Density:
         return constrain(self.mixed(inner), self.ranges, jacobian)
+
+    @property
+    def probe(self) -> Probe:
+        """The map itself, with its derivative."""
+        return Probe(lambda foot: self.stack(foot, jacobian=False), len(self.origin))
 
     def locate(self, values: Floats) -> Floats:
         """The x that gives these parameters."""

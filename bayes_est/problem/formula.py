@@ -17,7 +17,6 @@ from bayes_est.declare.links import IDENTITY
 from bayes_est.declare.support import find_support
 from bayes_est.engine.constrain import Ranges
 from bayes_est.engine.prior import with_prior
-from bayes_est.engine.probe import Probe
 from bayes_est.engine.row_loop import RowTable
 from bayes_est.estimators import least_squares
 from bayes_est.estimators.iterative import iterative
@@ -143,8 +142,7 @@ class FormulaProblem:
 
     def values_at(self, x: Floats) -> Floats:
         """The parameters at a point of `coordinates`."""
-        probe = Probe(lambda foot: self.coordinates.stack(foot, False), self.layout.size)
-        return probe(x) + self.coordinates.origin
+        return self.coordinates.probe(x) + self.coordinates.origin
 
     def unpack(self, reported: Floats) -> tuple[Floats, list[Floats]]:
         """The parameters and the effects behind values of `names`, for `Layout.predictors`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,13 +10,15 @@ from scipy.linalg import null_space
 
 from bayes_est.arrays import Floats
 from bayes_est.declare.priors import Prior
-from bayes_est.engine.probe import Probe
 from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.problem.coordinates import Coordinates
 
 if TYPE_CHECKING:
     from bayes_est.problem.formula import FormulaProblem
 
 type Objective = Callable[[Floats], tuple[float, Floats]]
+type Detour = tuple[Floats, list[int]]
+"""Values of the parameters to search from, and which of them to hold at first."""
 
 ROUGHLY = 1e-2
 """The gain in log density that a mode for whitening may leave."""
@@ -58,35 +60,78 @@ def towards(
 
 
 def find_modes(problem: FormulaProblem, f: Objective, start: Floats) -> list[Optimum]:
-    """The modes of a density on `problem.coordinates`, or where the search failed.
-
-    When a coefficient's prior disagrees with the data, the posterior can side with either: it can
-    follow the data, or follow the prior and put the misfit down to a large sd. A search from the
-    data's side would never see the second.
-    """
+    """The modes of a posterior on `problem.coordinates`, or else where the search failed."""
     coordinates = problem.coordinates
-    steps = np.diag(coordinates.steps)
-    first = maximise(f, start, steps, tolerance=ROUGHLY)
-    chosen = [at for at in problem.choices.priors if at < problem.layout.slots[-1].at.stop]
-    if not chosen or not is_regular(first):
+    first = maximise(f, start, np.diag(coordinates.steps), tolerance=ROUGHLY)
+    if not is_regular(first):
         return [first]
-
     values = problem.values_at(first.x)
-    peaks = {at: _peak(problem.priors[at].prior, values[at]) for at in chosen}
+    detours = [*_to_the_priors(problem, values), *_to_heavy_tails(problem, values)]
+    return modes_that_matter([first, *(_by_way_of(f, coordinates, *each) for each in detours)])
+
+
+def highest_maximum(
+    problem: FormulaProblem, f: Objective, coordinates: Coordinates, start: Floats, **options: float
+) -> Optimum:
+    """Maximise a likelihood, looking for a higher peak where the family can have several."""
+    steps = np.diag(coordinates.steps)
+    best = maximise(f, start, steps, **options)
+    for detour in _to_heavy_tails(
+        problem, coordinates.probe(coordinates.start) + coordinates.origin
+    ):
+        rival = _by_way_of(f, coordinates, *detour)
+        if rival.converged and (rival.value > best.value + ROUGHLY or not best.converged):
+            best = maximise(f, rival.x, steps, **options)
+    return best
+
+
+def _by_way_of(f: Objective, coordinates: Coordinates, values: Floats, held: list[int]) -> Optimum:
+    """Climb from some values, with a few parameters held there until the rest have settled."""
+    x, steps = coordinates.locate(values), np.diag(coordinates.steps)
+    if not np.isfinite(x).all():
+        x = coordinates.start
+    elif held:
+        rows = coordinates.probe.jacobian(x)[held] @ steps
+        others = steps @ null_space(rows / np.linalg.norm(rows, axis=1, keepdims=True))
+        x = maximise(f, x, others, tolerance=ROUGHLY).x
+    return maximise(f, x, steps, tolerance=ROUGHLY)
+
+
+def _to_the_priors(problem: FormulaProblem, values: Floats) -> Iterator[Detour]:
+    """When a coefficient's prior disagrees with the data, the posterior can side with either.
+
+    It can follow the data, or follow the prior and put the misfit down to a large sd. A search
+    from the data's side would never see the second.
+    """
+    chosen = problem.choices.priors
+    peaks = {
+        at: _peak(chosen[at], values[at]) for at in chosen if at < problem.layout.slots[-1].at.stop
+    }
     conflicts = sorted(
-        (at for at in chosen if peaks[at][1] > CONFLICT), key=lambda at: -peaks[at][1]
+        (at for at in peaks if peaks[at][1] > CONFLICT), key=lambda at: -peaks[at][1]
     )
-    sets = [[at] for at in conflicts[:MOST_RIVALS]] + [conflicts] * (len(conflicts) > 1)
-    probe, found = Probe(lambda foot: coordinates.stack(foot, False), len(values)), [first]
-    for held in sets:
+    for held in [[at] for at in conflicts[:MOST_RIVALS]] + [conflicts] * (len(conflicts) > 1):
         moved = values.copy()
         moved[held] = [peaks[at][0] + 1e-6 * (values[at] - peaks[at][0]) for at in held]
-        if np.isfinite(x := coordinates.locate(moved)).all():
-            rows = probe.jacobian(x)[held] @ steps
-            others = steps @ null_space(rows / np.linalg.norm(rows, axis=1, keepdims=True))
-            x = maximise(f, x, others, tolerance=ROUGHLY).x
-            found.append(maximise(f, x, steps, tolerance=ROUGHLY))
-    return modes_that_matter(found)
+        yield moved, held
+
+
+def _to_heavy_tails(problem: FormulaProblem, values: Floats) -> Iterator[Detour]:
+    """A family with a shape beside its scale can cover all the rows, or treat many as outliers.
+
+    Least squares leads to the first. The second is sought with the shape held small, from above
+    and from below.
+    """
+    layout, roles = problem.layout, {parameter.role for parameter in problem.family.parameters[1:]}
+    if not {"scale", "plain"} <= roles:
+        return
+    held = [at for at in layout.with_role("plain") if at not in problem.choices.fixed]
+    for side in (1, -1):
+        moved = values.copy()
+        moved[held] = problem.units.start[held] / 10
+        if layout.slots[0].has_intercept and 0 not in problem.choices.fixed:
+            moved[0] += side * problem.units.levels[0].step
+        yield moved, held
 
 
 def _peak(prior: Prior, value: float) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
+from scipy import stats
 
 import bayes_est as be
 from bayes_est.diagnostics.convergence import judge
@@ -56,6 +57,19 @@ def test_the_heavier_side_of_a_prior_conflict_is_found(width):
 
 def test_a_conflict_with_two_heavy_sides():
     assert "r_hat" in codes(failing("y ~ 1", **conflict(7.4)[0]))
+
+
+def test_many_outliers_do_not_hide_the_robust_mode():
+    y = np.random.default_rng(0).normal(size=100) + 30 * (np.arange(100) < 30)
+    fit = be.fit("y ~ 1", {"y": y}, family="student_t", seed=1)
+    nu, mu, sigma = stats.t.fit(y, 1, loc=0, scale=1)
+    assert fit.mle.table["mle"].tolist() == pytest.approx([mu, sigma, nu], abs=1e-3)
+    assert fit.diagnostics.ok and abs(fit.summary()["lms"]["Intercept"] - mu) < 0.1
+
+
+def test_two_equal_clusters_under_heavy_tails():
+    y = np.concatenate([cluster := np.linspace(-1, 1, 50), cluster + 1000])
+    assert "r_hat" in codes(failing("y ~ 1", {"y": y}, family="student_t"))
 
 
 def test_the_reciprocal_prior_on_a_group_sd_is_improper():
