@@ -11,6 +11,7 @@ import numpy as np
 from bayes_est.after.rows import Points
 from bayes_est.arrays import Floats
 from bayes_est.data.records import Predictor
+from bayes_est.estimators.control import DISAGREEMENT
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.sampling.run import Run
 
@@ -38,6 +39,20 @@ def draw_weights(problem: FormulaProblem, run: Run) -> Floats:
             if weights.min() > 0:
                 return weights / weights.sum()
     return np.full(count, 1 / count)
+
+
+def guarded_mean(sharp: Floats, draws: Floats, run: Run) -> Floats:
+    """Each row's variance-reduced mean, or the plain one where the two disagree.
+
+    The parameters' errors need not cancel as their draws do, so in a combination of nearly
+    collinear parameters they could add up to more than the plain mean's error.
+    """
+    plain = draws.mean(axis=1)
+    with np.errstate(all="ignore"):
+        gaps = draws[:, :: max(1, draws.shape[1] // 200)] - plain[:, None]
+        size = np.fmin.reduce(run.estimates.raw.ess_bulk)
+        error = np.sqrt(np.mean(gaps**2, axis=1) / size)
+        return np.where(np.abs(sharp - plain) > DISAGREEMENT * error, plain, sharp)
 
 
 def at_one_point(problem: FormulaProblem, values: Floats, groups: bool) -> Points:

@@ -74,7 +74,7 @@ def _check(fits: Mapping[str, Fit]) -> None:
     if not isinstance(fits, Mapping) or len(fits) < 2:
         got = f"only {len(fits)}" if isinstance(fits, Mapping) else f"a {type(fits).__name__}"
         raise BayesEstError(
-            f"compare takes a dict of two or more fits, as in {{'a': fit_a, 'b': fit_b}}; got {got}."
+            f"compare takes a dict of two or more fits, as in {{'a': one, 'b': two}}; got {got}."
         )
     for name, fit in fits.items():
         if not isinstance(fit, Fit):

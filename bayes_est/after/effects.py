@@ -71,7 +71,8 @@ def _changes(problem: FormulaProblem, column: str) -> Iterator[Change]:
     # The step is small beside the column's spread, and beside the value in case of a logarithm.
     # It stays within the fitted range, where every transform is defined.
     spread = x.std() or abs(high) or 1.0
-    step = np.maximum(np.clip(1e-3 * np.abs(x), 1e-10 * spread, 1e-5 * spread), 4 * np.spacing(x))
+    step = np.clip(1e-4 * x, 1e-13 * spread, 1e-5 * spread) if low > 0 else 1e-5 * spread
+    step = np.maximum(step, 4 * np.spacing(np.abs(x)))
     ends = (low, high) if low < high else (low, np.inf)
     before, after = np.clip(x - step, *ends), np.clip(x + step, *ends)
     yield Change(column, before, after, after - before)

@@ -49,13 +49,14 @@ def cross_validate(fit: Fit) -> ELPDDataLOO:
             progress.advance(len(loglik))
     elpd, within, shape = table
     good_k = min(1 - 1 / math.log10(draws), 0.7)
+    count = int(rows.weights.sum())
     coords = {"row": rows.labels.to_numpy(), "weight": ("row", rows.weights)}
     return ELPDDataLOO(
         elpd=float(np.sum(rows.weights * elpd)),
-        se=error_of_total(elpd, rows.weights),
+        se=error_of_total(elpd, rows.weights) * math.sqrt(count / max(count - 1, 1)),
         p=float(np.sum(rows.weights * (within - elpd))),
         n_samples=draws,
-        n_data_points=int(rows.weights.sum()),
+        n_data_points=count,
         scale="log",
         warning=bool(np.any(shape > good_k)),
         good_k=good_k,

@@ -110,7 +110,7 @@ def own_responses(
         return np.array([_as_rows(variable, y)[rows] for (y,) in drawn])
     except NotImplementedError as error:
         raise BayesEstError(
-            f"{variable.name!r} cannot be simulated: {error} Give its distribution random= or dist=."
+            f"{variable.name!r} cannot be simulated: {error} Give it random= or dist=."
         ) from error
 
 

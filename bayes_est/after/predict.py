@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayes_est.after.centres import at_one_point, at_the_mle, draw_weights
+from bayes_est.after.centres import at_one_point, at_the_mle, draw_weights, guarded_mean
 from bayes_est.after.prior_draws import new_effects, scaled_effects
 from bayes_est.after.quantiles import central_interval
 from bayes_est.after.rows import (
@@ -144,7 +144,8 @@ def _posterior_columns(request: Request, width: int) -> Floats:
                     table[3:, part, k] = central_interval(own, interval, method)
             for k, mean in enumerate(request.means(draws, etas, part)):
                 linear = [centre for eta, centre in zip(etas, at_lms, strict=True) if eta is mean]
-                table[0, part, k] = linear[0][part, 0] if linear else mean @ weights
+                sharp = linear[0][part, 0] if linear else mean @ weights
+                table[0, part, k] = guarded_mean(sharp, mean, fit.run)
                 table[1:3, part, k] = central_interval(mean, interval)
             progress.advance(part.stop - part.start)
     if simulator is None:
@@ -166,7 +167,7 @@ def _with_one_new_group(request: Request) -> Points:
 
 
 def predict_draws(fit: Fit, new: object, new_groups: str, groups: bool) -> xr.Dataset:
-    """The dataset behind `Fit.predict_draws`: ``mean`` and ``prediction``, by chain, draw and row."""
+    """`Fit.predict_draws`: the variables ``mean`` and ``prediction``, by chain, draw and row."""
     import xarray as xr
 
     request = Request.of(fit, new, new_groups, groups)

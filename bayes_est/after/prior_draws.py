@@ -20,7 +20,7 @@ MOST_TRIES = 4_000_000
 
 
 def prior_draws(problem: Problem, n: int, rng: np.random.Generator) -> Floats:
-    """(quantities, n): the reported quantities but the group effects, NaN under an improper prior."""
+    """(quantities, n): all but the group effects, as reported. An improper prior gives NaN."""
     if not isinstance(problem, FormulaProblem):
         from bayes_est.after.own_model import own_prior_draws
 
@@ -50,7 +50,9 @@ def _within_range(
     if not all(term.prior.proper for term in terms.values()):
         return np.full((len(terms), n), np.nan)
     places, priors = list(terms), [term.prior for term in terms.values()]
-    lower, upper = problem.ranges.lower[places, None], problem.ranges.upper[places, None]
+    lower, upper = problem.ranges.lower.copy(), problem.ranges.upper[places, None]
+    thresholds = problem.layout.with_role("thresholds")
+    lower[thresholds] = np.maximum.accumulate(lower[thresholds])
     shift = np.array([[term.shift] for term in terms.values()])
     weight = np.array([[term.weights[at]] for at, term in terms.items()])
     kept, count = np.empty((len(terms), 0)), n
@@ -58,7 +60,7 @@ def _within_range(
         if count > max(MOST_TRIES, 16 * n):
             raise BayesEstError(
                 f"The prior of {listing(problem.layout.names[at] for at in places)} lies almost "
-                "wholly outside the values allowed, so it cannot be drawn. Give a prior inside them."
+                "wholly outside the values allowed, so it cannot be drawn. Move it inside them."
             )
         drawn = Interpreter([], [prior.dist(size=count) for prior in priors])([], rng)
         values = (np.array(drawn) - shift) / weight
@@ -66,7 +68,7 @@ def _within_range(
         for prior in set(priors):
             alike = [each == prior for each in priors]
             values[alike] = np.sort(values[alike], axis=0)
-        allowed = ((values >= lower) & (values <= upper)).all(axis=0)
+        allowed = ((values >= lower[places, None]) & (values <= upper)).all(axis=0)
         allowed &= (np.diff(values, axis=0) > 0).all(axis=0)
         kept, count = np.hstack([kept, values[:, allowed]]), 4 * count
     return kept[:, :n]

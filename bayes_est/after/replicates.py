@@ -79,7 +79,7 @@ def _follow_up(
     A row whose event was seen only outlasted it, so its time is drawn from the Kaplan-Meier
     estimate of the censoring times beyond it.
     """
-    censored = design.event == 0
+    censored = np.asarray(design.event) == 0
     times, place = np.unique(design.y[:, 0], return_inverse=True)
     lost = np.bincount(place, weights * censored)
     at_risk = weights.sum() - np.cumsum(np.bincount(place, weights)) + lost

@@ -134,6 +134,6 @@ def evenly(total: int, most: int) -> Integers:
 
 
 def some_draws(values: Floats, most: int) -> Floats:
-    """(quantities, at most so many), spread evenly over every chain of (quantities, chains, draws)."""
+    """(quantities, at most so many), spread evenly over (quantities, chains, draws)."""
     chain, draw = np.divmod(evenly(values[0].size, most), values.shape[2])
     return values[:, chain, draw]

@@ -80,7 +80,7 @@ def _marginals(problem: Problem) -> Iterator[Marginals]:
 
 
 def _tails(priors: Marginals, run: Run, mle: MLE) -> Floats:
-    """The prior probability of an estimate as far out as the data's; 1 where that does not matter."""
+    """The prior probability of an estimate as far out as the data's; 1 if it does not matter."""
     at = priors.places
     mean, sd = run.estimates.lms[at, None], run.estimates.raw.sd[at, None]
     alone, se = mle.table.to_numpy()[at, :2].T[..., None]

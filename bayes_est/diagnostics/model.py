@@ -26,7 +26,8 @@ _WORDS = {
     "separation": (
         "The likelihood keeps rising as {} grows without limit, so there is no finite MLE and the "
         "posterior rests on the prior.",
-        "Choose these priors with care, or merge the levels or drop the terms that separate the data.",
+        "Choose these priors with care, or merge the levels or drop the terms that separate "
+        "the data.",
     ),
     "limit": (
         "The likelihood keeps rising towards a limit of {}, so there is no MLE and the posterior "
