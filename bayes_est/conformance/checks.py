@@ -132,7 +132,7 @@ def _reaches_the_maximum(trial: Trial, terms: str) -> Outcome:
     if answer.method == best.method:
         return False, "the family's own answer lies outside the parameters' ranges"
     values = own.unpack(answer.table["mle"].to_numpy()[:, None])[0][:, 0]
-    short = best.loglik - own.design.weights @ _terms(own, values)
+    short = best.loglik - float(trial.table["repeats"].to_numpy() @ _terms(own, values))
     return short < 1e-6, f"its log-likelihood is {max(short, 0):.1g} short of the optimiser's"
 
 

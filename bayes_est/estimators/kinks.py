@@ -47,7 +47,7 @@ def is_kinked(problem: FormulaProblem) -> bool:
         bend = np.nan_to_num(np.abs(np.diff(score, 2, axis=0)))
         centre, reach = grid[bend.argmax(axis=0) + 1, np.arange(len(centre))], reach / 16
         bends.append(bend.max(axis=0))
-    sizeable = bends[-1] > 1e-3 * bends[0]
+    sizeable = bends[-1] > 1e-6 / units.levels[0].step  # More than rounding.
     return bool(np.any(sizeable & np.isclose(bends[-1], bends[-2], rtol=0.01, atol=0)))
 
 
@@ -70,7 +70,10 @@ def maximise_kinked(
     optimum = replace(optimum, x=x, value=exact(x)[0])
     if not optimum.converged or optimum.flat.size:
         return optimum
-    information = _information(problem, coordinates, exact, optimum, lead)
+    # Which side of its kink a row falls on is an accident of rounding, so both sides count.
+    nudge = 1e-7 * np.cos(np.arange(len(x))) * coordinates.steps
+    sides = (replace(optimum, x=x + side) for side in (nudge, -nudge))
+    information = sum(_information(problem, coordinates, exact, each, lead) for each in sides) / 2
     strength, axes = np.linalg.eigh(optimum.root.T @ information @ optimum.root)
     if not np.all(strength > 0):
         return optimum
@@ -95,13 +98,11 @@ def _information(
         slope = (exact(top.x - step)[1] - exact(top.x + step)[1]) / (2 * step[at])
         information[at] = information[:, at] = slope
 
-    rows, kernel, units = problem.rows, problem.working.kernel, problem.units
+    rows, kernel = problem.rows, problem.working.kernel
     probe = Probe(lambda foot: coordinates.stack(foot, False), problem.layout.size)
     change = probe(top.x) - coordinates.shift
-    eta, *others = rows.predictors(change)
-    # Exactly on a kink a row's score would count as zero, and tied data put many rows there.
-    beside = eta + 1e-7 * units.levels[0].step
-    score = kernel.scores([beside, *others], rows.scalars(change), kernel.prepare(rows.data))[1][0]
+    arguments = rows.predictors(change), rows.scalars(change), kernel.prepare(rows.data)
+    score = kernel.scores(*arguments)[1][0]
     along = rows.matrices[0] @ probe.jacobian(top.x)[problem.layout.slots[0].at, :lead]
     information[:lead, :lead] = (along.T * (rows.weights * score**2)) @ along
     return information

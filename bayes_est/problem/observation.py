@@ -187,7 +187,7 @@ def observe(design: Design, layout: Layout, censor: object) -> Observation:
     _refuse_rows(
         design,
         ~support.contains(y, design.trials),
-        f"the {family.name} family needs {support.description}. Correct it or choose another family",
+        f"the {family.name} family needs {support.description}. Correct it or change the family",
     )
     if limits is not None:
         if support.kind != "number":

@@ -43,7 +43,7 @@ class Units:
     fixed: Mapping[int, float]
 
     def scale(self, element: int) -> Scale:
-        """The response's size. Known errors count towards it, so a lucky sample cannot shrink it."""
+        """The response's size. Known errors count too, so a lucky sample cannot shrink it."""
         scales = self.columns[0].scales
         scale = scales[min(element, len(scales) - 1)] if scales else UNITLESS
         known = [self.fixed[at] for at in self.layout.with_role("scale") if at in self.fixed]
