@@ -1,4 +1,4 @@
-"""Simulation-based calibration: whether the whole computation gives the posterior that it claims."""
+"""Simulation-based calibration: whether the computation gives the posterior that it claims."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.after.prior_draws import prior_parameters
+from bayes_est.api import as_problem
 from bayes_est.declare.family import Family
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.problem.choices import PriorSpec
@@ -51,7 +52,7 @@ class Calibration:
     ranks : pandas.DataFrame
         Replicates by quantities, each from 0 to 99.
     failures : pandas.DataFrame
-        ``replicate status reason``. A ``missing`` fit has no ranks; an ``untrusted`` one keeps them.
+        ``replicate status reason``. A ``missing`` fit has no ranks; an ``untrusted`` one has.
     replicates, seed : int
     """
 
@@ -189,17 +190,18 @@ def _plan_formula(
 def _plan_model(
     model: Any, source: Any, replicates: int, settings: Settings
 ) -> tuple[Any, list[Any], Any]:
-    from bayes_est.studies.own_model import by_name, draw_forward, quantities
+    from bayes_est.studies.own_model import draw_forward
 
     source = model if source is None else source
     names = sorted(rv.name for rv in model.observed_RVs)
     if not is_own_model(source) or sorted(rv.name for rv in source.observed_RVs) != names:
         raise BayesEstError(f"simulate_from must be a pm.Model that observes {listing(names)}.")
-    shared = [each for each in quantities(source) if each.name in model.named_vars]
-    drawn = draw_forward(source, [*shared, *source.observed_RVs], replicates, stream(settings))
+    problem = as_problem(source, None)
+    forward = draw_forward(problem, replicates, stream(settings))
+    truths = (dict(zip(problem.names, each, strict=True)) for each in forward.quantities.T)
     trials = [
-        (k, by_name(shared, one[: len(shared)]), by_name(source.observed_RVs, one[len(shared) :]))
-        for k, one in enumerate(zip(*drawn, strict=True))
+        (k, truth, {name: sets[k] for name, sets in forward.data.items()})
+        for k, truth in enumerate(truths)
     ]
     return rank_model, trials, ModelStudy(model, settings)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -69,23 +69,27 @@ class _Sample:
     rows: Integers
     rng: np.random.Generator
 
+    def for_every_group(self, values: Floats) -> Floats:
+        """Values of the problem's names, with the effect of a group that has no rows at 0."""
+        found = dict(zip(self.problem.names, values, strict=True))
+        return np.array([found.get(name, 0.0) for name in self.study.scenario.template.names])
+
 
 def _lms(sample: _Sample) -> Answer:
     settings = fit_settings(sample.study.settings, sample.rng)
     result = run(sample.problem, settings)
     reported = result.draws.values[: len(sample.problem.reporter.names)]
-    return Answer(
-        result.estimates.lms, interval_ends(reported, settings.interval), distrust(result)
-    )
+    ends = interval_ends(reported, settings.interval)
+    return Answer(sample.for_every_group(result.estimates.lms), ends, distrust(result))
 
 
 def _map(sample: _Sample) -> Answer:
     problem = sample.problem
-    values = posterior_mode(problem)
-    if np.isnan(values).any():
-        padded = np.append(values, np.full(problem.effects, np.nan))
-        return Answer(padded, reason="The posterior has no single mode.")
-    return Answer(np.append(values, conditional_modes(problem, values) if problem.effects else []))
+    values, effects = posterior_mode(problem), np.full(problem.effects, np.nan)
+    reason = "The posterior has no single mode." if np.isnan(values).any() else ""
+    if problem.effects and not reason:
+        effects = conditional_modes(problem, values)
+    return Answer(sample.for_every_group(np.append(values, effects)), reason=reason)
 
 
 def _mle(sample: _Sample) -> Answer:
@@ -93,7 +97,7 @@ def _mle(sample: _Sample) -> Answer:
     values, _, *ends = mle.table.to_numpy().T
     effects = np.full(sample.problem.effects, np.nan) if mle.effects is None else mle.effects
     reason = mle.reason if np.isnan(values).any() else ""
-    return Answer(np.append(values, effects), np.array(ends), reason)
+    return Answer(sample.for_every_group(np.append(values, effects)), np.array(ends), reason)
 
 
 def _llms(sample: _Sample) -> Answer:
@@ -123,7 +127,7 @@ def contest(study: Study, trial: Trial) -> Outcome:
     try:
         design = take_rows(scenario.pool, rows)
         y = scenario.responder.draw(design, trial.parameters, effects, rng)[:, 0]
-        sample = _Sample(study, scenario.problem(replace(design, y=y)), rows, rng)
+        sample = _Sample(study, scenario.problem(rows, y), rows, rng)
         answers = [_attempt(estimator, sample) for estimator in ESTIMATORS.values()]
         values = np.array([answer.values for answer in answers])
         kl = divergences(scenario, truth, values.T, rng)
@@ -150,7 +154,7 @@ def _attempt(estimator: Callable[[_Sample], Answer], sample: _Sample) -> Answer:
     try:
         return estimator(sample)
     except BayesEstError as error:
-        return Answer(np.full(len(sample.problem.names), np.nan), reason=str(error))
+        return Answer(np.full(len(sample.study.scenario.template.names), np.nan), reason=str(error))
 
 
 def _covers(interval: Floats | None, truth: Floats) -> Floats:

@@ -128,7 +128,7 @@ def llms_of(problem: Problem, seed: int) -> LLMS:
     else:
         from bayes_est.studies.own_model import model_llms
 
-        values, covariance, method = model_llms(problem.pymc_model, seed)
+        values, covariance, method = model_llms(problem, seed)
     return _labelled(
         problem.names[: len(covariance)], values[: len(covariance)], covariance, method
     )

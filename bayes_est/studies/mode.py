@@ -18,7 +18,7 @@ from bayes_est.problem.target import Density
 
 TOLERANCE = 1e-13
 AT_END = 1e-3
-"""A parameter that runs away and is left with this share of its first distance has met its bound."""
+"""A parameter that runs to within this share of its first distance from a bound has met it."""
 
 
 def posterior_mode(problem: FormulaProblem) -> Floats:

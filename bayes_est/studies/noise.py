@@ -25,7 +25,7 @@ ONE_OF_SEVERAL = ("ordered", "category")
 
 
 def outputs_of(problem: FormulaProblem, y: Floats) -> Floats:
-    """What the estimate is linear in: the responses, or an indicator of each level but the first."""
+    """What the estimate is linear in: the responses, or an indicator of each later level."""
     if problem.observation.support.kind in ONE_OF_SEVERAL:
         return (y == np.arange(1, len(problem.design.levels))).astype(float)
     return y
@@ -156,7 +156,7 @@ class PriorRows:
             if not moments.has_variance(partial(_standard_density, problem, shapes)):
                 raise BayesEstError(
                     f"Linear LMS needs variances, and under these priors a response of the "
-                    f"{layout.family.name} family can have none. Fix the parameter of its tails, or "
+                    f"{layout.family.name} family can have none. Fix its tails' parameter, or "
                     "bound its prior, where it has one (above 2 degrees of freedom)."
                 )
 

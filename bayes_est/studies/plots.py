@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import LogLocator, NullFormatter, NullLocator
 
 from bayes_est.arrays import Floats
 from bayes_est.errors import unknown_name
@@ -75,6 +75,10 @@ def _against_size(table: pd.DataFrame, column: str, label: str, axes: Axes) -> N
     axes.set(xscale="log", yscale="log", xlabel="rows", ylabel=label)
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
     axes.xaxis.set_minor_locator(NullLocator())
+    low, high = axes.get_ylim()
+    axes.yaxis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter(NullFormatter())
 
 
 def calibration_figure(result: Calibration, names: Sequence[str] | None, chance: float) -> Figure:
@@ -125,6 +129,7 @@ def _distributions(sets: Floats, observed: Floats | None, axes: Axes) -> None:
     if sizes.size and sizes.max() > 100 * np.median(sizes):
         axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(np.quantile(sizes, 0.25))))
         axes.xaxis.get_major_locator().set_params(numticks=7)  # type: ignore[call-arg]
+        axes.xaxis.set_major_formatter("{x:g}")
         axes.set_xlim(axes.dataLim.intervalx)
     axes.set(xlabel="value", ylabel="share of rows at or below")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from bayes_est.api import as_problem
 from bayes_est.arrays import Floats
 from bayes_est.errors import BayesEstError
 from bayes_est.problem.formula import FormulaProblem
-from bayes_est.sampling.settings import whole
+from bayes_est.problem.protocol import Problem
+from bayes_est.sampling.settings import Settings, whole
 from bayes_est.studies.replicates import stream, study_settings
 from bayes_est.studies.scenario import (
     Responder,
@@ -86,8 +88,9 @@ class PriorPredictive:
     def __repr__(self) -> str:
         table = self.summary().dropna(axis=1, how="all")
         widths = table["95%"] - table["5%"]
+        scales = table.abs().clip(upper=widths, axis=0)
         cells = table.apply(
-            lambda row: row.map(lambda v: beside(v, min(abs(v), widths[row.name]), 3)), axis=1
+            lambda column: column.combine(scales[column.name], partial(beside, figures=3))
         )
         title = f"What the priors imply, over {len(self.parameters):,} simulated data sets."
         return titled_table(title, cells)
@@ -134,7 +137,7 @@ def prior_predictive(
     settings, draws = study_settings(seed, None), whole("draws", draws, 1)
     size, rng = None if size is None else whole("size", size, 1), stream(settings)
     if is_own_model(model, data=data, size=size, **options):
-        return PriorPredictive(*_of_model(model, draws, rng), (), settings.seed)
+        return _of_model(as_problem(model, None), draws, settings)
 
     problem, has_response = _problem(model, data, options)
     design, count = problem.design, len(problem.design.y)
@@ -169,19 +172,14 @@ def _problem(model: Any, data: object, options: dict[str, Any]) -> tuple[Formula
     return scenario.template, False
 
 
-def _of_model(
-    model: Any, draws: int, rng: np.random.Generator
-) -> tuple[pd.DataFrame, dict[str, Floats], dict[str, Floats]]:
-    from bayes_est.studies import own_model as own
+def _of_model(problem: Problem, draws: int, settings: Settings) -> PriorPredictive:
+    from bayes_est.studies.own_model import draw_forward, real_data
 
-    variables, observed = own.quantities(model), model.observed_RVs
-    drawn = own.draw_forward(model, [*variables, *observed], draws, rng)
-    values, sets = drawn[: len(variables)], drawn[len(variables) :]
-    names = list(own.labelled(model, own.by_name(variables, [each[0] for each in values])))
-    return (
-        pd.DataFrame(own.as_rows(values).T, columns=names),
-        own.by_name(observed, [own.as_rows([each]).T for each in sets]),
-        own.by_name(
-            observed, [np.ravel(each).astype(float) for each in own.observed_values(model)]
-        ),
+    forward = draw_forward(problem, draws, stream(settings))
+    return PriorPredictive(
+        pd.DataFrame(forward.quantities.T, columns=problem.names),
+        {name: sets.reshape(draws, -1).astype(float) for name, sets in forward.data.items()},
+        real_data(problem),
+        (),
+        settings.seed,
     )

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bayes_est.after.prior_draws import new_effects
+from bayes_est.api import as_problem
 from bayes_est.arrays import Floats
 from bayes_est.errors import BayesEstError
+from bayes_est.lazy import pm
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.protocol import Problem
 from bayes_est.sampling.run import run
@@ -54,18 +56,17 @@ def rank_formula(study: FormulaStudy, trial: tuple[int, Floats]) -> Ranked:
     truth = dict(zip(source.template.names, values, strict=True))
     try:
         y = source.responder.draw(take_rows(source.pool, rows), parameters, effects, rng)[:, 0]
-        problem = study.fitted.problem(replace(take_rows(study.fitted.pool, rows), y=y))
+        problem = study.fitted.problem(rows, y)
         draws, reason = _thinned_draws(problem, study.settings, rng)
     except BayesEstError as error:
         return Ranked({}, str(error))
 
-    reported, names = len(problem.reporter.names), problem.names
-    firsts = [
-        reported + at
-        for spread in problem.layout.spreads
-        for at in range(spread.effects.start, spread.effects.stop, len(spread.levels))
-    ]
-    ranks = _ranks(problem, [*range(reported), *firsts], truth, draws, rng)
+    names, reported = problem.names, len(problem.reporter.names)
+    labels = dict(enumerate(problem.reporter.names))
+    for spread in problem.layout.spreads:
+        firsts = range(reported + spread.effects.start, len(names), len(spread.levels))
+        labels |= {at: f"{name}[first]" for at, name in zip(firsts, spread.variables, strict=False)}
+    ranks = _ranks(problem, labels, truth, draws, rng)
     if truth.keys() >= set(names):
         both = np.column_stack([[truth[name] for name in names], draws])
         own, *others = _log_likelihood(study.fitted, problem, both)
@@ -88,19 +89,16 @@ class ModelStudy:
     settings: Settings
 
 
-def rank_model(study: ModelStudy, trial: tuple[int, dict[str, Any], dict[str, Any]]) -> Ranked:
-    """Every quantity, given the drawn variables and observations by name."""
-    from bayes_est.studies.own_model import labelled, observing
-
-    number, variables, observations = trial
+def rank_model(study: ModelStudy, trial: tuple[int, dict[str, float], dict[str, Any]]) -> Ranked:
+    """Every quantity, given its true value and each observed variable's simulated one."""
+    number, truth, observations = trial
     rng = stream(study.settings, number)
     try:
-        problem = observing(study.model, observations)
+        problem = as_problem(pm.observe(study.model, observations), None)
         draws, reason = _thinned_draws(problem, study.settings, rng)
     except BayesEstError as error:
         return Ranked({}, str(error))
-    truth = labelled(study.model, variables)
-    return Ranked(_ranks(problem, list(range(len(draws))), truth, draws, rng), reason)
+    return Ranked(_ranks(problem, dict(enumerate(problem.names)), truth, draws, rng), reason)
 
 
 def _thinned_draws(
@@ -113,13 +111,17 @@ def _thinned_draws(
 
 def _ranks(
     problem: Problem,
-    places: list[int],
+    labels: Mapping[int, str],
     truth: Mapping[str, float],
     draws: Floats,
     rng: np.random.Generator,
 ) -> dict[str, int]:
-    tested = [at for at in places if problem.names[at] in truth and not problem.constant[at]]
-    return {problem.names[at]: _rank(truth[problem.names[at]], draws[at], rng) for at in tested}
+    """The rank of each labelled quantity that is estimated and has a true value."""
+    return {
+        label: _rank(truth[problem.names[at]], draws[at], rng)
+        for at, label in labels.items()
+        if problem.names[at] in truth and not problem.constant[at]
+    }
 
 
 def _rank(truth: float, draws: Floats, rng: np.random.Generator) -> int:

@@ -11,13 +11,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.data.columns import Categories, Column, Places, Request, Table
-from bayes_est.data.headers import Wanted
-from bayes_est.data.learn import learn_encoding
-from bayes_est.data.records import Design, Predictor
-from bayes_est.data.rows import keep_rows, no_rows
-from bayes_est.data.specification import Specification
-from bayes_est.data.table import read_columns
+from bayes_est.data.design import specify
+from bayes_est.data.records import Design, GroupTerm, Predictor
 from bayes_est.declare.family import Family
 from bayes_est.declare.links import REAL
 from bayes_est.declare.support import find_support
@@ -27,12 +22,10 @@ from bayes_est.problem.choices import PriorSpec
 from bayes_est.problem.formula import FormulaProblem, problem_for
 from bayes_est.problem.layout import lay_out
 from bayes_est.problem.observation import Observation, observe
+from bayes_est.studies.pool import read_pool
 
 if TYPE_CHECKING:
     from bayes_est.problem.simulate import Simulator
-
-PLAIN_ROWS = 100
-"""The rows of a plain sample whose size is not given."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +44,19 @@ class Scenario:
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def problem(self, design: Design) -> FormulaProblem:
+    def problem(self, rows: Integers, y: Floats) -> FormulaProblem:
+        """The model on some rows with new responses. It has only the groups that those hold."""
+        design = take_rows(self.pool, rows)
+        predictors = (replace(p, groups=tuple(map(_present, p.groups))) for p in design.predictors)
+        return self._problem(replace(design, y=y, predictors=tuple(predictors)))
+
+    def _problem(self, design: Design) -> FormulaProblem:
         return problem_for(design, self.family, self.link, self.priors, self.censor)
 
     @cached_property
     def template(self) -> FormulaProblem:
         """The model on the pool. Only its names, its ranges and the user's priors mean anything."""
-        return self.problem(self.pool)
+        return self._problem(self.pool)
 
     @cached_property
     def responder(self) -> Responder:
@@ -111,6 +110,11 @@ def _cannot_simulate(why: str) -> BayesEstError:
         f"Data cannot be simulated at these parameters ({why}). Keep every row's mean within its "
         "range, by firmer priors, centred predictors or the family's usual link."
     )
+
+
+def _present(term: GroupTerm) -> GroupTerm:
+    seen, codes = np.unique(term.codes, return_inverse=True)
+    return replace(term, levels=tuple(term.levels[level] for level in seen), codes=codes)
 
 
 def take_rows(design: Design, rows: Integers) -> Design:
@@ -187,68 +191,10 @@ def scenario_for(
         raise unknown_name("option of a simulated model", name, valid)
     family = find_family(family or "gaussian")
     support = find_support(family.support)
-    specification = Specification(
-        tuple(model) if isinstance(model, list | tuple) else (model,),  # type: ignore[arg-type]
-        support.kind,
-        {role: name for role, name in (("trials", trials), ("se", se)) if name is not None},
-    )
-    table, responses = _read(specification, data)
-    kept = keep_rows(table, specification.roles)
-    if not len(kept.table):
-        raise no_rows(table)
-    count = len(kept.table)
-    filled = {
-        name: _placeholder(name, request, responses.get(name), specification, count)
-        for name, request in _response_requests(specification).items()
-    }
-    kept = replace(kept, table=replace(kept.table, columns={**filled, **kept.table.columns}))
-    pool = learn_encoding(specification, kept.table).design_of(kept)
+    pool, has_response = read_pool(specify(model, support.kind, trials=trials, se=se), data)
     if support.kind == "number":
         # Every support of its kind holds this value, once it is inside any censoring limits.
         limits = observe(take_rows(pool, np.arange(0)), lay_out(pool, family, link), censor).censor
         value = np.clip(0.0 if support.discrete else 0.5, *(limits or REAL))
-        pool = replace(pool, y=np.full((count, 1), value))
-    return Scenario(pool, family, link, priors, censor, len(responses) == len(filled))
-
-
-def _response_requests(specification: Specification) -> dict[str, Request]:
-    requests = specification.requests()
-    return {name: requests[name] for each in specification.responses for name in each.columns}
-
-
-def _read(specification: Specification, data: object) -> tuple[Table, dict[str, Column]]:
-    """The table of the predictors and the roles, and whichever response columns came with it."""
-    needed = [*specification.predictor_columns(groups=True), *specification.roles.values()]
-    if data is None and needed:
-        raise BayesEstError(f"Pass data with the columns {listing(needed)}, to draw rows from.")
-    if data is None:
-        return Table({}, Places(pd.RangeIndex(PLAIN_ROWS))), {}
-    requests = {
-        name: replace(request, required=name in needed)
-        for name, request in specification.requests().items()
-    }
-    table = read_columns(data, Wanted(requests, specification.formulas))
-    responses = {
-        n: table.columns[n] for n in _response_requests(specification) if n in table.columns
-    }
-    return replace(table, columns={name: table.columns[name] for name in needed}), responses
-
-
-def _placeholder(
-    name: str, request: Request, given: Column | None, specification: Specification, count: int
-) -> Column:
-    """A response column that has every level, or numbers that a logarithm would accept."""
-    if not specification.has_levels:
-        return np.linspace(1.0, 2.0, count)
-    if given is not None and specification.response != "binary":
-        present = given.codes[given.codes >= 0] if isinstance(given, Categories) else given
-        cycle = np.resize(np.unique(present[~np.isnan(present)]), count)
-        return replace(given, codes=cycle) if isinstance(given, Categories) else cycle
-    if request.levels:
-        return Categories(np.arange(count) % len(request.levels), request.levels, ordered=True)
-    if specification.response == "binary":
-        return np.arange(count) % 2.0
-    raise BayesEstError(
-        f"The levels of the response {name!r} are unknown. Include it in data, or state them in "
-        f"the formula, as in C({name}, levels=['low', 'mid', 'high'])."
-    )
+        pool = replace(pool, y=np.full_like(pool.y, value))
+    return Scenario(pool, family, link, priors, censor, has_response)
