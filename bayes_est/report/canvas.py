@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,7 @@ _STYLE = {
     "axes.titlelocation": "left",
     "axes.titlesize": 9.5,
     "lines.linewidth": 1.3,
+    "path.simplify_threshold": 0.3,
     "svg.fonttype": "none",
     "svg.hashsalt": "bayes_est",
     "text.color": INK,
@@ -101,13 +103,21 @@ def _no_glyph_warnings() -> Iterator[None]:
 
 
 @contextmanager
-def _house_style(fonts: Mapping[str, Any]) -> Iterator[None]:
-    """The report's look, whatever the user's settings, and for the length of the block only."""
-    with matplotlib.style.context(["default", _STYLE | dict(fonts)]), warnings.catch_warnings():
-        # ArviZ warns of the xarray calls that it makes itself, and of data that suit a plot badly.
+def quiet() -> Iterator[None]:
+    """Silence overflow, and ArviZ's remarks on poor draws and on its own calls to xarray.
+
+    A broken fit gives plenty of both, and the verdict already says what is wrong with it.
+    """
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", module="arviz")
-        with np.errstate(all="ignore"):
-            yield
+        yield
+
+
+@contextmanager
+def _house_style(fonts: Mapping[Any, Any]) -> Iterator[None]:
+    """The report's look, whatever the user's settings, and for the length of the block only."""
+    with matplotlib.style.context(["default", _STYLE | dict(fonts)]), quiet():
+        yield
 
 
 def _fill(axes: Axes, panel: Panel) -> None:
@@ -125,7 +135,13 @@ def picture(panel: Panel, shape: Shape) -> str:
         _fill(axes, panel)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    compact = re.sub(rb'<path d="[^"]*"', _shortened_path, svg.getvalue())
+    return "data:image/svg+xml;base64," + base64.b64encode(compact).decode()
+
+
+def _shortened_path(path: re.Match[bytes]) -> bytes:
+    """matplotlib writes millionths of a point. Hundredths look the same and save a third."""
+    return re.sub(rb"(\.\d\d)\d+|\n", rb"\1", path[0])
 
 
 def figure_of(chart: Chart) -> Figure:
@@ -186,7 +202,9 @@ def spell_out_ticks(axes: Axes) -> None:
     """Write each tick in full, where there is no room for an offset or a power of ten."""
     low, high = axes.get_xlim()
     digits = len(beside(max(abs(low), abs(high)), high - low))
-    ticks = MaxNLocator(5 if digits < 9 else 3, steps=[1, 2, 5, 10]).tick_values(low, high)
+    ticks = MaxNLocator(
+        6 if digits < 6 else 4 if digits < 10 else 2, steps=[1, 2, 5, 10]
+    ).tick_values(low, high)
     place = place_of(ticks[1] - ticks[0])
-    ticks = ticks[(ticks >= low) & (ticks <= high)]
+    ticks = [tick for tick in ticks if low <= tick <= high]
     axes.set_xticks(ticks, [at_place(tick, place).replace("-", "−") for tick in ticks])

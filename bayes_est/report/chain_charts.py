@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle, islice
@@ -13,14 +12,16 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from bayes_est.after.rows import evenly
 from bayes_est.arrays import Floats, Mask
 from bayes_est.errors import BayesEstError
 from bayes_est.report import canvas
 from bayes_est.report.canvas import BLUE, CHAIN_COLOURS, ORANGE, RED, Chart, Panel
 from bayes_est.report.densities import drawable, varies
 from bayes_est.report.evidence import Evidence
+from bayes_est.report.selection import least_ess
 
-MOST_POINTS = 2000
+MOST_TRACED, MOST_RANKED = 2000, 4000
 """The draws of all chains in one panel. More would add bytes and nothing to see."""
 DIMS = ("chain", "draw")
 
@@ -39,20 +40,21 @@ def trace(evidence: Evidence) -> Chart:
 
 
 def energy(evidence: Evidence) -> Chart:
-    panel = Panel("Energy", partial(_draw_energy, evidence.energy))
+    panel = Panel("Energy levels", partial(_draw_energy, evidence.energy))
     return Chart("large", [panel], {"all energy levels": BLUE, "one transition's change": ORANGE})
 
 
 def _by_parameter(
     evidence: Evidence, draw: Callable[[Floats, Axes], None], legend: dict[str, str]
 ) -> Chart:
-    fit, raw = evidence.fit, evidence.fit.run.estimates.raw
+    fit = evidence.fit
+    r_hat, ess = fit.run.estimates.raw.r_hat, least_ess(fit)
     panels = [
         Panel(
             fit.problem.names[at],
             partial(draw, drawable(fit.run.draws.values[at])),
-            f"R-hat {raw.r_hat[at]:.3f}, ESS {raw.ess_bulk[at]:,.0f}"
-            if np.isfinite(raw.r_hat[at] + raw.ess_bulk[at])
+            f"R-hat {r_hat[at]:.3f}, ESS {ess[at]:,.0f}"
+            if np.isfinite(r_hat[at] + ess[at])
             else "R-hat undefined",
         )
         for at in evidence.plotted
@@ -62,9 +64,9 @@ def _by_parameter(
     return Chart("small", panels, chains | legend)
 
 
-def _thinned(values: Floats) -> xr.Dataset:
+def _thinned(values: Floats, most: int) -> xr.Dataset:
     chains, length = values.shape
-    kept = np.arange(0, length, math.ceil(length / max(MOST_POINTS // chains, 50)))
+    kept = evenly(length, max(most // chains, 50))
     return xr.Dataset({"x": (DIMS, values[:, kept])}, {"chain": np.arange(chains), "draw": kept})
 
 
@@ -76,7 +78,7 @@ def _options(axes: Axes, draws: xr.Dataset) -> dict[str, Any]:
 
 
 def _draw_rank(values: Floats, axes: Axes) -> None:
-    draws = _thinned(values)
+    draws = _thinned(values, MOST_RANKED)
     if np.isnan(values).any() or not varies(draws["x"].to_numpy()):
         canvas.say(axes, "No ranks: the draws are\nstuck or not finite")
         return
@@ -103,7 +105,7 @@ def _draw_trace(diverging: Mask, values: Floats, axes: Axes) -> None:
     if np.isnan(values).all():
         canvas.say(axes, "No draw is finite")
         return
-    draws = _thinned(values)
+    draws = _thinned(values, MOST_TRACED)
     arviz_plots.plot_trace(
         xr.DataTree.from_dict({"posterior": draws}),
         visuals={

@@ -8,6 +8,7 @@ from bayes_est.diagnostics.convergence import LEAST_BFMI, LEAST_ESS, MOST_R_HAT
 from bayes_est.report import chain_charts
 from bayes_est.report.evidence import Evidence
 from bayes_est.report.parts import Section
+from bayes_est.report.selection import least_ess
 from bayes_est.views.facts import counted, some_names
 
 
@@ -22,8 +23,8 @@ def rank(evidence: Evidence) -> Section:
         shows = f"The chains agree: the largest R-hat is {r_hat.max():.3f}, within {MOST_R_HAT}."
     return Section(
         shows,
-        "Each line is how far one chain's ranks stray from an even spread. Chains that agree wander "
-        "about zero; a chain that bows away from the rest has seen another part of the posterior. "
+        "Each line is how far one chain's ranks stray from an even spread. Chains that agree "
+        "wander about zero; one that bows away has seen another part of the posterior. "
         "Dots mark stretches that a test at the 1% level finds unusual, so a few come by chance.",
         bool(apart),
         chart=chart,
@@ -33,8 +34,8 @@ def rank(evidence: Evidence) -> Section:
 
 def trace(evidence: Evidence) -> Section:
     fit, chart = evidence.fit, chain_charts.trace(evidence)
-    raw, divergences = fit.run.estimates.raw, fit.run.draws.divergences
-    ess = np.where(fit.problem.constant, np.inf, np.minimum(raw.ess_bulk, raw.ess_tail))
+    divergences = fit.run.draws.divergences
+    ess = np.where(fit.problem.constant, np.inf, least_ess(fit))
     least, name = ess.min(), fit.problem.names[ess.argmin()]
     if np.isnan(least):
         worth = f"The draws of {name} are stuck or not finite"
@@ -45,8 +46,8 @@ def trace(evidence: Evidence) -> Section:
         )
     return Section(
         f"{worth}. The run had {counted(divergences, 'divergence')}.",
-        "Each chain's draws in order, thinned to fit. Healthy chains overlap in one even band. Look "
-        "for drifts, flat stretches and chains that keep apart; divergences gather where the "
+        "Each chain's draws in order, thinned to fit. Healthy chains overlap in one even band. "
+        "Look for drifts, flat stretches and chains that keep apart; divergences gather where the "
         "sampler could not follow the posterior.",
         bool(divergences) or not least >= LEAST_ESS,
         chart=chart,

@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
+from bayes_est.after.rows import evenly
 from bayes_est.after.sensitivity import THRESHOLD
 from bayes_est.arrays import Floats
 from bayes_est.report import canvas
@@ -22,9 +23,12 @@ from bayes_est.report.predictive import Response, residual_band
 from bayes_est.report.selection import MOST_PANELS
 
 CURVES = 40
-MOST_COUNTS = 60
+FEWEST_CURVED = 5
+MOST_COUNTS = 30
 """A count with a wider range than this is drawn as a distribution function."""
 MOST_CALIBRATED = 5
+LONG_TAIL = 12
+"""A range of more interquartile ranges than this leaves the bulk of the data too narrow to see."""
 DIMS = ("chain", "draw")
 
 
@@ -63,7 +67,7 @@ def _panels(response: Response) -> Iterator[Panel]:
     if response.discrete and high - low <= MOST_COUNTS:
         yield Panel(f"{name}: rootogram", partial(_draw_rootogram, response, low, high))
     else:
-        yield Panel(f"{name}: distribution", partial(_draw_distribution, response, low, high))
+        yield Panel(f"{name}: distribution", partial(_draw_distribution, _readable(response)))
     if response.has_trend:
         yield Panel(f"{name}: residuals", partial(_draw_residuals, response))
 
@@ -74,6 +78,24 @@ def _window(response: Response) -> tuple[float, float]:
     return min(low, response.observed.min()), max(high, response.observed.max())
 
 
+def _has_long_tail(response: Response) -> bool:
+    low, high = _window(response)
+    return bool(high - low > LONG_TAIL * np.ptp(np.quantile(response.observed, [0.25, 0.75])))
+
+
+def _readable(response: Response) -> Response:
+    """The response, or its logarithm if it has one and a long tail."""
+    least = min(response.observed.min(), response.simulated.min())
+    shift = int(response.discrete)
+    if len(response.observed) < FEWEST_CURVED or not (
+        least + shift > 0 and _has_long_tail(response)
+    ):
+        return response
+    observed, simulated = (np.log10(y + shift) for y in (response.observed, response.simulated))
+    name = f"log10({'1 + ' * shift}{response.name})"
+    return replace(response, name=name, observed=observed, simulated=simulated)
+
+
 def _tree(observed: Floats, simulated: Floats) -> xr.DataTree:
     coords = {"chain": [0], "draw": np.arange(len(simulated))}
     drawn = xr.Dataset({"y": ((*DIMS, "row"), simulated[None])}, coords)
@@ -82,18 +104,18 @@ def _tree(observed: Floats, simulated: Floats) -> xr.DataTree:
     )
 
 
-def _draw_distribution(response: Response, low: float, high: float, axes: Axes) -> None:
+def _draw_distribution(response: Response, axes: Axes) -> None:
     observed, simulated = response.observed, response.simulated
-    if len(observed) < 5:
-        axes.hist(simulated.ravel(), 40, (low, high), color=PALE)
+    low, high = _window(response)
+    if len(observed) < FEWEST_CURVED:
+        axes.hist(simulated.ravel(), 40, range=(low, high), color=PALE)
         axes.vlines(observed, 0, 1, color=INK, transform=axes.get_xaxis_transform())
         canvas.hide_heights(axes)
         return
-    simulated = simulated[:: max(1, len(simulated) // CURVES)][:CURVES]
+    simulated = np.clip(simulated[evenly(len(simulated), CURVES)], 2 * low - high, 2 * high - low)
     # A smooth curve would misdraw a heap of equal values, a handful of rows or a very long tail.
     heaped = np.unique(observed, return_counts=True)[1].max() > max(2, len(observed) / 10)
-    long_tailed = np.ptp(simulated) > 25 * np.ptp(np.quantile(observed, [0.25, 0.75]))
-    smooth = not (response.discrete or heaped or long_tailed or len(observed) < 20)
+    smooth = not (response.discrete or heaped or _has_long_tail(response) or len(observed) < 20)
     curves = xr.Dataset({"y": ("sample", np.zeros(len(simulated)))})
     estimate = {"grid_len": 128, "bw": "silverman"} if smooth else {}
     arviz_plots.plot_ppc_dist(
@@ -140,6 +162,9 @@ def _count_plot(observed: Floats, simulated: Floats, scale: str, axes: Axes) -> 
 def _draw_rootogram(response: Response, low: float, high: float, axes: Axes) -> None:
     # Values beyond the window are gathered just outside it.
     _count_plot(response.observed, np.clip(response.simulated, low - 1, high + 1), "sqrt", axes)
+    # ArviZ leaves out the values that were never observed, which are as telling as the rest.
+    unseen = np.setdiff1d(np.arange(low, high + 1), response.observed)
+    axes.scatter(unseen, np.zeros(len(unseen)), 12, INK, zorder=3, clip_on=False)
     axes.set(xlim=(low - 0.7, high + 0.7), xlabel=canvas.label(response.name))
     axes.set_ylabel("rows, on a square-root scale")
     axes.locator_params("x", integer=True)
@@ -150,9 +175,10 @@ def _draw_levels(response: Response, axes: Axes) -> None:
     count = len(response.levels)
     places = range(0, count, 1 + count // 25)
     names = [canvas.label(response.levels[at], 14) for at in places]
-    slanted = {"rotation": 40, "ha": "right"} if max(map(len, names)) * len(names) > 50 else {}
-    axes.set_xticks(places, names, **slanted)
-    axes.set(xlim=(-0.6, count - 0.4), ylim=(0, None))
+    crowded = max(map(len, names)) * len(names) > 50
+    axes.set_xticks(places, names, rotation=40 * crowded, ha="right" if crowded else "center")
+    axes.set(xlim=(-0.6, count - 0.4), ylim=(0, 1.05 * axes.get_ylim()[1]))
+    axes.locator_params("y", nbins=5, integer=True)
 
 
 def _draw_calibration(response: Response, axes: Axes) -> None:
@@ -209,4 +235,5 @@ def _draw_powers(table: pd.DataFrame, axes: Axes) -> None:
     axes.barh(places + 0.18, table["likelihood"], 0.34, color=BLUE)
     axes.axvline(THRESHOLD, color=RED, linewidth=0.9)
     axes.set_yticks(places, [canvas.label(name, 28) for name in table.index], fontsize=7.5)
-    axes.set(ylim=(len(table) - 0.4, -0.6), xlim=(0, None), xlabel="shift of the posterior")
+    spare = 0.6 + max(0, 5 - len(table)) / 2
+    axes.set(ylim=(len(table) - 1 + spare, -spare), xlim=(0, None), xlabel="shift of the posterior")

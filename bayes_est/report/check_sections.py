@@ -12,7 +12,7 @@ from bayes_est.data.design import row_label
 from bayes_est.errors import BayesEstError
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.report import check_charts
-from bayes_est.report.evidence import Evidence
+from bayes_est.report.evidence import Evidence, require_finite
 from bayes_est.report.parts import Section, Table
 from bayes_est.report.predictive import MOST_ROWS, Check, Response, checks
 from bayes_est.report.selection import MOST_PANELS
@@ -26,25 +26,36 @@ MOST_INFLUENTIAL = 15
 def predictive(evidence: Evidence) -> Section:
     responses = evidence.responses
     found = [
-        (f"{check.name} of {response.name}" if len(responses) > 1 else check.name, check)
+        (f"{check.name} ({response.name})" if len(responses) > 1 else check.name, check)
         for response in responses
         for check in checks(response)
     ]
     if missed := [name for name, check in found if check.surprising]:
-        shows = f"Data simulated from the fit do not reproduce the observed {some_names(missed)}."
+        shows = (
+            f"Data simulated from the fit do not match the observed ones in: {some_names(missed)}. "
+            "If that bears on your question, try another family or further terms."
+        )
     else:
-        shows = "Data simulated from the fit reproduce each of the observed statistics below."
-    header = ["Statistic", "Observed", "Simulated, central 95%", "Share as extreme"]
+        shows = "Data simulated from the fit match the observed ones in each statistic below."
+    header = ["Statistic", "Observed", "95% of simulations", "Share as extreme"]
     rows = [[name, *_check_cells(check)] for name, check in found]
-    sampled = len(responses[0].observed) == MOST_ROWS
+    notes = {
+        f"These checks use {MOST_ROWS:,} observations, chosen at random.": (
+            len(responses[0].observed) == MOST_ROWS
+        ),
+        "Each row helped to estimate its own group's effect. With small groups, residuals "
+        "therefore rise with the prediction, and calibration looks steep, even if the model is "
+        "right.": bool(evidence.spreads),
+    }
     return Section(
         shows,
         f"If the model is adequate, the data look like one more of its simulations. "
-        f"{_how_to_read(responses[0])} A statistic is shaded if under 1 in 200 simulations reach it.",
+        f"{_how_to_read(responses[0])} A statistic is shaded if at most 1 in 200 "
+        "simulations reach it.",
         bool(missed),
         Table(header, rows, 0, [check.surprising for _, check in found]),
         check_charts.predictive(evidence),
-        notes=[f"These checks use {MOST_ROWS:,} observations, chosen at random."] * sampled,
+        notes=[note for note, applies in notes.items() if applies],
     )
 
 
@@ -78,11 +89,12 @@ def loo(evidence: Evidence) -> Section:
     if bad:
         influence = (
             f"Pareto k is above {limit} for {bad:,} of {counted(len(shapes), 'row')}, so this "
-            "estimate is unreliable: check those rows, and consider a family with heavier tails."
+            "estimate is unreliable: look for errors in those rows, or for terms that rest on "
+            "them alone."
         )
     return Section(
-        f"The expected log predictive density (ELPD) is {beside(result.elpd, result.se)} ± "
-        f"{beside(result.se, result.se)}, with {at_place(result.p, -1)} effective parameters. "
+        f"The expected log predictive density (ELPD) is {beside(result.elpd, result.se)}"
+        f"\N{NBSP}±\N{NBSP}{beside(result.se, result.se)}, with {at_place(result.p, -1)} effective parameters. "
         f"{influence}",
         "ELPD scores how well each row is predicted from all the others. It is for comparing "
         "models of the same rows, and higher is better. A row with a high Pareto k moves the "
@@ -106,6 +118,7 @@ def r_squared(evidence: Evidence) -> Section | None:
     _require_formula_rows(evidence)
     if (found := variance.r_squared(evidence.fit)) is None:
         return None
+    require_finite(np.array(found.mean))
     who = "The predictors and the groups" if evidence.spreads else "The predictors"
     return Section(
         f"R² is {found.mean:.2f} ({evidence.level} interval {found.lower:.2f} to "
@@ -124,6 +137,7 @@ def shares(evidence: Evidence) -> Section | None:
             "This model has no single residual variance on the scale of its linear predictor, so "
             "there is no total to divide. The group sds are among the estimates."
         )
+    require_finite(table.to_numpy())
     between = table["share"].iloc[:-1]
     rows = [
         [name, f"{share:.0%}", f"{lower:.0%} to {upper:.0%}"]
@@ -146,7 +160,7 @@ def _require_formula_rows(evidence: Evidence) -> None:
             "which of its variables are fitted values or group effects."
         )
     require_rows(problem, "Dividing the variance")
-    evidence.require_finite_draws()
+    require_finite(evidence.fit.run.draws.values)
 
 
 def sensitivity(evidence: Evidence) -> Section:

@@ -11,8 +11,8 @@ from bayes_est.arrays import Floats
 
 LARGEST = 1e150
 """Beyond this a square overflows, and with it an sd or an axis."""
-TRIMMED = 0.002
-"""The share of each tail that a curve leaves out, so that one wild draw cannot flatten it."""
+FENCE = 6
+"""A curve ends this many interquartile ranges out, so that a long tail cannot coarsen its grid."""
 MOST_SMOOTHED = 20_000
 
 
@@ -47,12 +47,13 @@ def density(draws: Floats) -> Curve | None:
     kept = kept[:: 1 + kept.size // MOST_SMOOTHED]
     if not kept.size:
         return None
-    first, low, high, last = np.quantile(kept, [TRIMMED, 0.025, 0.975, 1 - TRIMMED])
-    if not low < high:
+    low, left, right, high = np.quantile(kept, [0.025, 0.25, 0.75, 0.975])
+    reach = FENCE * ((right - left) or (high - low))
+    inside = kept[(kept >= left - reach) & (kept <= right + reach)]
+    if not (low < high and varies(inside)):
         return None
     # On a unit range, since a narrow posterior far from zero leaves no room for the grid.
-    unit = (kept[(kept >= first) & (kept <= last)] - first) / (last - first)
-    if not varies(unit):
-        return None
-    x, height, _ = array_stats.kde(unit, grid_len=256, bw="silverman")
-    return Curve(first + x * (last - first), height / (last - first), low, high)
+    first, span = inside.min(), np.ptp(inside)
+    x, height, _ = array_stats.kde((inside - first) / span, grid_len=256, bw="silverman")
+    x, height = np.concatenate([[0], x, [1]]), np.pad(height, 1, mode="edge")
+    return Curve(first + x * span, height * inside.size / kept.size / span, low, high)

@@ -34,7 +34,7 @@ BEYOND_NOISE = 3
 
 @dataclass(frozen=True)
 class Difference:
-    """A material gap, and its parts by cause, all in posterior sds. No parts if there is no mode."""
+    """A material gap, and its parts by cause if there is a mode, all in posterior sds."""
 
     name: str
     gap: float
@@ -105,7 +105,9 @@ def poolings(spreads: tuple[Spread, ...], effects: pd.DataFrame) -> Iterator[Poo
     """The vectors of effects in which the amount of shrinkage alone moves an effect materially."""
     for name, sd_name, rows in effect_vectors(spreads, effects):
         lms, modes = (rows[column] - rows[column].mean() for column in ("lms", "mle"))
-        along = modes * (lms @ modes) / (modes @ modes) if modes.any() else lms
+        # An MLE that pools completely leaves its modes no direction but that of rounding error.
+        complete = modes.abs().max() <= 1e-8 * rows["sd"].max()
+        along = lms if complete else modes * (lms @ modes) / (modes @ modes)
         if ((along - modes).abs() >= MATERIAL * rows["sd"]).any():
             yield Pooling(name, sd_name, lms.std(ddof=0), modes.std(ddof=0))
 

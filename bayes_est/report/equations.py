@@ -58,7 +58,7 @@ def _symbol(name: str, *subscripts: object) -> Markup:
     return _sub(Markup("<var>{}</var>").format(_GREEK.get(name, name)), *subscripts)
 
 
-def _listed(items: Sequence[object]) -> Markup:
+def _listed(items: Sequence[Any]) -> Markup:
     return Markup(", ").join(items)
 
 
@@ -87,7 +87,8 @@ def _response(problem: FormulaProblem) -> Iterator[Equation]:
 def _response_remark(problem: FormulaProblem) -> str:
     design, kind = problem.design, problem.observation.support.kind
     remarks = {
-        f"1 is {design.levels[-1:] and design.levels[-1]}": kind == "binary",
+        f"1 stands for {design.levels[-1:] and design.levels[-1]}": kind == "binary"
+        and design.levels[-1] != "1",
         f"log odds against {design.levels[:1] and design.levels[0]}": kind == "category",
         "censored": problem.observation.censor is not None,
         "each row repeated by its weight": design.weights is not None and problem.has_rows,
@@ -177,15 +178,15 @@ def _priors(problem: FormulaProblem) -> Iterator[Equation]:
     # A matrix of correlations has one prior for all its entries.
     blocks = {at: block for block in layout.correlation_blocks for at in block}
     for at, name in enumerate(layout.names):
-        known = [name] * (at < layout.slots[-1].at.stop)
+        known = [f"for {name}"] * (at < layout.slots[-1].at.stop)
         if at in problem.choices.fixed:
             value = f"{problem.choices.fixed[at]:.15g}"
-            yield Equation(symbols[at], "=", value, "; ".join([*known, "fixed"]))
+            yield Equation(symbols[at], "=", value, ", ".join([*known, "fixed"]))
             continue
         stated = problem.priors[at]
         members = blocks[at] if stated.prior.name == "LKJ" else [at]
         if at == next(each for each in members if each in problem.priors):
             centred = ["at the predictors' means"] * bool(stated.centring)
-            remark = "; ".join([*known, *centred, "default" if stated.default else "given"])
+            remark = ", ".join([*known, *centred, "default" if stated.default else "given"])
             left = _listed([symbols[each] for each in members[:MOST_TERMS]])
             yield Equation(left, "~", str(stated.prior), remark)

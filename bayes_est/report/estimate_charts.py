@@ -7,7 +7,6 @@ prior, in which a posterior is a spike. So these are drawn here, from ArviZ's de
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,11 +28,10 @@ _COLUMNS = ["lms", "lower", "upper", "mle", "mle_lower", "mle_upper"]
 def forest(evidence: Evidence) -> Chart:
     rows = evidence.everything.iloc[evidence.tabled]
     moving = rows[~evidence.fit.problem.constant[evidence.tabled]]
-    if moving.empty:
-        raise BayesEstError("Every parameter of this fit is fixed, so there is nothing to plot.")
+    values = pd.DataFrame(drawable(moving[_COLUMNS].to_numpy()), moving.index, _COLUMNS)
     panels = [
-        Panel(name, partial(_draw_row, *drawable(values)))
-        for name, values in zip(moving.index, moving[_COLUMNS].to_numpy(), strict=True)
+        Panel(name, partial(_draw_row, values.loc[name], *limits))
+        for name, *limits in _axis_limits(values).itertuples()
     ]
     legend = {f"LMS, {evidence.level} posterior interval": BLUE}
     if moving["mle"].notna().any():
@@ -48,7 +46,9 @@ def groups(evidence: Evidence) -> Chart:
         Panel(name, partial(_draw_levels, rows), _levels_note(len(rows)))
         for name, _, rows in effect_vectors(evidence.spreads, evidence.effects)
     ]
-    legend = {f"LMS, {evidence.level} interval": BLUE, "conditional mode at the MLE": ORANGE}
+    legend = {f"LMS, {evidence.level} interval": BLUE}
+    if evidence.effects["mle"].notna().any():
+        legend["conditional mode at the MLE"] = ORANGE
     return Chart("large", panels[:MOST_PANELS], legend)
 
 
@@ -62,24 +62,33 @@ def prior_posterior(evidence: Evidence) -> Chart:
     return Chart("small", panels, {"posterior": BLUE, "prior": ORANGE})
 
 
-def _draw_row(*values: Any) -> None:
-    lms, lower, upper, mle, mle_lower, mle_upper, axes = values
-    if np.isnan(lms + lower + upper):
-        canvas.say(axes, "The draws are not finite")
-        return
+def _axis_limits(values: pd.DataFrame) -> pd.DataFrame:
+    """Each row's own range, or that of all its term's levels where it stays readable in it."""
+    core = values[_COLUMNS[:4]]
+    low, high = core.min(axis=1), core.max(axis=1)
+    span = high - low
     # A nearly flat likelihood has a vast interval, which may not squeeze the posterior to a dot.
-    low, high = np.nanmin([lms, lower, mle]), np.nanmax([lms, upper, mle])
-    span = (high - low) or abs(lms) or 1.0
-    ends = np.clip([mle_lower, mle_upper], low - span, high + span)
-    zero = [0.0] if low - span / 2 < 0 < high + span / 2 else []
-    reach = [low, high, *ends, *zero]
-    for x in zero:
-        axes.axvline(x, color=GREY, linewidth=0.8, linestyle=":")
-    axes.plot([lower, upper], [0.7, 0.7], color=BLUE, linewidth=2, solid_capstyle="butt")
-    axes.plot([mle_lower, mle_upper], [0.3, 0.3], color=ORANGE, solid_capstyle="butt")
-    axes.plot(lms, 0.7, "o", color=BLUE, markersize=5.5)
-    axes.plot(mle, 0.3, "D", color=ORANGE, markersize=4)
-    axes.set(xlim=(np.nanmin(reach) - span / 25, np.nanmax(reach) + span / 25), ylim=(0, 1))
+    low = np.fmin(low, values["mle_lower"].clip(lower=low - span))
+    high = np.fmax(high, values["mle_upper"].clip(upper=high + span))
+    terms = [name.partition("[")[0] for name in values.index]
+    least, most = low.groupby(terms).transform("min"), high.groupby(terms).transform("max")
+    shared = span.groupby(terms).transform("min") > (most - least) / 12
+    return pd.DataFrame({"low": least.where(shared, low), "high": most.where(shared, high)})
+
+
+def _draw_row(row: pd.Series, low: float, high: float, axes: Axes) -> None:
+    if row[_COLUMNS[:3]].isna().any():
+        canvas.say(axes, "The draws overflow or are not numbers")
+        return
+    span = max(high - low, 1e-12 * abs(high)) or 1.0
+    if low - span / 2 < 0 < high + span / 2:
+        axes.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
+        low, high = min(low, 0), max(high, 0)
+    axes.hlines(0.7, row["lower"], row["upper"], color=BLUE, linewidth=2)
+    axes.hlines(0.3, row["mle_lower"], row["mle_upper"], color=ORANGE)
+    axes.plot(row["lms"], 0.7, "o", color=BLUE, markersize=5.5)
+    axes.plot(row["mle"], 0.3, "D", color=ORANGE, markersize=4)
+    axes.set(xlim=(low - span / 25, high + span / 25), ylim=(0, 1))
     canvas.spell_out_ticks(axes)
     canvas.hide_heights(axes)
 
@@ -115,7 +124,8 @@ def _draw_update(prior: Curve | None, posterior: Curve | None, axes: Axes) -> No
     if posterior is None:
         canvas.say(axes, "No density: the draws are\nstuck or not finite")
         return
-    low, high = posterior.x[0], posterior.x[-1]
+    low = max(posterior.x[0], posterior.low - posterior.width / 2)
+    high = min(posterior.x[-1], posterior.high + posterior.width / 2)
     for curve, colour in ((prior, ORANGE), (posterior, BLUE)):
         if curve is not None:
             axes.fill_between(curve.x, curve.height, color=colour, alpha=0.15, linewidth=0)
@@ -127,5 +137,6 @@ def _draw_update(prior: Curve | None, posterior: Curve | None, axes: Axes) -> No
         around = np.clip([low - posterior.width, high + posterior.width], prior.x[0], prior.x[-1])
         low, high = min(low, *around, *bulk), max(high, *around, *bulk)
     axes.set_xlim(low - (high - low) / 30, high + (high - low) / 30)
+    canvas.spell_out_ticks(axes)
     axes.set_ylim(bottom=-0.03 * axes.get_ylim()[1])
     canvas.hide_heights(axes)

@@ -11,7 +11,7 @@ from bayes_est.report import differences as gaps
 from bayes_est.report import estimate_charts
 from bayes_est.report.evidence import Evidence
 from bayes_est.report.parts import Section, Table
-from bayes_est.report.selection import MOST_PANELS, MOST_ROWS
+from bayes_est.report.selection import MOST_PANELS, MOST_ROWS, least_ess
 from bayes_est.views import facts
 from bayes_est.views.facts import counted, some_names
 from bayes_est.views.numbers import at_place, beside
@@ -22,15 +22,13 @@ WEAKLY_LEARNT = 0.5
 
 def estimates(evidence: Evidence) -> Section:
     fit, places = evidence.fit, evidence.tabled
-    cells = facts.estimates_table(fit, places.max() >= len(evidence.summary)).iloc[places]
+    cells = facts.estimates_table(fit, int(places.max()) >= len(evidence.summary)).iloc[places]
     rows = evidence.everything.iloc[places]
     cells["R-hat"] = [at_place(r_hat, -3) for r_hat in rows["r_hat"]]
-    cells["ESS"] = [at_place(ess, 0) for ess in np.minimum(rows["ess_bulk"], rows["ess_tail"])]
-    moving = evidence.summary[evidence.summary["sd"] > 0]
+    cells["ESS"] = [at_place(ess, 0) for ess in least_ess(fit)[places]]
+    moving = evidence.everything[evidence.everything["sd"] > 0]
     if not fit.diagnostics.ok:
         shows = "These numbers are here to help find the fault. Do not report them."
-    elif moving.empty:
-        shows = "Every parameter is fixed."
     else:
         error = (moving["mcse"] / moving["sd"]).max()
         shows = f"No Monte Carlo error exceeds {np.ceil(1000 * error) / 10:g}% of its posterior sd."
@@ -40,7 +38,10 @@ def estimates(evidence: Evidence) -> Section:
         f"{facts.legend(fit)} ESS is how many independent draws the chains are worth."
         + " Shaded rows fail the check of R-hat or ESS." * bool(failing.any()),
         table=Table(["Parameter", *cells.columns], list(cells.itertuples()), 0, list(failing)),
-        notes=evidence.row_notes,
+        notes=[
+            *(f"MLE of {why}." for why in facts.mle_fact(fit.mle).lines[1:]),
+            *evidence.row_notes,
+        ],
     )
 
 
@@ -56,7 +57,7 @@ def forest(evidence: Evidence) -> Section:
         shows = f"The MLE lies outside the posterior interval for {some_names(list(outside))}."
     return Section(
         shows,
-        "Each parameter has an axis of its own, so compare within a row and not between rows. A "
+        "Each row has its own axis, so read the numbers before comparing two rows. A "
         "dotted line marks zero where it is near.",
         chart=chart,
         notes=evidence.row_notes,
@@ -66,7 +67,7 @@ def forest(evidence: Evidence) -> Section:
 def differences(evidence: Evidence) -> Section:
     fit, summary = evidence.fit, evidence.summary
     absent = {n: why for n, why in fit.mle.reasons.items() if np.isnan(summary["mle"][n])}
-    if summary["mle"][~fit.problem.constant[: len(summary)]].isna().all():
+    if absent and summary["mle"][~fit.problem.constant[: len(summary)]].isna().all():
         raise BayesEstError(f"There is no MLE: {'; '.join(dict.fromkeys(absent.values()))}.")
     if not fit.diagnostics.ok:
         raise BayesEstError("The draws cannot be trusted, so a gap may be an error of sampling.")
@@ -103,20 +104,19 @@ def _difference_row(difference: gaps.Difference, summary: pd.DataFrame, state: s
     if not difference.parts:
         unsplit = "The posterior has no single peak at which to tell the two apart."
         return [difference.name, gap, "prior or skew", f"{how} {unsplit}"]
-    causes = [_cause(cause, difference.parts[cause]) for cause in difference.parts]
-    causes = [text for _, text in sorted(causes, reverse=True) if text]
+    parts = sorted(difference.parts.items(), key=lambda item: -abs(item[1]))
+    causes = [_cause(cause, part) for cause, part in parts if abs(part) >= gaps.MATERIAL / 5]
     return [difference.name, gap, " and ".join(difference.causes), " ".join([how, *causes])]
 
 
-def _cause(cause: str, part: float) -> tuple[float, str]:
-    """The size of one part of a gap, and a sentence on it unless it is negligible."""
+def _cause(cause: str, part: float) -> str:
     way, tail, size = *(("up", "right") if part > 0 else ("down", "left")), f"{abs(part):.2f} sd"
     sentences = {
         "prior": f"The priors pull the peak {way} by {size}.",
         "skew": f"The posterior leans to the {tail}, so its mean lies {size} from the peak.",
         "pooling": f"Averaging over the amount of pooling moves it {way} by {size}.",
     }
-    return abs(part), sentences[cause] * (abs(part) >= gaps.MATERIAL / 5)
+    return sentences[cause]
 
 
 def _pooling_row(pooling: gaps.Pooling, summary: pd.DataFrame) -> list[str]:
@@ -138,7 +138,7 @@ def groups(evidence: Evidence) -> Section | None:
     clear = int(((effects["lower"] > 0) | (effects["upper"] < 0)).sum())
     vectors = sum(len(spread.columns) for spread in evidence.spreads)
     return Section(
-        f"The {evidence.level} interval leaves out zero for {clear or 'none':} of the "
+        f"The {evidence.level} interval leaves out zero for {clear or 'none'} of the "
         f"{len(effects):,} group effects.",
         "Each effect is a group's departure from the population. It is pulled towards zero, and "
         "more so where the group has few rows.",

@@ -18,9 +18,9 @@ from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.layout import Spread
 from bayes_est.report import selection
 from bayes_est.report.densities import LARGEST, Curve, density, varies
+from bayes_est.report.predictive import Response, responses
 
 if TYPE_CHECKING:
-    from bayes_est.report.predictive import Response
     from bayes_est.result import Fit
 
 PRIOR_DRAWS = 8000
@@ -81,12 +81,7 @@ class Evidence:
     @cached_property
     def plotted(self) -> Integers:
         """The quantities that get a panel."""
-        places = selection.shown(self.fit, selection.MOST_PANELS, moving=True)
-        if not places.size:
-            raise BayesEstError(
-                "Every parameter of this fit is fixed, so there is nothing to plot."
-            )
-        return places
+        return selection.shown(self.fit, selection.MOST_PANELS, moving=True)
 
     @property
     def row_notes(self) -> list[str]:
@@ -123,25 +118,29 @@ class Evidence:
         with np.errstate(all="ignore"):
             return float(np.nan_to_num(array_stats.bfmi(self.energy)).min())
 
-    def require_finite_draws(self) -> None:
-        """Refuse what would evaluate the model at draws where it has no value."""
-        values = self.fit.run.draws.values
-        if not -LARGEST < values.min() <= values.max() < LARGEST:
-            raise BayesEstError("Some draws overflow or are not numbers. Mend the fit first.")
-
     @cached_property
     def responses(self) -> list[Response]:
-        from bayes_est.report.predictive import responses
-
-        self.require_finite_draws()
+        require_finite(self.fit.run.draws.values)
         return responses(self.fit)
 
     @cached_property
     def loo(self) -> Any:
-        self.require_finite_draws()
-        return cross_validate(self.fit)
+        require_finite(self.fit.run.draws.values)
+        result = cross_validate(self.fit)
+        require_finite(np.array([result.elpd, result.se]))
+        return result
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
-        self.require_finite_draws()
-        return self.fit.sensitivity()
+        require_finite(self.fit.run.draws.values)
+        table = self.fit.sensitivity()
+        require_finite(table["prior"].to_numpy())
+        return table
+
+
+def require_finite(values: Floats) -> None:
+    """Refuse to go on from draws, or from figures made of them, that are not usable numbers."""
+    if not -LARGEST < np.min(values) <= np.max(values) < LARGEST:
+        raise BayesEstError(
+            "At some draws the model overflows or has no value. Mend the fit first."
+        )

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from bayes_est.errors import unknown_name
 from bayes_est.report import chain_charts, check_charts, estimate_charts
-from bayes_est.report.canvas import Chart, figure_of
+from bayes_est.report.canvas import Chart, figure_of, quiet
 from bayes_est.report.evidence import Evidence
 
 if TYPE_CHECKING:
@@ -57,4 +57,5 @@ def plot(fit: Fit, kind: str) -> Figure:
     """
     if not isinstance(kind, str) or kind not in KINDS:
         raise unknown_name("kind of plot", kind, KINDS)
-    return figure_of(KINDS[kind](Evidence(fit)))
+    with quiet():
+        return figure_of(KINDS[kind](Evidence(fit)))

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from bayes_est.errors import BayesEstError
 from bayes_est.report import chain_sections, check_sections, estimate_sections, model_sections
-from bayes_est.report.canvas import picture
+from bayes_est.report.canvas import picture, quiet
 from bayes_est.report.evidence import Evidence
 from bayes_est.report.parts import Section
 from bayes_est.storage.atomic import check_writable, replacing
@@ -66,7 +66,7 @@ def write_report(fit: Fit, path: str | PathLike[str]) -> Path:
     True
     """
     check_writable(path)
-    with one_blas_thread():
+    with one_blas_thread(), quiet():
         page = _render(Evidence(fit))
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")

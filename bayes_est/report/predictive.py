@@ -140,12 +140,18 @@ def _trends(response: Response) -> Iterator[tuple[str, Statistic]]:
     fitted, x = response.fitted, _standardised(response.fitted)
     bend = x**2 - 1 - np.mean(x**3) * x
 
+    def residuals(y: Floats) -> Floats:
+        # Shrinkage gives the observed residuals a slope, which is no fault, so it is taken out.
+        return y - fitted - np.mean((y - fitted) * x, axis=1, keepdims=True) * x
+
     def correlation(values: Floats, other: Floats) -> Floats:
         return np.mean(_standardised(values) * _standardised(other), axis=1)
 
-    yield "curvature of residuals", lambda y: correlation(y - fitted, bend)
+    # Predictions in two clumps can show no curve.
+    if bend.std() > 0.5:
+        yield "curvature of residuals", lambda y: correlation(residuals(y), bend)
     if not response.levels:
-        yield "fanning of residuals", lambda y: correlation(np.abs(y - fitted), x)
+        yield "fanning of residuals", lambda y: correlation(np.abs(residuals(y)), x)
 
 
 def _standardised(values: Floats) -> Floats:

@@ -16,12 +16,17 @@ MOST_ROWS = 40
 MOST_PANELS = 12
 
 
+def least_ess(fit: Fit) -> Floats:
+    """For each quantity, the effective sample size that the verdict rests on."""
+    raw = fit.run.estimates.raw
+    return np.minimum.reduce([raw.ess_bulk, raw.ess_tail, raw.ess_far_tail])
+
+
 def badness(fit: Fit) -> Floats:
     """For each quantity, its worst check as a multiple of the limit: above 1 is a failure."""
     raw = fit.run.estimates.raw
     with np.errstate(all="ignore"):
-        ess = np.minimum(raw.ess_bulk, raw.ess_tail)
-        worst = np.maximum((raw.r_hat - 1) / (MOST_R_HAT - 1), LEAST_ESS / ess)
+        worst = np.maximum((raw.r_hat - 1) / (MOST_R_HAT - 1), LEAST_ESS / least_ess(fit))
     return np.where(fit.problem.constant, 0.0, np.where(np.isnan(worst), np.inf, worst))
 
 
@@ -29,7 +34,8 @@ def shown(fit: Fit, most: int, *, moving: bool) -> Integers:
     """The positions of at most `most` quantities, in the model's order.
 
     First come those that head a finding, then the rest that a finding names, then the worst
-    sampled. A group effect is shown only if it is at fault. `moving` leaves constants out.
+    sampled. A group effect is shown only if it is at fault, or if nothing else was sampled.
+    `moving` leaves constants out.
     """
     problem, bad = fit.problem, badness(fit)
     places = {name: at for at, name in enumerate(problem.names)}
@@ -39,7 +45,8 @@ def shown(fit: Fit, most: int, *, moving: bool) -> Integers:
         named[concerned] = np.maximum(named[concerned], 1)
         named[concerned[:1]] = 2
     main = np.arange(len(places)) < len(places) - problem.effects
-    wanted = (main | (bad > 1) | (named > 0)) & ~(problem.constant & moving)
+    wanted = main | (bad > 1) | (named > 0) | problem.constant[main].all()
+    wanted &= ~(problem.constant & moving)
     order = np.lexsort((-bad, ~main, -named))
     return np.sort(order[wanted[order]][:most])
 
