@@ -1,5 +1,6 @@
 """The MAP estimate: the posterior's mode on the scale of the reported parameters."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,12 @@ from bayes_est.problem.standardise import in_angles, marginal_likelihood
 from bayes_est.problem.target import Density
 
 TOLERANCE = 1e-13
+KINKED = {"Laplace", "AsymmetricLaplace", "Triangular"}
+WIDE_TOLERANCE, KINK_TOLERANCE = 1e-2, 1e-10
+REACH = 3.0
+"""How many standard errors, in each direction, a search among kinks begins with."""
+MOST_CUTS = 300_000
+"""In d dimensions the search takes about 40 d² cuts, so this serves up to some 80 parameters."""
 AT_END = 1e-3
 """A parameter that runs to within this share of its first distance from a bound has met it."""
 
@@ -55,7 +62,35 @@ def _search(problem: FormulaProblem) -> Optimum:
         f = partial(Probe(stack, problem.layout.size).through, likelihood)
     else:
         f = stack(problem.table.density(coordinates.shift))
-    return maximise(f, start, steps, tolerance=TOLERANCE)
+    best = maximise(f, start, steps, tolerance=TOLERANCE)
+    has_kinks = problem.family.rounded is not None or any(t.prior.name in KINKED for t in terms)
+    return _on_kinks(f, best) if has_kinks else best
+
+
+def _on_kinks(f: Objective, rough: Optimum) -> Optimum:
+    """Newton's method stalls on a kink, so it only measures the top's shape, over a wide step.
+
+    The ellipsoid method then finds the top. It needs no curvature: each gradient rules out half of
+    the region that is left, and bounds the gain that is still to be had.
+    """
+    best = maximise(f, rough.x, rough.basis, tolerance=WIDE_TOLERANCE, width=1.0)
+    size = len(best.x)
+    if not best.converged or best.flat.size or not size:
+        return best
+    x, axes = best.x, REACH * np.sqrt(size) * best.root
+    growth = size / np.sqrt(size**2 - 1) if size > 1 else 1.0
+    for _ in range(MOST_CUTS):
+        value, gradient = f(x)
+        if value > best.value:
+            best = replace(best, x=x, value=value)
+        # Where there is no density, the cut turns back towards the best point.
+        uphill = axes.T @ gradient if np.isfinite(value) else np.linalg.solve(axes, best.x - x)
+        if not (gain := np.linalg.norm(uphill)) > KINK_TOLERANCE:
+            return best
+        step = axes @ uphill / gain
+        x = x + step / (size + 1)
+        axes = growth * axes + np.outer((size / (size + 1) - growth) * step, uphill / gain)
+    return replace(best, converged=False)
 
 
 def _reported_terms(problem: FormulaProblem) -> list[PriorTerm]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.linalg import cholesky
 
 from bayes_est.arrays import Floats, Integers
 from bayes_est.data.records import Design
@@ -62,7 +64,7 @@ def linear_estimator(problem: FormulaProblem, total: float, seed: int) -> Linear
 
 def _distinct_rows(design: Design) -> tuple[Integers, Integers]:
     """Each row's kind, and the first row of each kind."""
-    parts = [design.trials, design.se, np.zeros(len(design.y))]
+    parts: list[Any] = [design.trials, design.se, np.zeros(len(design.y))]
     for predictor in design.predictors:
         parts += [predictor.matrix, predictor.offset]
         parts += [part for term in predictor.groups for part in (term.codes, term.values)]
@@ -129,9 +131,9 @@ def _linear(rows: PriorRows) -> Factors:
 def _group_factors(rows: PriorRows) -> tuple[sparse.csr_array, sparse.csr_array]:
     """How the rows and the effects depend on uncorrelated effects of unit variance."""
     layout, design, outputs = rows.problem.layout, rows.design, rows.outputs
-    places, count, columns, roots = np.arange(layout.size), len(design.y), [], []
+    places, count, columns, roots = range(layout.size), len(design.y), [], []
     for spread in layout.spreads:
-        root = np.linalg.cholesky(rows.covariance(places[spread.sds], places[spread.partials]))
+        root = cholesky(rows.covariance(places[spread.sds], places[spread.partials]), lower=True)
         roots.append(sparse.kron(root, sparse.eye_array(len(spread.levels))))
         slot = layout.slots[spread.slot]
         term = design.predictors[slot.source].groups[spread.term]

@@ -75,9 +75,10 @@ class PriorRows:
         """The expected covariance matrix, from independent sds and correlations."""
         mean, variance = self.prior_moments
         matrix = np.zeros((len(sds), len(sds)))
-        matrix[np.tril_indices(len(sds), -1)] = mean[correlations]
+        matrix[np.tril_indices(len(sds), -1)] = mean[list(correlations)]
         matrix += matrix.T + np.eye(len(sds))
-        return matrix * np.outer(mean[sds], mean[sds]) + np.diag(variance[sds])
+        own = list(sds)
+        return matrix * np.outer(mean[own], mean[own]) + np.diag(variance[own])
 
     def conditional_means(
         self, design: Design, etas: list[Floats], scalars: list[Floats]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayes_est.data.columns import Categories, Column, Places, Request, Table
+from bayes_est.data.columns import Categories, Column, Places, Request, Table, gaps
 from bayes_est.data.headers import Wanted
 from bayes_est.data.learn import learn_encoding
 from bayes_est.data.records import Design
@@ -63,13 +63,13 @@ def _placeholder(
     if not specification.has_levels:
         return np.linspace(1.0, 2.0, count)
     if given is not None and specification.response != "binary":
-        present = given.codes[given.codes >= 0] if isinstance(given, Categories) else given
-        cycle = np.resize(np.unique(present[~np.isnan(present)]), count)
-        return replace(given, codes=cycle) if isinstance(given, Categories) else cycle
+        if isinstance(given, Categories):
+            return replace(given, codes=np.resize(np.unique(given.codes[~gaps(given)]), count))
+        return np.resize(np.unique(given[~gaps(given)]), count)
     if request.levels:
         return Categories(np.arange(count) % len(request.levels), request.levels, ordered=True)
     if specification.response == "binary":
-        return np.arange(count) % 2.0
+        return np.resize([0.0, 1.0], count)
     raise BayesEstError(
         f"The levels of the response {name!r} are unknown. Include it in data, or state them in "
         f"the formula, as in C({name}, levels=['low', 'mid', 'high'])."

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 2000
 QUANTILES = {"5%": 0.05, "50%": 0.5, "95%": 0.95}
-STATISTICS = {"mean": np.mean, "sd": np.std, "min": np.min, "max": np.max}
+STATISTICS: dict[str, Any] = {"mean": np.mean, "sd": np.std, "min": np.min, "max": np.max}
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -20,8 +20,8 @@ CHAINS = 2
 
 def study_settings(seed: int | None, cores: int | None, **options: Any) -> Settings:
     """The settings of a whole study, checked. `cores` counts its processes."""
-    seeded = {} if seed is None else {"seed": seed}
-    return Settings(chains=CHAINS, cores=cores, **seeded, **options)
+    options |= {} if seed is None else {"seed": seed}
+    return Settings(chains=CHAINS, cores=cores, **options)
 
 
 def stream(settings: Settings, *place: int) -> np.random.Generator:

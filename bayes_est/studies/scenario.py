@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayes_est.after.rows import take_predictor
 from bayes_est.arrays import Floats, Integers
 from bayes_est.data.design import specify
-from bayes_est.data.records import Design, GroupTerm, Predictor
+from bayes_est.data.records import Design, GroupTerm
 from bayes_est.declare.family import Family
 from bayes_est.declare.links import REAL
 from bayes_est.declare.support import find_support
@@ -123,15 +124,10 @@ def take_rows(design: Design, rows: Integers) -> Design:
     def some(column: Any) -> Any:
         return None if column is None else column[rows]
 
-    def part(whole: Predictor) -> Predictor:
-        groups = tuple(replace(t, codes=t.codes[rows], values=t.values[rows]) for t in whole.groups)
-        matrix = np.asfortranarray(whole.matrix[rows])
-        return replace(whole, matrix=matrix, offset=some(whole.offset), groups=groups)
-
     columns = ("y", "weights", "trials", "se", "event", "rows")
     return replace(
         design,
-        predictors=tuple(map(part, design.predictors)),
+        predictors=tuple(take_predictor(each, rows) for each in design.predictors),
         frame=_numbered(len(rows)),
         lines=None,
         **{name: some(getattr(design, name)) for name in columns},

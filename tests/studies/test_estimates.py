@@ -114,6 +114,29 @@ def test_a_laplace_prior_gives_the_soft_threshold(b):
     assert found == pytest.approx(max(y.mean() - 1 / (4 * b), 0), abs=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_laplace_priors_on_many_slopes_give_the_lasso(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(40, 5)) + rng.normal(size=(40, 1))
+    y = x @ [1, 0, 0.2, 0, -0.5] + rng.normal(size=40)
+    data = dict(zip("abcde", x.T, strict=True)) | {"y": y}
+    priors = {"*": be.Prior("Laplace", mu=0, b=0.1), "sigma": 1}
+    found = posterior_mode(formulate("y ~ 0 + a + b + c + d + e", data, priors=priors))
+    lasso = np.zeros(5)
+    for j in np.tile(np.arange(5), 500):
+        pull = x[:, j] @ (y - x @ lasso + x[:, j] * lasso[j])
+        lasso[j] = np.sign(pull) * max(abs(pull) - 10, 0) / (x[:, j] @ x[:, j])
+    np.testing.assert_allclose(found[:5], lasso, atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [15, 401])
+def test_a_laplace_likelihood_under_flat_priors_gives_least_deviations(rows):
+    x, noise = np.random.default_rng(rows).laplace(size=(2, rows))
+    priors = {"Intercept": be.Prior("Flat"), "x": be.Prior("Flat"), "b": be.Prior("HalfFlat")}
+    problem = formulate("y ~ x", {"x": x, "y": x + noise}, family="laplace", priors=priors)
+    np.testing.assert_allclose(posterior_mode(problem), problem.mle(0.95).table.mle, atol=1e-4)
+
+
 def test_a_mode_on_a_bound_is_that_bound_and_an_unbounded_density_has_none():
     def mode(prior):
         options = {"family": "bernoulli", "link": "identity", "priors": {"Intercept": prior}}
