@@ -126,7 +126,10 @@ class Fit:
         return predict_draws(self, new, new_groups, groups)
 
     def effects(self, column: str) -> pd.DataFrame:
-        """A column's average slope, or its levels' contrasts, on the response's scale."""
+        """A column's average slope, or its levels' contrasts, on the response's scale.
+
+        The average is over the fitted rows. The columns are ``lms mcse sd lower upper mle``.
+        """
         from bayes_est.after.effects import effects
 
         return effects(self, column)
@@ -138,7 +141,11 @@ class Fit:
         return loo(self)
 
     def sensitivity(self) -> pd.DataFrame:
-        """How far each posterior moves when the prior or the likelihood is raised to a power."""
+        """How far each posterior moves when the prior or the likelihood is raised to a power.
+
+        The columns are ArviZ's: ``prior`` and ``likelihood`` measure the movement, of which more
+        than 0.05 counts, and ``diagnosis`` puts the pair into words.
+        """
         from bayes_est.after.sensitivity import sensitivity
 
         return sensitivity(self)

@@ -1,6 +1,7 @@
 """Every example in the README and the manual runs."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -43,3 +44,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)[^)]*\)", re.sub(r"`[^`]*`", "", page.read_text()))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_up_to_date():
+    """Its examples are the docstrings', which pytest runs as doctests."""
+    made = runpy.run_path(str(ROOT / "docs" / "reference.py"))["page"]()
+    assert (ROOT / "docs" / "api.md").read_text() == made, "run ./run python docs/reference.py"

@@ -18,6 +18,7 @@ HEAVY_TAIL = 0.5
 """From this Pareto shape on there is no variance, and so no Monte Carlo error; from 1, no mean."""
 DRAWS_FOR_TAILS = 20_000
 """A tail that looks heavy is judged on this many effective draws: an error of 0.08 in its shape."""
+OVERFLOWING = 1e300
 LEAST_BFMI = 0.3
 MOST_AT_DEPTH = 0.1
 
@@ -57,6 +58,9 @@ def judge(
             findings.append(Finding(code, "error", worst_first(names, failing, need), text, remedy))
             shortfall = max(shortfall, need[worst])
 
+    # Chains on an improper posterior run on until they strike the largest floating-point number.
+    if draws.divergences and (runaway := draws.values.max(axis=(1, 2)) > OVERFLOWING).any():
+        findings.append(improper(worst_first(names, runaway, np.zeros(len(names)))))
     if (undefined := ~defined & ~constant).any():
         findings.append(_undefined(worst_first(names, undefined, np.zeros(len(names)))))
     check(
@@ -134,8 +138,8 @@ def _sampler_findings(draws: Draws) -> list[Finding]:
             "missed part of the posterior."
         )
         remedy = (
-            "In your own model, write group effects as sd * z (non-centred) and remove hard walls. "
-            "Otherwise give firmer priors, or try target_accept=0.999."
+            "Give firmer priors where the data are few, or try target_accept=0.999. If the model "
+            "is your own pm.Model, write group effects as sd * z and remove hard walls."
         )
         findings.append(Finding("divergences", "error", (), message, remedy))
     if (share := np.mean(draws.stats.get("reached_max_treedepth", 0))) > MOST_AT_DEPTH:
