@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bayes_est.cluster.sources import Resources, find_source
+from bayes_est.data.rows import ROLES
 from bayes_est.declare.family import Family
-from bayes_est.errors import BayesEstError, ConvergenceWarning, listing
+from bayes_est.errors import BayesEstError, ConvergenceWarning, listing, unknown_name
 from bayes_est.estimators.likelihood import MLE
 from bayes_est.problem.choices import PriorSpec
 from bayes_est.problem.formula import formulate
@@ -18,6 +19,8 @@ from bayes_est.result import Fit
 from bayes_est.sampling.run import run
 from bayes_est.sampling.settings import Settings, share
 from bayes_est.threads import one_blas_thread
+
+MODEL_OPTIONS = ("family", "link", "priors", *ROLES, "censor", "missing")
 
 
 def fit(
@@ -195,6 +198,9 @@ def as_problem(
     **options: Any,
 ) -> Problem:
     """The problem of a formula or a ``pm.Model``. An option that is None takes its default."""
+    for name in options:
+        if name not in MODEL_OPTIONS:
+            raise unknown_name("option of the model", name, MODEL_OPTIONS)
     given = {name: value for name, value in options.items() if value is not None}
     if initvals is not None and not isinstance(initvals, Mapping):
         raise BayesEstError(f"initvals must be a dict from names to values; got {initvals!r}.")

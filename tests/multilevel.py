@@ -16,8 +16,7 @@ def arguments(name):
     if name not in LME4:
         return _awkward(name)
     case = LME4[name]
-    formula = case["formula"].replace("livch", "C(livch)")
-    return formula, table(case["package"], case["dataset"]), case["options"]
+    return case["formula"], table(case["package"], case["dataset"]), case["options"]
 
 
 def _awkward(name):

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_est.arrays import Floats, Integers
+from bayes_est.data.bands import are_bands
 from bayes_est.data.columns import TRUTH, Categories, Column, Places, Request, level_name, tidy
 from bayes_est.data.expressions import NUMBER
 from bayes_est.errors import BayesEstError
@@ -19,6 +20,8 @@ from bayes_est.errors import BayesEstError
 TEXT_GAPS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", ".", "?"})
 NUMBER_GAPS = TEXT_GAPS | {"na", "n.a.", "none", "nil", "missing", "-", "--", "–", "—", "\\n"}
 """In lower case. Among levels, the further spellings can mean something, as ``none`` does."""
+NA = ("NA", "na")
+"""A level in some columns and a gap in others. ``Na`` is sodium."""
 
 _GAP_CELLS = pa.array(sorted(NUMBER_GAPS))
 _NUMBER = re.compile(rf"[+−-]?(?:{NUMBER}|inf|infinity)", re.IGNORECASE)
@@ -77,14 +80,16 @@ def read_words(column: Categories, source: Source) -> Column:
     if source.request.kind != "category":
         if numeric or (truth and source.request.kind == "number"):
             return column.lookup([_number(word) for word in column.levels], np.nan)
-        if not truth:
+        if not truth and not (source.request.kind == "either" and are_bands(filled)):
             _refuse_near_numbers(column, filled, source)
     names = _level_names(column.levels, filled, source, numeric=numeric, truth=truth)
     levels = sorted(set(names) - {""})
     if numeric:
         # The sort is stable, so long identifiers that share a float stay in order.
         levels.sort(key=lambda level: _number(level) if _NUMBER.fullmatch(level) else np.inf)
-    result = replace(column.renamed(names, levels), ordered=numeric or truth)
+    unnamed = {word for word, name in zip(column.levels, names, strict=True) if not name}
+    na_is_gap = not (numeric or truth or unnamed.isdisjoint(NA))
+    result = replace(column.renamed(names, levels), ordered=numeric or truth, na_is_gap=na_is_gap)
     _refuse_doubtful_levels(result, source)
     return result
 
@@ -115,12 +120,12 @@ def _level_names(
 ) -> list[str]:
     """Each word's level, which is empty for a gap."""
     spellings = NUMBER_GAPS if numeric or truth else TEXT_GAPS
-    # A file has no other way to write a gap, so there NA is a level only among codes such as EU.
-    if source.places.lines is not None and not any(_CODE.fullmatch(word) for word in filled):
-        spellings = spellings | {"na"}
     respelt = {word: word.capitalize() for word in filled} if truth else {}
     if numeric:
         respelt = _numeric_names(filled)
+    # A file has no other way to write a gap, so there NA is a level only among codes such as EU.
+    if source.places.lines is not None and not any(_CODE.fullmatch(word) for word in filled):
+        respelt |= dict.fromkeys(NA, "")
     known = set(source.request.levels)
     return [
         word if word in known else "" if word.lower() in spellings else respelt.get(word, word)

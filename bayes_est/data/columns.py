@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.arrays import Floats, Integers, Mask
+from bayes_est.errors import BayesEstError
 
 TRUTH = ("False", "True")
 FILE_AND_ROW = ["file", "row"]
@@ -28,6 +30,8 @@ class Categories:
     levels: tuple[str, ...]
     ordered: bool
     """Whether the order is meant, as a categorical's is, rather than alphabetical."""
+    na_is_gap: bool = False
+    """Whether the text ``NA`` was read as a gap, where it might have been a level."""
 
     @property
     def is_truth(self) -> bool:
@@ -168,6 +172,18 @@ def level_name(value: object) -> str:
 def tidy(text: str) -> str:
     """Text without the differences that cannot be seen: spacing, and how accents are stored."""
     return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+
+
+@contextmanager
+def valid_text(owner: str) -> Iterator[None]:
+    """Refuse text with a lone surrogate, which no file or frame can hold."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        raise BayesEstError(
+            f"{owner} has {error.object!r}, which is not valid Unicode. Decode the text again with "
+            "its true encoding, or take the character out."
+        ) from None
 
 
 def categories_of(column: Column) -> Categories:

@@ -11,7 +11,8 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.data import limits
-from bayes_est.data.columns import TRUTH, Categories, Table
+from bayes_est.data.cells import NA
+from bayes_est.data.columns import TRUTH, Categories, Column, Table
 from bayes_est.data.encoding import Encoding, response_key
 from bayes_est.data.evaluate import Evaluator
 from bayes_est.data.expressions import Expression, function_name, settings
@@ -69,7 +70,10 @@ def learn_encoding(
         name: column.present() if isinstance(column, Categories) else None
         for name, column in table.columns.items()
     }
-    readings = describe(specification, column_levels, levels)
+    readings = {
+        name: words + _note_on_na(table.columns[name])
+        for name, words in describe(specification, column_levels, levels).items()
+    }
     return Encoding(specification, column_levels, levels, learner.constants, readings)
 
 
@@ -148,6 +152,15 @@ def describe(
     for name, words in _uses(specification, column_levels, levels):
         uses[name][words] = None
     return {name: "; ".join(uses[name]) for name in column_levels}
+
+
+def _note_on_na(column: Column) -> str:
+    """``NA`` among levels can be read in two ways, so the choice is shown."""
+    if not isinstance(column, Categories):
+        return ""
+    if column.na_is_gap:
+        return "; 'NA' is a gap, not a level"
+    return "; 'NA' is a level, not a gap" if set(NA) & set(column.levels) else ""
 
 
 def _uses(

@@ -40,8 +40,14 @@ class PredictorBuilder:
         varying = {each: lay_out(each.terms, values) for x in formulas for each in self._grouped(x)}
         for layout in fixed:
             layout.check_width(limits.DESIGN_COLUMNS, "Columns in the design")
-        for layout in varying.values():
+        for grouped, layout in varying.items():
             layout.check_width(limits.GROUP_COLUMNS, "Effects for each group")
+            limits.check_limit(
+                layout.width * grouped.correlated,
+                limits.CORRELATED_COLUMNS,
+                f"Correlated effects for each {name_of(grouped.by)!r}",
+                "Let fewer terms vary, or make them independent with || in place of |.",
+            )
         width = sum(layout.width for layout in (*fixed, *varying.values()))
         limits.check_memory(len(self.evaluator.table), width)
         parameters = [None, *(formula.left[0].label for formula in formulas[1:])]

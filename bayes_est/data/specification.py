@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from bayes_est.data import limits
 from bayes_est.data.algebra import Product
-from bayes_est.data.columns import Request
+from bayes_est.data.columns import Request, valid_text
 from bayes_est.data.evaluate import stated_levels
 from bayes_est.data.expressions import Expression, column_of
 from bayes_est.data.formula import Formula, parse_formula
@@ -38,6 +39,9 @@ class Specification:
                     f"{role} must be the name of a column, not {type(column).__name__}. "
                     "Add the values to the table."
                 )
+        with valid_text("The model"):
+            for text in (*self.formulas, *self.roles.values()):
+                text.encode()
         self._check_responses()
         self._check_parameters()
 
@@ -104,6 +108,7 @@ class Specification:
 
     def _check_responses(self) -> None:
         names = [response.label for response in self.responses]
+        limits.check_limit(len(names), limits.RESPONSES, "Responses", "Model fewer at a time.")
         if self.response == "numbers" and len(set(names)) < max(2, len(names)):
             raise BayesEstError(
                 "This family needs two or more different responses, as in 'r + g + b ~ 1', not "

@@ -21,6 +21,7 @@ from bayes_est.data.columns import (
     Request,
     Table,
     level_name,
+    valid_text,
 )
 from bayes_est.data.files import read_file
 from bayes_est.data.headers import Wanted
@@ -119,18 +120,19 @@ def _series(name: str, values: Any) -> Any:
         return values
     if not isinstance(values, list | tuple) and np.ndim(values) != 1:
         raise BayesEstError(f"Column {name!r} must be a list or array with one value for each row.")
-    series = pd.Series(values)
+    with valid_text(f"Column {name!r}"):
+        series = pd.Series(values)
     # pandas makes floats of a list of integers with a gap, and so rounds long identifiers.
     rounded = isinstance(values, list | tuple) and series.dtype.kind == "f" and series.hasnans
     return pd.Series(values, dtype=object) if rounded else series
 
 
 def _column(values: Any, source: Source) -> Column:
-    column = (
-        _from_pandas(values, source)
-        if isinstance(values, pd.Series)
-        else _from_arrow(values, source)
-    )
+    with valid_text(f"Column {source.name!r}"):
+        read = _from_pandas if isinstance(values, pd.Series) else _from_arrow
+        column = read(values, source)
+        for level in column.levels if isinstance(column, Categories) else ():
+            level.encode()
     if not isinstance(column, Categories) and (infinite := np.isinf(column)).any():
         row = int(infinite.argmax())
         raise source.error(row, float(column[row]), ". Correct the value, or make it a gap.")

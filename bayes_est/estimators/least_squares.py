@@ -36,7 +36,7 @@ def least_squares(problem: FormulaProblem, interval: float) -> MLE:
     basis = columns.basis if free.all() else find_basis(columns.x, free)
     coefficients, residual = basis.regress(columns.y - columns.x @ value[:width, None])
     count, rank = columns.count, int(basis.kept.sum())
-    sd, freedom = columns.without_rounding(residual), count - rank
+    sd, freedom = columns.without_rounding(residual), np.float64(count - rank)
 
     scales = layout.with_role("scale")
     estimated = bool(scales) and scales[0] not in fixed

@@ -28,6 +28,8 @@ ON_BOUNDARY = 1e-3
 """A value within this many standard errors of a boundary lies on it."""
 
 
+# An overflow ends as a search that has not converged, which is reported.
+@np.errstate(all="ignore")
 def marginal_mle(problem: FormulaProblem, interval: float) -> MLE:
     exact = problem.is_normal_linear
     method = "marginal (exact)" if exact else "marginal (Laplace's method)"

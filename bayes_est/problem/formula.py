@@ -23,6 +23,7 @@ from bayes_est.estimators.iterative import iterative
 from bayes_est.estimators.likelihood import MLE
 from bayes_est.estimators.multilevel import marginal_mle
 from bayes_est.models import find_family
+from bayes_est.problem.capacity import check_capacity
 from bayes_est.problem.choices import Choices, PriorSpec, choose
 from bayes_est.problem.columns import summarise, typical_response
 from bayes_est.problem.coordinates import Coordinates, coordinates_for
@@ -228,6 +229,8 @@ def formulate(
 def problem_for(
     design: Design, family: Family, link: str | None, priors: PriorSpec, censor: object
 ) -> FormulaProblem:
-    observation = observe(design, lay_out(design, family, link), censor)
+    layout = lay_out(design, family, link)
+    check_capacity(design, layout)
+    observation = observe(design, layout, censor)
     reporter = reporter_for(design, observation)
     return FormulaProblem(design, observation, choose(priors, design, observation.layout), reporter)

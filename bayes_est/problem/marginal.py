@@ -30,6 +30,8 @@ DIFFERENCE = 1e-3
 """The step, in a predictor's own units, of the differences that give the rows' curvature."""
 SETTLED = 1e-8
 NEWTON_STEPS = 60
+HALVINGS = 60
+"""Of all the steps of one search together. One that needs more is lost in rounding."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ class Marginal:
         if not np.isfinite(local.value + local.first.sum()):
             b = np.zeros(len(b))
             local = self._local(change, fixed, z, b)
-        last = np.inf
+        last, spare = np.inf, HALVINGS
         for _ in range(NEWTON_STEPS):
             cholesky = guide = self._factorise(z, self.curvature(local))
             if not np.isfinite(cholesky.half_log_determinant):
@@ -146,10 +148,13 @@ class Marginal:
                 self._mode = b
                 return (local, cholesky) if guide is cholesky else None
             last = distance
-            for share in 0.5 ** np.arange(30):
+            for used, share in enumerate(0.5 ** np.arange(spare + 1)):
                 trial = self._local(change, fixed, z, b + share * step)
                 if trial.value >= local.value - 1e-10 * (1 + abs(local.value)):
+                    spare -= used
                     break
+            else:
+                return None
             b, local = b + share * step, trial
         return None
 

@@ -2,36 +2,99 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayes_est.arrays import Floats
+from bayes_est.data.records import GroupTerm
 from bayes_est.errors import BayesEstError
+from bayes_est.problem.columns import typical_response
+from bayes_est.problem.factor import DEPENDENT, ROUNDING, upper_factor
+from bayes_est.problem.rows import project
 
 if TYPE_CHECKING:
     from bayes_est.problem.formula import FormulaProblem
 
+DENSE_WORK = 1e8
+"""The most rows × columns² for which further groupings are written out as columns."""
+
 
 def refuse_exact_fit(problem: FormulaProblem) -> None:
     """With r residual degrees of freedom and no residual, the likelihood grows as sigma⁻ʳ."""
-    layout, units, columns = problem.layout, problem.units, problem.units.columns[0]
-    if not units.is_linear(layout.slots[0]) and np.any(columns.without_rounding(columns.y[1:])):
-        return
-    freedom = columns.count - columns.basis.kept.sum()
-    for scalar in layout.scalars:
+    columns = problem.units.columns[0]
+    for scalar in problem.layout.scalars:
         stated = problem.priors.get(scalar.at)
-        if scalar.parameter.role != "scale" or stated is None or not columns.scales:
+        if scalar.parameter.role != "scale" or stated is None:
             continue
-        if columns.scales[scalar.element].residual > 0 or problem.observation.censor:
+        if not columns.scales or problem.observation.censor:
             continue
+        freedom = _exact_freedom(problem, scalar.element)
         # One row fits exactly too. Its posterior is proper, but it gives a default prior no scale.
         if freedom < 1 and not (stated.default and columns.count < 2):
             continue
         near, nearer = stated.prior.log_density(np.array([1e-50, 1e-100]))
         if np.isfinite(nearer) and (near - nearer) / np.log(1e50) <= max(freedom, 1) - 1 + 1e-9:
             response = problem.design.responses[scalar.element]
+            within = " within each group" if problem.design.predictors[0].groups else ""
             raise BayesEstError(
-                f"The model fits {response!r} exactly, or {response!r} is constant, so the "
+                f"The model fits {response!r} exactly, or {response!r} is constant{within}, so the "
                 f"posterior of {scalar.name!r} is improper. be.mle gives the coefficients. To "
                 f"sample, fix it at the measurement error, as in priors={{{scalar.name!r}: 0.1}}."
             )
+
+
+def _exact_freedom(problem: FormulaProblem, element: int) -> float:
+    """The residual degrees of freedom of one response if it is fitted exactly, and else 0."""
+    units, columns = problem.units, problem.units.columns[0]
+    linear = units.is_linear(problem.layout.slots[0])
+    if not linear and np.any(columns.without_rounding(columns.y[1:])):
+        return 0
+    if columns.scales[element].residual == 0:
+        return columns.count - columns.basis.kept.sum()
+    predictor = problem.design.predictors[0]
+    y = typical_response(problem.design, problem.observation)[:, element]
+    for group in dict.fromkeys(term.group for term in predictor.groups):
+        own = [term for term in predictor.groups if term.group == group]
+        others = [term for term in predictor.groups if term.group != group]
+        rank = _rank_if_exact(y, np.column_stack([predictor.matrix, *_written_out(others)]), own)
+        if rank is not None:
+            return columns.count - rank
+    return 0
+
+
+def _written_out(terms: Sequence[GroupTerm]) -> list[Floats]:
+    """A column for each effect, or none where that would take long."""
+    width = sum(len(term.columns) * len(term.levels) for term in terms)
+    return [
+        column[:, None] * (term.codes[:, None] == np.arange(len(term.levels)))
+        for term in terms
+        if len(term.codes) * width**2 <= DENSE_WORK
+        for column in term.values.T
+    ]
+
+
+def _rank_if_exact(y: Floats, x: Floats, terms: Sequence[GroupTerm]) -> int | None:
+    """The rank of x together with one grouping's effects, if they span y."""
+    codes, groups = terms[0].codes, len(terms[0].levels)
+    work = np.vstack([*(term.values.T for term in terms), x.T, y])
+    size = np.linalg.norm(work, axis=1, keepdims=True)
+    work /= np.where(size > 0, size, 1.0)
+    width, rank = len(work) - x.shape[1] - 1, 0
+    whole = [np.bincount(codes, column**2, groups) for column in work[:width]]
+    for k in range(width):
+        independent = np.bincount(codes, work[k] ** 2, groups) > DEPENDENT**2 * whole[k]
+        work[k] *= independent[codes]
+        rank += int(independent.sum())
+        # A group's sum is rounded as many times as it has rows. A second pass takes that out.
+        column = work[k].copy()
+        project(work, k, codes, groups)
+        if np.linalg.norm(work[-1]) < DEPENDENT:
+            work[k] = column
+            project(work, k, codes, groups)
+    factor = upper_factor(work[width:].T)
+    directions, lengths, _ = np.linalg.svd(factor[:, :-1])
+    within = int(np.sum(lengths > DEPENDENT))
+    residual = np.linalg.norm(directions[:, within:].T @ factor[:, -1])
+    return rank + within if residual <= 2 * ROUNDING else None

@@ -70,6 +70,8 @@ def in_angles(problem: FormulaProblem, values: Floats) -> Floats:
     return change
 
 
+# Where the likelihood overflows, so does the chart, and the search that follows refuses it.
+@np.errstate(all="ignore")
 def multilevel_chart(problem: FormulaProblem, start: Floats) -> tuple[Chart, list[Floats]]:
     """The chart that is fitted at the heaviest marginal mode, and each mode's place in it."""
     coordinates, size, marginal = problem.coordinates, problem.layout.size, problem.marginal()

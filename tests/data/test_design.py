@@ -238,3 +238,21 @@ def test_timestamps_keep_every_digit():
 def test_refused_tables(data, message):
     with pytest.raises(BayesEstError, match=message):
         build_design("y ~ x", data)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [["0", "1", "2", "3+"], ["<1", "1", "2", ">2"], ["0", "1-5", "5-10"], ["1", "2", "3 or more"]],
+)
+def test_bands_of_a_scale_are_levels(levels):
+    design = build_design("y ~ x", {"y": np.arange(3 * len(levels)), "x": levels * 3})
+    assert design.encoding.column_levels["x"] == tuple(sorted(levels))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["<5", "7", "12"], ["<5", "5", "6.5"], ["1-2", "1", "2"], ["20+", *map(str, range(20))]],
+)
+def test_a_band_among_measurements_is_a_stray_cell(cells):
+    with pytest.raises(BayesEstError, match="in row 0, which is not a number"):
+        build_design("y ~ x", {"y": np.arange(3 * len(cells)), "x": cells * 3})

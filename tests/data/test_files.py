@@ -194,3 +194,7 @@ def test_unreadable_files(tmp_path, name):
 def test_a_path_is_never_a_url(text_file):
     with pytest.raises(BayesEstError, match="local file"):
         read_table(text_file(CLEAN).as_uri(), ["y"])
+
+
+def test_sodium_is_no_gap(text_file):
+    assert read_table(text_file("ion\nK\nNa\nNA\n"), ["ion"]).ion.isna().tolist() == [0, 0, 1]
