@@ -9,9 +9,10 @@ from bayes_est.arrays import Floats
 from bayes_est.declare.correlation import lkj_marginal
 from bayes_est.engine.prior import PriorTerm, with_prior
 from bayes_est.engine.probe import Probe
+from bayes_est.estimators.kinks import is_kinked
 from bayes_est.estimators.optimise import Optimum, maximise
 from bayes_est.problem.formula import FormulaProblem
-from bayes_est.problem.modes import Objective
+from bayes_est.problem.modes import ROUGHLY, Objective, find_modes, is_regular
 from bayes_est.problem.posterior import starting_point
 from bayes_est.problem.priors import prior_terms
 from bayes_est.problem.standardise import in_angles, marginal_likelihood
@@ -19,7 +20,7 @@ from bayes_est.problem.target import Density
 
 TOLERANCE = 1e-13
 KINKED = {"Laplace", "AsymmetricLaplace", "Triangular"}
-WIDE_TOLERANCE, KINK_TOLERANCE = 1e-2, 1e-10
+KINK_TOLERANCE = 1e-10
 REACH = 3.0
 """How many standard errors, in each direction, a search among kinks begins with."""
 MOST_CUTS = 300_000
@@ -30,13 +31,13 @@ AT_END = 1e-3
 
 def posterior_mode(problem: FormulaProblem) -> Floats:
     """The mode of each reported quantity, with any group effects integrated out; NaN if none."""
-    if problem.layout.spreads and problem.family.rounded is not None:
+    if problem.layout.spreads and is_kinked(problem):
         return np.full(len(problem.reporter.names), np.nan)
     coordinates, reporter = problem.coordinates, problem.reporter
     best = _search(problem)
     if not best.converged:
         return np.full(len(reporter.names), np.nan)
-    probe = Probe(lambda foot: coordinates.stack(foot, False), problem.layout.size)
+    probe = coordinates.probe
     values, slopes = probe(best.x) + coordinates.origin, probe.jacobian(best.x)
     if not best.flat.size:
         return reporter(values[:, None])[:, 0]
@@ -62,8 +63,9 @@ def _search(problem: FormulaProblem) -> Optimum:
         f = partial(Probe(stack, problem.layout.size).through, likelihood)
     else:
         f = stack(problem.table.density(coordinates.shift))
-    best = maximise(f, start, steps, tolerance=TOLERANCE)
-    has_kinks = problem.family.rounded is not None or any(t.prior.name in KINKED for t in terms)
+    highest = max(find_modes(problem, f, start), key=lambda mode: mode.value)
+    best = maximise(f, highest.x if is_regular(highest) else start, steps, tolerance=TOLERANCE)
+    has_kinks = is_kinked(problem) or any(t.prior.name in KINKED for t in terms)
     return _on_kinks(f, best) if has_kinks else best
 
 
@@ -73,9 +75,9 @@ def _on_kinks(f: Objective, rough: Optimum) -> Optimum:
     The ellipsoid method then finds the top. It needs no curvature: each gradient rules out half of
     the region that is left, and bounds the gain that is still to be had.
     """
-    best = maximise(f, rough.x, rough.basis, tolerance=WIDE_TOLERANCE, width=1.0)
+    best = maximise(f, rough.x, rough.basis, tolerance=ROUGHLY, width=1.0)
     size = len(best.x)
-    if not best.converged or best.flat.size or not size:
+    if not is_regular(best) or not size:
         return best
     x, axes = best.x, REACH * np.sqrt(size) * best.root
     growth = size / np.sqrt(size**2 - 1) if size > 1 else 1.0

@@ -137,6 +137,15 @@ def test_a_laplace_likelihood_under_flat_priors_gives_least_deviations(rows):
     np.testing.assert_allclose(posterior_mode(problem), problem.mle(0.95).table.mle, atol=1e-4)
 
 
+def test_the_map_is_the_higher_of_two_modes():
+    y = np.array([99.0, 100.0, 101.0])
+    priors = {"Intercept": be.Prior("StudentT", nu=5, mu=0, sigma=1), "sigma": be.Prior("HalfFlat")}
+    grid = np.linspace(-5, 105, 110_001)
+    profile = stats.t.logpdf(grid, 5) - 1.5 * np.log(y.var() + (grid - y.mean()) ** 2)
+    found = posterior_mode(formulate("y ~ 1", {"y": y}, priors=priors))[0]
+    assert found == pytest.approx(grid[profile.argmax()], abs=1e-3)
+
+
 def test_a_mode_on_a_bound_is_that_bound_and_an_unbounded_density_has_none():
     def mode(prior):
         options = {"family": "bernoulli", "link": "identity", "priors": {"Intercept": prior}}
