@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal
 
 import matplotlib.style
@@ -207,4 +208,7 @@ def spell_out_ticks(axes: Axes) -> None:
     ).tick_values(low, high)
     place = place_of(ticks[1] - ticks[0])
     ticks = [tick for tick in ticks if low <= tick <= high]
-    axes.set_xticks(ticks, [at_place(tick, place).replace("-", "−") for tick in ticks])
+    texts = [at_place(tick, place) for tick in ticks]
+    if any("e" in text for text in texts):
+        texts = [f"{Decimal(text):e}" if float(text) else "0" for text in texts]
+    axes.set_xticks(ticks, [text.replace("-", "−") for text in texts])

@@ -94,8 +94,8 @@ def loo(evidence: Evidence) -> Section:
         )
     return Section(
         f"The expected log predictive density (ELPD) is {beside(result.elpd, result.se)}"
-        f"\N{NBSP}±\N{NBSP}{beside(result.se, result.se)}, with {at_place(result.p, -1)} effective parameters. "
-        f"{influence}",
+        f"\N{NBSP}±\N{NBSP}{beside(result.se, result.se)}, with {at_place(result.p, -1)} "
+        f"effective parameters. {influence}",
         "ELPD scores how well each row is predicted from all the others. It is for comparing "
         "models of the same rows, and higher is better. A row with a high Pareto k moves the "
         "posterior on its own.",

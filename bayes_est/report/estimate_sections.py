@@ -86,11 +86,13 @@ def differences(evidence: Evidence) -> Section:
         )
     elif absent:
         shows = f"Where there is an MLE, the LMS estimate is within {gaps.MATERIAL} sd of it."
+    pooling = " Pooling is the effect of averaging over the group sds, which the MLE holds still."
     return Section(
         shows,
-        "A gap is LMS less MLE, in posterior sds, and is no fault. The prior moves the peak away "
-        "from the MLE; skew moves the mean away from the peak; and pooling is the effect of "
-        "averaging over the group sds, where the MLE takes one value for each.",
+        "A gap is LMS less MLE, in posterior sds, and is no fault. The prior moves the posterior's "
+        "peak away from the MLE, and skew moves its mean away from that peak."
+        + pooling
+        * bool(evidence.spreads),
         table=Table(["Parameter", "Gap", "Reason", "How"], rows[:MOST_ROWS], 2) if rows else None,
         notes=[f"{len(rows) - MOST_ROWS:,} more are not shown."] * (len(rows) > MOST_ROWS),
     )
@@ -113,8 +115,8 @@ def _cause(cause: str, part: float) -> str:
     way, tail, size = *(("up", "right") if part > 0 else ("down", "left")), f"{abs(part):.2f} sd"
     sentences = {
         "prior": f"The priors pull the peak {way} by {size}.",
-        "skew": f"The posterior leans to the {tail}, so its mean lies {size} from the peak.",
-        "pooling": f"Averaging over the amount of pooling moves it {way} by {size}.",
+        "skew": f"The posterior leans to the {tail}, which moves its mean {way} by {size}.",
+        "pooling": f"Averaging over the amount of pooling moves the mean {way} by {size}.",
     }
     return sentences[cause]
 
