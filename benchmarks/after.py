@@ -1,11 +1,11 @@
 """Time and peak memory of what follows a fit, each task in a process of its own.
 
-A task's time leaves out loading the fit. Its memory is the whole process's, imports included.
+A task's time leaves out loading the fit. Its memory is the whole process's, imports included,
+and is read from Linux's /proc.
 """
 
 import argparse
 import json
-import resource
 import sys
 import tempfile
 from collections.abc import Callable
@@ -69,8 +69,8 @@ def serve(task: str, saved: Path) -> None:
     start = perf_counter()
     action()
     seconds = perf_counter() - start
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    # getrusage would give the parent's peak if that were higher.
+    peak = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
     saved.with_suffix(".json").write_text(json.dumps([seconds, peak]))
 
 

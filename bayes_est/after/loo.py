@@ -13,6 +13,7 @@ from arviz_stats.utils import ELPDDataLOO
 from bayes_est.after.pointwise import pointwise
 from bayes_est.after.psis import leave_one_out, tail_length
 from bayes_est.arrays import Floats
+from bayes_est.errors import BayesEstError
 from bayes_est.sampling.progress import Progress
 from bayes_est.sampling.run import Run
 from bayes_est.threads import one_blas_thread
@@ -41,6 +42,11 @@ def loo(fit: Fit) -> ELPDDataLOO:
 def cross_validate(fit: Fit) -> ELPDDataLOO:
     """`loo` without the warning."""
     rows, draws = pointwise(fit, "LOO"), fit.run.draws.values[0].size
+    if (count := int(rows.weights.sum())) < 2:
+        raise BayesEstError(
+            "LOO needs two or more observations, and this likelihood is a single term. Write a "
+            "series or a multivariate variable as one distribution for each observation."
+        )
     length, table = tail_length(draws, _efficiency(fit.run)), np.empty((3, len(rows.weights)))
     with one_blas_thread(), Progress(fit.settings.progress, "LOO", "rows") as progress:
         progress.expect(len(rows.weights))
@@ -49,11 +55,10 @@ def cross_validate(fit: Fit) -> ELPDDataLOO:
             progress.advance(len(loglik))
     elpd, within, shape = table
     good_k = min(1 - 1 / math.log10(draws), 0.7)
-    count = int(rows.weights.sum())
     coords = {"row": rows.labels.to_numpy(), "weight": ("row", rows.weights)}
     return ELPDDataLOO(
         elpd=float(np.sum(rows.weights * elpd)),
-        se=error_of_total(elpd, rows.weights) * math.sqrt(count / max(count - 1, 1)),
+        se=error_of_total(elpd, rows.weights) * math.sqrt(count / (count - 1)),
         p=float(np.sum(rows.weights * (within - elpd))),
         n_samples=draws,
         n_data_points=count,

@@ -110,7 +110,7 @@ def own_responses(
         return np.array([_as_rows(variable, y)[rows] for (y,) in drawn])
     except NotImplementedError as error:
         raise BayesEstError(
-            f"{variable.name!r} cannot be simulated: {error} Give it random= or dist=."
+            f"{variable.name!r} cannot be simulated. Give its distribution random= or dist=."
         ) from error
 
 
@@ -132,7 +132,9 @@ def own_prior_draws(problem: Problem, n: int, rng: np.random.Generator) -> Float
 
 def _has_own_support(model: pm.Model, rv: Tensor) -> bool:
     transform = model.rvs_to_transforms[rv]
-    return transform is None or type(transform) is type(_default_transform(rv.owner.op, rv))
+    if transform is None or not isinstance(rv, pt.TensorVariable):
+        return True
+    return type(transform) is type(_default_transform(rv.owner.op, rv))
 
 
 def _or_nan(op: Any, rng: np.random.Generator, arguments: Sequence[Any], size: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from bayes_est.arrays import Floats
-from bayes_est.estimators.tails import MIN_TAIL, PRIOR_DRAWS, PRIOR_SHAPE
+from bayes_est.estimators.tails import MIN_TAIL, fit_pareto
 
 
 def tail_length(draws: int, efficiency: float) -> int:
@@ -44,15 +44,11 @@ def leave_one_out(loglik: Floats, length: int) -> Floats:
 
 
 def _smooth(excess: Floats) -> tuple[Floats, Floats]:
-    """Zhang and Stephens's shape for each row of ascending excesses, and the fitted quantiles."""
+    """The Pareto shape of each row of ascending excesses, and the fitted quantiles."""
     length = excess.shape[1]
-    points, quartile = 30 + math.isqrt(length), excess[:, (length + 2) // 4 - 1, None]
-    grid = (np.sqrt(points / (np.arange(points) + 0.5)) - 1) / (3 * quartile) - 1 / excess[:, -1:]
-    shapes = np.column_stack([np.log1p(g[:, None] * excess).mean(axis=1) for g in grid.T])
-    weights = special.softmax(length * (np.log(grid / shapes) - shapes), axis=1)
-    ratio = np.vecdot(weights, grid)[:, None]
-    raw = np.log1p(ratio * excess).mean(axis=1, keepdims=True)
-    shape = (length * raw + PRIOR_DRAWS * PRIOR_SHAPE) / (length + PRIOR_DRAWS)
-    shape = np.where(quartile > excess[:, :1], np.where(np.isnan(shape), np.inf, shape), np.nan)
+    quartile = excess[:, (length + 2) // 4 - 1, None]
+    shape, scale = fit_pareto(excess[:, ::-1] / quartile, np.full(len(excess), length))
+    shape = np.where(np.isnan(shape), np.inf, shape)[:, None]
+    shape[quartile <= excess[:, :1]] = np.nan
     reach = -np.log1p(-(np.arange(length) + 0.5) / length)
-    return shape[:, 0], raw / ratio * np.expm1(shape * reach) / shape
+    return shape[:, 0], quartile * scale[:, None] * np.expm1(shape * reach) / shape

@@ -56,7 +56,7 @@ class Points:
 
     def etas(self, predictors: Sequence[Predictor], rows: Selection = slice(None)) -> list[Floats]:
         """Each linear predictor at some rows, (rows, m)."""
-        taken = [_take(predictor, rows) for predictor in predictors]
+        taken = [take_predictor(predictor, rows) for predictor in predictors]
         if not self.unseen:
             return self.layout.predictors(taken, self.parameters, self.effects)
         terms = group_terms(self.layout, taken)
@@ -71,7 +71,7 @@ def group_terms(layout: Layout, predictors: Sequence[Predictor]) -> list[GroupTe
     return [predictors[layout.slots[s.slot].source].groups[s.term] for s in layout.spreads]
 
 
-def _take(predictor: Predictor, rows: Selection) -> Predictor:
+def take_predictor(predictor: Predictor, rows: Selection) -> Predictor:
     groups = (replace(t, codes=t.codes[rows], values=t.values[rows]) for t in predictor.groups)
     offset = None if predictor.offset is None else predictor.offset[rows]
     return replace(predictor, matrix=predictor.matrix[rows], offset=offset, groups=tuple(groups))

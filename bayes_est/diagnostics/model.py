@@ -67,9 +67,8 @@ def _code(problem: Problem, name: str, reason: str) -> str | None:
         return "separation"
     if reason.startswith(NO_FINITE_ESTIMATE):
         return "limit"
-    if reason in (NOT_IDENTIFIED, "not identified by the likelihood"):
-        return "not_identified"
-    return {ALIASED: "collinear", BOUNDARY: "boundary"}.get(reason)
+    codes = {ALIASED: "collinear", NOT_IDENTIFIED: "not_identified", BOUNDARY: "boundary"}
+    return codes.get(reason)
 
 
 def _shapes_the_spread(problem: Problem, name: str) -> bool:

@@ -104,7 +104,9 @@ def test_a_weight_counts_as_that_many_observations():
     ours, theirs = fit.loo(), azs.loo(tree)
     for name in ("elpd", "se", "p", "n_data_points"):
         close(ours[name], theirs[name])
-    close(fit.sensitivity()["likelihood"], azs.psense(tree, group="likelihood").to_array(), 1e-3)
+    close(
+        fit.sensitivity()["likelihood"], azs.psense(tree, group="likelihood").to_dataarray(), 1e-3
+    )
 
 
 def test_an_influential_row_is_warned_of_by_its_label():
@@ -121,6 +123,12 @@ def test_an_own_model_joins_its_observed_variables(own_line, monkeypatch):
     ours = own_line.loo()
     close(ours.elpd_i, azs.loo(tree, True).elpd_i)
     assert list(ours.elpd_i["row"][19:21]) == ["first[19]", "second[0]"]
+
+
+def test_an_own_model_keeps_the_data_that_were_fitted(own_line):
+    before = own_line.loo().elpd
+    pm.set_data({"x": np.zeros(60)}, own_line.pymc_model)
+    assert own_line.loo().elpd == before
 
 
 def test_sensitivity_equals_arviz(own_line):
