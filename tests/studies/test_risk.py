@@ -146,3 +146,14 @@ def test_results_depend_on_the_seed_alone():
 def test_bad_input_is_named(formula, options, message):
     with pytest.raises(be.BayesEstError, match=message):
         risk(formula, **{"replicates": 2} | options)
+
+
+def test_a_cluster_gives_the_local_results():
+    distributed = pytest.importorskip("distributed")
+    options = {"priors": NORMAL_MEAN, "replicates": 20, "seed": 1}
+    local = {"host": "127.0.0.1", "protocol": "tcp", "processes": False, "dashboard_address": None}
+    with distributed.Client(n_workers=1, threads_per_worker=2, **local) as client:
+        table = be.risk("y ~ 1", sizes=5, client=client, **options).table
+        ranks = be.calibrate("y ~ 1", size=5, client=client, **options).ranks
+    assert table.equals(be.risk("y ~ 1", sizes=5, cores=1, **options).table)
+    assert ranks.equals(be.calibrate("y ~ 1", size=5, cores=1, **options).ranks)
