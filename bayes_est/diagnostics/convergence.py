@@ -45,7 +45,7 @@ def judge(
 ) -> Verdict:
     """Apply every check. `precision` is None where the user fixed the number of draws."""
     raw, findings, shortfall = estimates.raw, list(_sampler_findings(draws)), 1.0
-    ess = np.minimum(raw.ess_bulk, np.minimum(raw.ess_tail, raw.ess_far_tail))
+    ess = raw.least_ess
     defined = np.isfinite(raw.r_hat + ess + estimates.mcse)
 
     def check(code: str, need: Floats, message: str, remedy: str, shown: Floats) -> None:

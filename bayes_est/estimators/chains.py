@@ -57,6 +57,11 @@ class ChainStatistics:
     r_hat: Floats
     pareto_k: Floats
 
+    @property
+    def least_ess(self) -> Floats:
+        """The smallest of the three effective sample sizes."""
+        return np.minimum.reduce([self.ess_bulk, self.ess_tail, self.ess_far_tail])
+
 
 def chain_statistics(values: np.ndarray) -> ChainStatistics:
     """Summarise draws and measure how well their chains have mixed.
