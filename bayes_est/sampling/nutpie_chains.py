@@ -6,10 +6,10 @@ makes its draws independent of the number of cores.
 """
 
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import Any
@@ -22,6 +22,7 @@ from bayes_est.engine.probe import no_expansion
 from bayes_est.errors import BayesEstError
 from bayes_est.problem.target import Density
 
+_LOADING = threading.Lock()
 POLL_SECONDS = 0.2
 STATS = {
     "diverging": "diverging",
@@ -45,14 +46,15 @@ class Chain:
     stats: dict[str, Any]
 
 
-@cache
 def _library() -> Any:
     """nutpie's compiled core alone: its package imports ArviZ and matplotlib, a second's work."""
     name = "nutpie._lib"
-    if name not in sys.modules:
-        package: Any = find_spec("nutpie")
-        spec: Any = PathFinder.find_spec(name, package.submodule_search_locations)
-        spec.loader.exec_module(sys.modules.setdefault(name, module_from_spec(spec)))
+    with _LOADING:
+        if name not in sys.modules:
+            package: Any = find_spec("nutpie")
+            spec: Any = PathFinder.find_spec(name, package.submodule_search_locations)
+            spec.loader.exec_module(module := module_from_spec(spec))
+            sys.modules[name] = module
     return sys.modules[name]
 
 
