@@ -50,8 +50,7 @@ def marginal_mle(problem: FormulaProblem, interval: float) -> MLE:
         return mle
     mle.table.iloc[hidden] = np.nan
     reasons = {**mle.reasons, **{layout.names[at]: NOT_IDENTIFIED for at in hidden}}
-    modes = np.empty(layout.effects)
-    modes[marginal.ordering.effects] = marginal.at_mode(signed - problem.units.origin)[0]
+    modes = marginal.effects(signed - problem.units.origin)
     for spread in layout.spreads:
         lost = mle.table["mle"].iloc[spread.sds].isna().to_numpy()
         modes[spread.effects][np.repeat(lost, len(spread.levels))] = np.nan

@@ -88,6 +88,10 @@ class Marginal:
             change, self.rows.predictors(change), self._scaled(factors), self._mode
         )
 
+    def effects(self, change: Floats) -> Floats:
+        """The conditional mode of each effect, in the reported order."""
+        return self.at_mode(change)[0][np.argsort(self.ordering.effects)]
+
     def _scaled(self, factors: list[tuple[Floats, Floats]]) -> Floats:
         parts = zip(self._columns, factors, strict=True)
         return np.vstack([factor.T @ self.ordering.values[own] for own, (factor, _) in parts])

@@ -112,7 +112,4 @@ def _reported_terms(problem: FormulaProblem) -> list[PriorTerm]:
 def conditional_modes(problem: FormulaProblem, reported: Floats) -> Floats:
     """The mode of each group effect, given values of the reported quantities."""
     values = problem.reporter.parameters(reported[:, None])[:, 0]
-    marginal, modes = problem.marginal(), np.empty(problem.effects)
-    change = in_angles(problem, values - problem.coordinates.origin)
-    modes[marginal.ordering.effects] = marginal.at_mode(change)[0]
-    return modes
+    return problem.marginal().effects(in_angles(problem, values - problem.coordinates.origin))

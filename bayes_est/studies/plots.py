@@ -46,7 +46,7 @@ def _chosen(names: Sequence[str] | None, valid: list[str], most: int) -> list[st
 
 
 def risk_figure(risk: Risk, parameters: Sequence[str] | None) -> Figure:
-    table = risk.table.dropna(subset="mse")
+    table = risk.table.dropna(subset="mse").merge(risk.counts[["size", "estimator", "missing"]])
     panels = [
         Panel(
             name,
@@ -72,7 +72,13 @@ def _against_size(table: pd.DataFrame, column: str, label: str, axes: Axes) -> N
         axes.errorbar(
             where, value, bars, color=colour, marker=marker, markersize=3.5, elinewidth=0.8
         )
-    axes.set(xscale="log", yscale="log", xlabel="rows", ylabel=label)
+        # An average over only the data sets that have an estimate can flatter the estimator.
+        if (short := rows.missing > 0).any():
+            axes.plot(
+                where[short], value[short], marker, color=colour, markerfacecolor="white", zorder=3
+            )
+            axes.set_xlabel("rows (hollow: no estimate in some data sets)")
+    axes.set(xscale="log", yscale="log", xlabel=axes.get_xlabel() or "rows", ylabel=label)
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
     axes.xaxis.set_minor_locator(NullLocator())
     low, high = axes.get_ylim()
