@@ -1,0 +1,73 @@
+"""Whatever the formula and the table, the result is a fit or a message."""
+
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+import bayes_est as be
+from tests.properties.generated import odd_model
+
+SHORT_RUN = {"seed": 1, "chains": 2, "draws": 30, "tune": 30}
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_any_model_fits_or_is_refused(seed):
+    formula, table, options = odd_model(np.random.default_rng(seed))
+    with warnings.catch_warnings(action="error"), suppress(be.BayesEstError):
+        warnings.simplefilter("ignore", be.ConvergenceWarning)
+        mle = be.mle(formula, table, **options)
+        assert mle.reason or np.isfinite(mle.table["mle"]).all()
+        fit = be.fit(formula, table, **options, **SHORT_RUN)
+        assert np.isfinite(fit.summary()["lms"]).all() or not fit.diagnostics.ok
+        assert formula in str(fit)
+
+
+def test_an_unknown_option_gets_the_nearest():
+    with pytest.raises(be.BayesEstError, match=r"'weight'\. Did you mean 'weights'"):
+        be.mle("y ~ 1", {"y": [1, 2]}, weight="w")
+
+
+@pytest.mark.parametrize(
+    ("formula", "levels"),
+    [
+        ("y ~ g", ["a", "b\udce9"]),
+        ("y ~ (1 | g)", np.array([1, "b\udce9"], dtype=object)),
+        ("y ~ `g\udce9`", ["a", "b"]),
+    ],
+)
+def test_a_lone_surrogate_is_named(formula, levels):
+    with pytest.raises(be.BayesEstError, match=r"udce9.*not valid Unicode"):
+        be.mle(formula, {"y": [1, 2], "g": levels, "g\udce9": [1, 2]})
+
+
+def test_more_columns_than_rows():
+    mle = be.mle("y ~ a + b + c", {"y": [1, 3], "a": [0, 1], "b": [2, 5], "c": [7, 1]})
+    assert mle.table["mle"].iloc[:4].isna().all() and "linearly dependent" in mle.reason
+
+
+@pytest.mark.parametrize("size", [1e-150, 1e150])
+@pytest.mark.parametrize("name", ["x", "y"])
+def test_sizes_beyond_floating_point_are_refused(name, size):
+    table = {"y": np.array([1, 2, 4]), "x": np.array([1, 2, 3])}
+    with pytest.raises(be.BayesEstError, match=f"largest size in '{name}'"):
+        be.fit("y ~ x", table | {name: table[name] * size})
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "message"),
+    [
+        ("y ~ 0", "poisson", "no parameters"),
+        ("many ~ 1", "ordinal", "Levels of 'many'"),
+        ("many ~ 1", "categorical", "Levels of 'many'"),
+        ("y ~ C(many)", "categorical", "Parameters"),
+        ("y ~ (C(some) | many)", "gaussian", "Correlated effects"),
+        (" + ".join(f"I(y + {k})" for k in range(60)) + " ~ 1", "mvnormal", "Responses"),
+    ],
+)
+def test_a_model_too_large_to_finish_is_refused(formula, family, message):
+    rows = np.arange(3000)
+    table = {"y": rows % 11, "some": rows % 37, "many": rows % 400}
+    with pytest.raises(be.BayesEstError, match=message):
+        be.fit(formula, table, family=family)
