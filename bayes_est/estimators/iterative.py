@@ -79,8 +79,8 @@ class Found:
 
 def iterative(problem: FormulaProblem, interval: float) -> MLE:
     search = Search.of(problem)
-    if _fits_exactly(problem):
-        return _exact_fit(search)
+    if fits_exactly(problem):
+        return exact_fit(search)
     coordinates = coordinates_for(problem.units, search.ranges, problem.units.start)
     probe = coordinates.probe
     values, method = _without_newton(problem, search.ranges)
@@ -103,7 +103,7 @@ def _is_simple(problem: FormulaProblem) -> bool:
     return len(problem.design.predictors) == 1 and options == (None, None)
 
 
-def _fits_exactly(problem: FormulaProblem) -> bool:
+def fits_exactly(problem: FormulaProblem) -> bool:
     """Whether a linear predictor meets every response, so that the scale can shrink for ever."""
     units, layout = problem.units, problem.layout
     open_scale = bool(layout.with_role("scale")) and not problem.choices.fixed
@@ -111,13 +111,16 @@ def _fits_exactly(problem: FormulaProblem) -> bool:
     return open_scale and linear and not any(scale.residual for scale in units.columns[0].scales)
 
 
-def _exact_fit(search: Search) -> MLE:
+def exact_fit(search: Search) -> MLE:
+    """The coefficients that meet every response, with no spread left for anything else."""
     layout, names = search.problem.layout, search.problem.reporter.names
     table = np.full((len(COLUMNS), len(names)), np.nan)
     table[0, : layout.size] = search.problem.units.origin
     why = {s.at: EXACT if s.parameter.role == "scale" else NOT_IDENTIFIED for s in layout.scalars}
+    why |= {at: BOUNDARY for s in layout.spreads for at in range(s.sds.start, s.sds.stop)}
+    why |= dict.fromkeys(layout.group_partials, NOT_IDENTIFIED)
     why |= dict.fromkeys(search.aliased, ALIASED)
-    table[0, [at for at in why if why[at] != EXACT]] = np.nan
+    table[0, [at for at in why if why[at] not in (EXACT, BOUNDARY)]] = np.nan
     reasons, free = {names[at]: why[at] for at in sorted(why)}, int(search.ranges.free.sum())
     return MLE(mle_table(names, *table), np.inf, "closed form (an exact fit)", free, reasons)
 

@@ -12,9 +12,9 @@ import pandas as pd
 from bayes_est.arrays import Floats
 from bayes_est.declare.correlation import pairs
 from bayes_est.engine.constrain import Ranges
-from bayes_est.estimators.iterative import Found, Search, tabulate
+from bayes_est.estimators.iterative import Found, Search, exact_fit, fits_exactly, tabulate
 from bayes_est.estimators.kinks import is_kinked
-from bayes_est.estimators.likelihood import BOUNDARY, MLE, NOT_IDENTIFIED, no_mle
+from bayes_est.estimators.likelihood import BOUNDARY, MLE, NOT_CONVERGED, NOT_IDENTIFIED, no_mle
 from bayes_est.problem.coordinates import Coordinates, coordinates_for
 from bayes_est.problem.layout import Layout
 from bayes_est.problem.modes import highest_maximum
@@ -33,6 +33,8 @@ ON_BOUNDARY = 1e-3
 def marginal_mle(problem: FormulaProblem, interval: float) -> MLE:
     exact = problem.is_normal_linear
     method = "marginal (exact)" if exact else "marginal (Laplace's method)"
+    if fits_exactly(problem):
+        return exact_fit(Search.of(problem))
     if is_kinked(problem):
         return no_mle(problem.reporter.names, KINKED, method)
     layout, search, marginal = problem.layout, Search.of(problem), problem.marginal()
@@ -40,6 +42,8 @@ def marginal_mle(problem: FormulaProblem, interval: float) -> MLE:
     probe = coordinates.probe
     f = partial(probe.through, lambda values: marginal(values - coordinates.shift))
     optimum = highest_maximum(problem, f, coordinates, coordinates.start, tolerance=TOLERANCE)
+    if marginal.gave_up:
+        return no_mle(problem.reporter.names, NOT_CONVERGED, method)
 
     signed, jacobian = probe(optimum.x) + coordinates.origin, probe.jacobian(optimum.x)
     values, slopes = _unsigned(layout, signed)
@@ -48,6 +52,8 @@ def marginal_mle(problem: FormulaProblem, interval: float) -> MLE:
     mle = tabulate(search, found, interval)
     if not optimum.converged:
         return mle
+    # A correlation has nowhere to run to: if the search lost it, the likelihood is level there.
+    hidden += [at for at in layout.group_partials if np.isnan(mle.table["mle"].iloc[at])]
     mle.table.iloc[hidden] = np.nan
     reasons = {**mle.reasons, **{layout.names[at]: NOT_IDENTIFIED for at in hidden}}
     modes = marginal.effects(signed - problem.units.origin)

@@ -32,6 +32,9 @@ SETTLED = 1e-8
 NEWTON_STEPS = 60
 HALVINGS = 60
 """Of all the steps of one search together. One that needs more is lost in rounding."""
+MOST_FAILURES = 400
+"""Searches that may fail, each at full cost. A Student-t fit can survive over a hundred; around
+a pole of the likelihood they never end."""
 
 
 @dataclass(frozen=True)
@@ -64,14 +67,20 @@ class Marginal:
         self._stencil = _stencil(DIFFERENCE * np.asarray(units)[self.random])
         widths = np.cumsum([0, *(len(spread.columns) for spread in rows.layout.spreads)])
         self._columns = [slice(*ends) for ends in pairwise(widths)]
-        self._mode = np.zeros(ordering.size)
+        self._mode, self._failures = np.zeros(ordering.size), 0
+
+    @property
+    def gave_up(self) -> bool:
+        """Whether so many searches have failed that every further value is taken as undefined."""
+        return self._failures >= MOST_FAILURES
 
     def __call__(self, change: Floats) -> tuple[float, Floats]:
         with np.errstate(all="ignore"):
             factors = [_factor(spread, change) for spread in self.rows.layout.spreads]
             z = self._scaled(factors)
-            found = self._find_mode(change, z)
+            found = None if self.gave_up else self._find_mode(change, z)
             if found is None:
+                self._failures += 1
                 return -np.inf, np.zeros(len(change))
             local, cholesky = found
             gradient = self._gradient(factors, z, local, cholesky)

@@ -12,6 +12,7 @@ from bayes_est.data.records import GroupTerm
 from bayes_est.errors import BayesEstError
 from bayes_est.problem.columns import typical_response
 from bayes_est.problem.factor import DEPENDENT, ROUNDING, upper_factor
+from bayes_est.problem.layout import Scalar
 from bayes_est.problem.rows import project
 
 if TYPE_CHECKING:
@@ -36,13 +37,18 @@ def refuse_exact_fit(problem: FormulaProblem) -> None:
             continue
         near, nearer = stated.prior.log_density(np.array([1e-50, 1e-100]))
         if np.isfinite(nearer) and (near - nearer) / np.log(1e50) <= max(freedom, 1) - 1 + 1e-9:
-            response = problem.design.responses[scalar.element]
-            within = " within each group" if problem.design.predictors[0].groups else ""
-            raise BayesEstError(
-                f"The model fits {response!r} exactly, or {response!r} is constant{within}, so the "
-                f"posterior of {scalar.name!r} is improper. be.mle gives the coefficients. To "
-                f"sample, fix it at the measurement error, as in priors={{{scalar.name!r}: 0.1}}."
-            )
+            raise _improper(problem, scalar)
+
+
+def _improper(problem: FormulaProblem, scale: Scalar) -> BayesEstError:
+    response, grouped = problem.design.responses[scale.element], problem.design.predictors[0].groups
+    within = " within each group" if grouped else ""
+    other_way = "Check the response and the terms" if grouped else "be.mle gives the coefficients"
+    return BayesEstError(
+        f"The model fits {response!r} exactly, or {response!r} is constant{within}, so the "
+        f"posterior of {scale.name!r} is improper. {other_way}. To sample this model, fix it at "
+        f"the measurement error, as in priors={{{scale.name!r}: 0.1}}."
+    )
 
 
 def _exact_freedom(problem: FormulaProblem, element: int) -> float:
@@ -90,9 +96,8 @@ def _rank_if_exact(y: Floats, x: Floats, terms: Sequence[GroupTerm]) -> int | No
         # A group's sum is rounded as many times as it has rows. A second pass takes that out.
         column = work[k].copy()
         project(work, k, codes, groups)
-        if np.linalg.norm(work[-1]) < DEPENDENT:
-            work[k] = column
-            project(work, k, codes, groups)
+        work[k] = column
+        project(work, k, codes, groups)
     factor = upper_factor(work[width:].T)
     directions, lengths, _ = np.linalg.svd(factor[:, :-1])
     within = int(np.sum(lengths > DEPENDENT))

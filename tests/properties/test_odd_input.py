@@ -42,6 +42,23 @@ def test_a_lone_surrogate_is_named(formula, levels):
         be.mle(formula, {"y": [1, 2], "g": levels, "g\udce9": [1, 2]})
 
 
+def test_a_pole_of_the_marginal_likelihood_is_no_estimate():
+    g = np.arange(12) % 4
+    mle = be.mle("y ~ (1 | g)", {"y": 1 + 0.7 * g, "g": g}, family="gamma")
+    assert np.isnan(mle.table.loc["alpha", "mle"]) and "alpha" in mle.reason
+
+
+def test_an_exact_fit_is_seen_through_the_rounding_of_large_groups():
+    g, x = np.arange(200_000) % 3, np.random.default_rng(0).normal(size=200_000)
+    with pytest.raises(be.BayesEstError, match="improper"):
+        be.fit("y ~ x + (1 | g)", {"y": 50 + 0.7 * g + 0.3 * x, "x": x, "g": g})
+
+
+def test_an_exact_line_keeps_its_mle_beside_a_group_term():
+    mle = be.mle("y ~ x + (1 | g)", {"y": [1, 3, 5, 7], "x": [0, 1, 2, 3], "g": [1, 2, 1, 2]})
+    assert mle.table["mle"].tolist() == pytest.approx([1, 2, 0, 0])
+
+
 def test_more_columns_than_rows():
     mle = be.mle("y ~ a + b + c", {"y": [1, 3], "a": [0, 1], "b": [2, 5], "c": [7, 1]})
     assert mle.table["mle"].iloc[:4].isna().all() and "linearly dependent" in mle.reason
