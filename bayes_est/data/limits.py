@@ -25,7 +25,7 @@ GROUP_COLUMNS = 100
 """Effects for each group in one group term."""
 CORRELATED_COLUMNS = 20
 """The same where they are correlated, since the correlations number half their square."""
-RESPONSES = 40
+RESPONSES = 30
 RESPONSE_LEVELS = 120
 """Every row's density has a term for each level, and for each pair of responses."""
 SINGLE_ROW_LEVELS = 50
@@ -44,7 +44,7 @@ def check_limit(count: float, limit: int, what: str, remedy: str) -> None:
 
 def check_magnitudes(names: Sequence[str], matrix: Floats) -> None:
     """Refuse a column so large or so small that sums of squares would overflow or vanish."""
-    sizes = np.maximum(matrix.max(axis=0), -matrix.min(axis=0))
+    sizes = np.maximum(matrix.max(axis=0, initial=0), -matrix.min(axis=0, initial=0))
     for name, size in zip(names, sizes, strict=True):
         if size > MAGNITUDE or 0 < size < 1 / MAGNITUDE:
             raise BayesEstError(
