@@ -23,10 +23,7 @@ from numba.core.sigutils import normalize_signature
 from numba.core.typing.ctypes_utils import to_ctypes
 
 from bayes_est.kernels import store
-from bayes_est.kernels.machine import BLOCK, ObjectCode, address_of
-
-__all__ = ["BLOCK", "Native", "jit", "native"]
-
+from bayes_est.kernels.machine import ObjectCode, address_of
 
 _HELPER_OPTIONS = {
     "nopython": True,

@@ -10,7 +10,7 @@ from functools import partial
 import llvmlite.binding as llvm
 
 from bayes_est.kernels import library, store
-from bayes_est.kernels.graph import Node, in_order, leaf, number, rebuild
+from bayes_est.kernels.graph import INPUTS, Node, in_order, leaf, number, rebuild
 from bayes_est.kernels.machine import BLOCK, ObjectCode, address_of, target_machine
 from bayes_est.kernels.program import Program
 from bayes_est.kernels.special import FUNCTIONS
@@ -42,8 +42,7 @@ _INTRINSICS = {
     **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint", "sin", "cos")},
     **{"abs": "fabs", "fma": "fmuladd", "arctan": "atan"},
 }
-_INPUTS = ("eta", "scalar", "data")
-OPERATIONS = {*_INSTRUCTIONS, *_INTRINSICS, *FUNCTIONS, *library.ARITY, *_INPUTS, "constant"}
+OPERATIONS = {*_INSTRUCTIONS, *_INTRINSICS, *FUNCTIONS, *library.ARITY, *INPUTS, "constant"}
 """What a program may hold."""
 
 # The mask keeps the last step from touching any row beyond n.
@@ -136,7 +135,7 @@ def _compute(op: str, name: str, args: list[str]) -> list[str]:
 
 def _expanded(program: Program) -> list[Node]:
     """The program's outputs, with its special functions written out."""
-    inputs: dict[str, dict[int, Node]] = {kind: {} for kind in _INPUTS}
+    inputs: dict[str, dict[int, Node]] = {kind: {} for kind in INPUTS}
     for op, position in program.steps:
         if op in inputs:
             inputs[op][position] = leaf(op, position)
@@ -166,6 +165,7 @@ def _assembly(program: Program) -> str:
 
 
 def compile_rows(program: Program) -> ObjectCode:
+    """The loop over rows, as object code for this processor."""
     machine = target_machine()
     declarations = "".join(
         f"declare double @scipy_{name}({'double, ' * arity}i32)\n"

@@ -15,6 +15,7 @@ from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
 
 from bayes_est.arrays import Floats, Tensor
+from bayes_est.kernels.graph import INPUTS
 from bayes_est.kernels.machine import BLOCK, announce
 from bayes_est.kernels.rows import RowKernel
 
@@ -32,8 +33,8 @@ class FallbackKernel(RowKernel):
     """The slow kernel. Its address is that of a callback into Python."""
 
     def __init__(self, row: Tensor, inputs: Mapping[str, Sequence[Tensor]]) -> None:
-        super().__init__(*(len(inputs[kind]) for kind in ("eta", "scalar", "data")))
-        self._inputs = [*inputs["eta"], *inputs["scalar"], *inputs["data"]]
+        super().__init__(*(len(inputs[kind]) for kind in INPUTS))
+        self._inputs = [each for kind in INPUTS for each in inputs[kind]]
         self._row = rewrite_graph(
             row, include=(), custom_rewrite=dfs_rewriter(_check_to_switch), clone=False
         )
@@ -62,7 +63,7 @@ class FallbackKernel(RowKernel):
         return data
 
     def _outputs(self, inputs: Mapping[str, list[Floats]], with_scores: bool) -> list[Floats]:
-        arrays = np.broadcast_arrays(*inputs["eta"], *inputs["scalar"], *inputs["data"])
+        arrays = np.broadcast_arrays(*(each for kind in INPUTS for each in inputs[kind]))
         function = self._function(with_scores)
         with self._lock:
             outputs = function(*(array.flatten() for array in arrays))

@@ -13,6 +13,8 @@ import numpy as np
 
 from bayes_est.kernels.arithmetic import numpy_function
 
+INPUTS = ("eta", "scalar", "data")
+"""The kinds of input: a row's linear predictors, the parameters all rows share, and its data."""
 CONDITIONS = {"less", "less_equal", "equal", "logical_and", "logical_or", "logical_not"}
 _NEVER_NEGATIVE = {"exp", "expit", "erfc", "erfcx"}
 
@@ -127,7 +129,7 @@ def _intern(op: str, args: tuple[Node, ...], value: float = 0.0) -> Node:
 
 
 def leaf(kind: str, position: int) -> Node:
-    """An input: the kind is "eta", "scalar" or "data"."""
+    """An input, by one of the kinds in `INPUTS` and its position among those."""
     return _intern(kind, (), position)
 
 

@@ -50,7 +50,8 @@ class Program:
         outputs: slice = slice(None),
     ) -> list[Any]:
         """Some of the outputs. A value is dropped after its last use, since it may be large."""
-        wanted, values = self.outputs[outputs], dict[int, Any]()
+        wanted = self.outputs[outputs]
+        values: dict[int, Any] = {}
         for position, (op, args) in enumerate(self.steps[: max(wanted, default=-1) + 1]):
             if not isinstance(args, list):
                 values[position] = constant(args) if op == "constant" else inputs[op][args]

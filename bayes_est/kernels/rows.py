@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache, cached_property
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from bayes_est.arrays import Floats, Tensor
 from bayes_est.kernels import store
 from bayes_est.kernels.arithmetic import UnsupportedGraph
 from bayes_est.kernels.derivatives import gradient
-from bayes_est.kernels.graph import Node, equal, leaf, where
+from bayes_est.kernels.graph import INPUTS, Node, equal, leaf, where
 from bayes_est.kernels.program import Program, data_columns
 from bayes_est.lazy import pt
 
@@ -80,7 +81,7 @@ class RowKernel(ABC):
         return logp, scores
 
     def _evaluate(self, *arguments: Sequence[ArrayLike], with_scores: bool) -> list[Floats]:
-        inputs = dict(zip(("eta", "scalar", "data"), map(_floats, arguments), strict=True))
+        inputs = dict(zip(INPUTS, map(_floats, arguments), strict=True))
         with np.errstate(all="ignore"):
             outputs = self._outputs(inputs, with_scores)
         return _full(outputs, [each for kind in inputs.values() for each in kind])
@@ -133,11 +134,17 @@ def _build(build: Build, predictors: int, scalars: int, data: int) -> RowKernel:
 
 @cache
 def declarations_digest() -> str:
-    """A digest of all that a shipped declaration's generated source depends on."""
+    """A digest of all the code that a shipped declaration's stored kernel depends on."""
     packages = [find_spec(f"bayes_est.{name}") for name in ("models", "declare")]
     folders = [Path(spec.origin).parent for spec in packages if spec and spec.origin]
-    libraries = store.versions("pymc", "pytensor", "numpy", "scipy")
-    return store.digest(store.KERNELS_DIGEST, *map(store.source_digest, folders), libraries)
+    problem = Path(__file__).parents[1] / "problem"
+    return store.digest(
+        store.KERNELS_DIGEST,
+        [store.source_digest(folder) for folder in folders],
+        # These two make a row's density out of a family, its links and any censoring.
+        [(problem / name).read_bytes() for name in ("observation.py", "layout.py")],
+        [version(library) for library in ("pymc", "pytensor", "numpy", "scipy")],
+    )
 
 
 def _stored(build: Build, predictors: int, scalars: int, data: int, key: str) -> RowKernel:

@@ -1,11 +1,10 @@
-"""The folder on disk that keeps generated source and machine code between processes."""
+"""The folder on disk that keeps generated programs and machine code between processes."""
 
 import hashlib
 import os
 import tempfile
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -22,12 +21,6 @@ def digest(*parts: object) -> str:
 def source_digest(folder: Path) -> str:
     """A digest of the Python files in a folder, as this process first saw them."""
     return digest(*(path.read_bytes() for path in sorted(folder.glob("*.py"))))
-
-
-@cache
-def versions(*libraries: str) -> tuple[str, ...]:
-    """The installed versions of libraries, found without importing them."""
-    return tuple(version(library) for library in libraries)
 
 
 KERNELS_DIGEST = source_digest(Path(__file__).parent)

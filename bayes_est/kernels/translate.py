@@ -116,7 +116,7 @@ def _scalar_function(scalar_op: Any, dtype: str) -> Callable[..., Node]:
     if name in _LOGICAL_OPS or not getattr(scalar_op, "nfunc_spec", None):
         raise UnsupportedGraph(name)
     function = scalar_op.nfunc_spec[0].rpartition(".")[2]
-    numpy_function(function)
+    numpy_function(function)  # It raises UnsupportedGraph if NumPy and SciPy both lack it.
     return partial(apply, function)
 
 

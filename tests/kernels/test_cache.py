@@ -1,18 +1,20 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numba import carray
 
 from bayes_est.kernels import machine, store
-from bayes_est.kernels.cache import BLOCK, jit, native
+from bayes_est.kernels.cache import jit, native
 from bayes_est.kernels.calls import DENSITY, call_density, call_kernel, int_pointer, pointer
 from bayes_est.kernels.emit import compile_rows
 from bayes_est.kernels.graph import leaf
+from bayes_est.kernels.machine import BLOCK
 from bayes_est.kernels.program import Program
-from bayes_est.kernels.rows import row_kernel
+from bayes_est.kernels.rows import declarations_digest, row_kernel
 from bayes_est.problem.target import Density
 
 HELPER = """
@@ -98,6 +100,19 @@ def test_damaged_code_is_rebuilt(folder, monkeypatch, damage):
     assert load()
     assert load()
     assert len(builds) == 2
+
+
+@pytest.mark.parametrize(
+    "edited",
+    ["models/poisson.py", "declare/links.py", "problem/observation.py", "problem/layout.py"],
+)
+def test_an_edit_to_a_declaration_retires_the_stored_kernels(monkeypatch, edited):
+    monkeypatch.setattr(store, "source_digest", store.source_digest.__wrapped__)
+    digest, read = declarations_digest.__wrapped__, Path.read_bytes
+    before = digest()
+    assert digest() == before
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * path.match(edited))
+    assert digest() != before
 
 
 def test_an_interrupted_write_leaves_the_old_entry(folder, monkeypatch):
