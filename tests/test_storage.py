@@ -224,6 +224,11 @@ def test_a_failed_save_leaves_the_old_file(failure, seen, fit, tmp_path, monkeyp
     assert path.read_text() == "old"
 
 
+def test_the_path_returned_for_a_home_folder_can_be_opened(fit, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert fit.save("~/fit.nc").samefile(tmp_path / "fit.nc")
+
+
 def test_a_link_is_written_through(tmp_path):
     (link := tmp_path / "link").symlink_to(tmp_path / "real")
     with replacing(link) as scratch:

@@ -12,7 +12,6 @@ from bayes_est.cli.paths import check_outputs
 from bayes_est.cli.streams import NOT_OK, SUCCESS, complain, remark, result
 from bayes_est.cluster import connect
 from bayes_est.errors import BayesEstError
-from bayes_est.sampling.settings import Settings
 from bayes_est.views import frames
 from bayes_est.views.characters import visible
 from bayes_est.views.exports import csv_text, fit_record, json_text, many_record, records
@@ -32,15 +31,16 @@ def fit(arguments: Namespace) -> int:
 
 
 def _fit_one(arguments: Namespace, options: Mapping[str, Any]) -> int:
-    fitted, effects = be.fit(arguments.formulas, arguments.file, **options), arguments.group_effects
+    fitted = be.fit(arguments.formulas, arguments.file, **options)
+    effects = arguments.group_effects
     if arguments.format == "table":
         result(fit_text(fitted, group_effects=effects, whole=True))
     else:
         remark(context_text(fitted))
-        is_csv = arguments.format == "csv"
-        result(
-            csv_text(fitted.summary(effects)) if is_csv else json_text(fit_record(fitted, effects))
-        )
+        if arguments.format == "csv":
+            result(csv_text(fitted.summary(effects)))
+        else:
+            result(json_text(fit_record(fitted, effects)))
     for path, write in ((arguments.save, fitted.save), (arguments.report, fitted.report)):
         if path is not None:
             remark(f"Wrote {visible(write(path))}")
@@ -58,7 +58,7 @@ def _fit_many(arguments: Namespace, options: Mapping[str, Any]) -> int:
     elif arguments.format == "csv":
         result(csv_text(summary))
     else:
-        result(frames.groups_text(summary, options.get("interval", Settings.interval)))
+        result(frames.groups_text(summary, fits.interval))
     remark(frames.groups_verdict(fits))
     return SUCCESS if fits.ok else NOT_OK
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 from glob import glob
-from os.path import expanduser, realpath
+from os.path import realpath
 from pathlib import Path
 
 from bayes_est.errors import BayesEstError
+from bayes_est.paths import expand_home
 from bayes_est.storage.atomic import check_writable
 
 
 def check_outputs(source: str, outputs: Iterable[str | None]) -> None:
     """Refuse outputs that cannot be written, or that would replace the input or each other."""
-    pattern = expanduser(source)  # noqa: PTH111 (Path.expanduser raises on "~$book.xlsx")
+    pattern = expand_home(source)
     inputs = {Path(realpath(name)) for name in [pattern, *glob(pattern, recursive=True)]}  # noqa: PTH207
     taken = set()
     for output in (each for each in outputs if each is not None):

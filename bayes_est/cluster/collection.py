@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes_est.cluster.member import Fitted
 from bayes_est.diagnostics.findings import Diagnostics, Finding
+from bayes_est.views.characters import visible
 
 SHOWN_GROUPS = 5
 
@@ -28,6 +29,7 @@ class FitMany:
 
     labels: pd.Index
     outcomes: Sequence[Fitted | str]
+    """For each label, its fit or else the reason that there is none."""
     seeds: Sequence[int]
     seed: int
     unlabelled: int
@@ -98,9 +100,8 @@ class FitMany:
         ):
             if len(frame):
                 lines.append(f"{len(frame):,} {what} (see .{name}):")
-                lines += [
-                    f"  {x!r}: {why}" for x, why in frame["reason"].head(SHOWN_GROUPS).items()
-                ]
+                reasons = frame["reason"].head(SHOWN_GROUPS)
+                lines += [f"  {label!r}: {visible(why)}" for label, why in reasons.items()]
         return "\n".join(lines)
 
     def __repr__(self) -> str:

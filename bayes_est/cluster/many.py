@@ -78,20 +78,20 @@ def fit_many(
     >>> fits.ok, round(fits.summary().lms["Gentoo", "flipper_length_mm"])
     (True, 55)
     """
-    for name in options.keys() - set(_OPTIONS):
-        raise unknown_name("option", name, _OPTIONS)
+    if unknown := [name for name in options if name not in _OPTIONS]:
+        raise unknown_name("option", unknown[0], _OPTIONS)
     given = {name: value for name, value in options.items() if value is not None}
     settings = Settings(**{name: given[name] for name in _SETTINGS if name in given})
     family, missing = find_family(given.get("family", "gaussian")), given.get("missing", "drop")
     roles = {role: given.get(role) for role in ROLES}
     specification = specify(formula, find_support(family.support).kind, **roles)
+    resources = Resources(client, workers, settings.progress)
     with one_blas_thread():
-        groups = split(
-            specification, data, by, missing, Resources(client, workers, settings.progress)
-        )
+        groups = split(specification, data, by, missing, resources)
     quiet = replace(settings, progress=False, cores=settings.cores or 1)
     plan = Plan(groups.encoding, quiet, missing, family, **{x: given.get(x) for x in _MODEL})
-    everywhere = frozenset(plan.check(next(iter(groups.tables.values()))).layout.names)
+    any_table = next(iter(groups.tables.values()))
+    everywhere = frozenset(plan.check(any_table).layout.names)
 
     seeds = [_seed_of(settings.seed, name) for name in groups.names]
     with Progress(settings.progress, "Fitting", "groups") as progress:

@@ -35,6 +35,7 @@ class Fitted:
     summary: pd.DataFrame
     """With the group effects last."""
     effects: int
+    """How many of the summary's rows are group effects."""
     findings: tuple[Finding, ...]
     rows: int
     dropped: int

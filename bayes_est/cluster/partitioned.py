@@ -45,12 +45,12 @@ def formulate_source(
     specification = specify(formulas, find_support(family.support).kind, **roles)
     wanted = wanted_by(specification)
     source = source.only(wanted)
-    if reduced := censor is None and _has_sufficient_statistics(specification, family, link):
+    reduced = censor is None and _has_sufficient_statistics(specification, family, link)
+    if reduced:
         rows = FittedRows(specification, reader_for(source, wanted), missing)
         examples = survey(source, rows)
-        problem_for(
-            examples, family, link, priors, censor
-        )  # Bad options fail before the long pass.
+        # Made only so that a bad option fails before the long pass.
+        problem_for(examples, family, link, priors, censor)
         design = reduce_rows(source, rows, examples)
     else:
         design = design_from(specification, gather(source, wanted, TOO_LARGE), missing)

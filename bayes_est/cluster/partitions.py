@@ -37,7 +37,8 @@ class Partition(Protocol):
     def count(self) -> int:
         """The number of rows, or a bound on it."""
 
-    def batches(self, wanted: Wanted) -> Iterator[RawColumns]: ...
+    def batches(self, wanted: Wanted) -> Iterator[RawColumns]:
+        """The wanted columns, a bounded number of rows at a time."""
 
     def located(self, places: Places) -> Places:
         """The places of some of its rows within the whole table."""
@@ -110,8 +111,10 @@ class FilePartition:
             header, first = file.schema_arrow.names, self.rows.start
             names = {name: header[i] for name, i in wanted.locate(header).items()}
             used = list(dict.fromkeys(names.values()))
-            for batch in file.iter_batches(_batch_rows(wanted), self.row_groups, used, False):
-                places = Places(pd.RangeIndex(first, first := first + len(batch)))
+            step = _batch_rows(wanted)
+            for batch in file.iter_batches(step, self.row_groups, used, use_threads=False):
+                places = Places(pd.RangeIndex(first, first + len(batch)))
+                first += len(batch)
                 yield {name: batch[stored] for name, stored in names.items()}, places
 
     def located(self, places: Places) -> Places:

@@ -134,7 +134,8 @@ def _numeric_columns(source: Source, wanted: Wanted) -> set[str]:
     pending = {name for name, request in wanted.requests.items() if request.kind == "either"}
 
     def judge(batch: RawColumns, _: Partition) -> dict[str, bool] | None:
-        columns = convert({name: batch[0][name] for name in pending}, batch[1], wanted).columns
+        raw, places = batch
+        columns = convert({name: raw[name] for name in pending}, places, wanted).columns
         filled = {name: column for name, column in columns.items() if not gaps(column).all()}
         return {name: isinstance(column, np.ndarray) for name, column in filled.items()} or None
 

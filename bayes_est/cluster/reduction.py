@@ -52,7 +52,8 @@ def _varying(design: Design) -> dict[str, Floats]:
 def _columns(design: Design) -> list[Floats]:
     """The varying columns, the other predictors, any offset, and the responses."""
     predictor = design.predictors[0]
-    fixed = predictor.matrix.T[int(predictor.columns[:1] == (INTERCEPT,)) :]
+    has_intercept = predictor.columns[:1] == (INTERCEPT,)
+    fixed = predictor.matrix.T[1:] if has_intercept else predictor.matrix.T
     offset = [] if predictor.offset is None else [predictor.offset]
     return [*_varying(design).values(), *fixed, *offset, *design.y.T]
 
@@ -80,11 +81,8 @@ def _moments(design: Design, origin: Floats) -> Moments:
 def _stand_in(examples: Design, moments: Moments, origin: Floats) -> Design:
     """Take the columns apart again, in the order of `_columns`."""
     values, codes, weights = moments.stand_ins()
-    columns, ones, predictor = (
-        iter((values + origin).T),
-        np.ones(len(codes)),
-        examples.predictors[0],
-    )
+    columns = iter((values + origin).T)
+    ones, predictor = np.ones(len(codes)), examples.predictors[0]
 
     def stacked(arrays: list[Floats]) -> Floats:
         return np.reshape(arrays, (len(arrays), len(ones))).T

@@ -20,6 +20,7 @@ from bayes_est.data.columns import RawColumns
 from bayes_est.data.files import PARQUET
 from bayes_est.data.headers import Wanted
 from bayes_est.errors import BayesEstError, listing
+from bayes_est.paths import expand_home
 from bayes_est.sampling.progress import Progress
 from bayes_est.threads import one_blas_thread
 
@@ -52,6 +53,7 @@ class Source(ABC):
     """A table in partitions."""
 
     pieces: Sequence[Any]
+    """One for each partition. A Dask DataFrame has none until `only` has chosen its columns."""
     resources: Resources
 
     @abstractmethod
@@ -85,7 +87,7 @@ class Source(ABC):
         )
         with closing(results), Progress(self.resources.progress, "Reading", "parts") as progress:
             progress.expect(len(self.pieces))
-            return pairwise(merge, _counted(results, progress))
+            return pairwise(merge, _with_progress(results, progress))
 
 
 class Files(Source):
@@ -130,7 +132,7 @@ def find_source(data: Any, resources: Resources) -> Source | None:
         return DaskFrame((), resources, data)
     if not isinstance(data, str | os.PathLike) or "://" in str(data):
         return None
-    name = os.path.expanduser(data)  # noqa: PTH111 (Path.expanduser raises on "~$book.xlsx")
+    name = expand_home(data)
     if os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on an overlong name)
         return _large_file(Path(name).absolute(), resources)
     if name and os.path.isdir(name):  # noqa: PTH112
@@ -151,6 +153,7 @@ def pairwise[T](merge: Callable[[T, T], T], items: Iterable[T]) -> T | None:
     stack: list[T] = []
     for count, item in enumerate(items, start=1):
         stack.append(item)
+        # As in binary counting, each trailing zero of the count completes one more pair.
         for _ in range((count & -count).bit_length() - 1):
             stack[-2:] = [merge(*stack[-2:])]
     return reduce(merge, stack) if stack else None
@@ -204,7 +207,7 @@ def _readings[T](partition: Partition, wanted: Wanted, read: Reading[T]) -> Iter
         raise BayesEstError(str(error) if named else f"In {partition.name}: {error}") from None
 
 
-def _counted[T](results: Iterable[T | None], progress: Progress) -> Iterator[T]:
+def _with_progress[T](results: Iterable[T | None], progress: Progress) -> Iterator[T]:
     for result in results:
         progress.advance(1)
         if result is not None:

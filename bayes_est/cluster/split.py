@@ -120,10 +120,12 @@ def _read_groups(
 ) -> tuple[dict[int, Table], dict[int, str], Encoding]:
     """Read the groups together, without those whose own cells are at fault."""
 
+    columns, places = used
+
     def read(chosen: Mapping[int, Integers]) -> tuple[dict[int, Table], Encoding]:
         rows = np.sort(np.concatenate(list(chosen.values())))
-        raw = {name: values.iloc[rows] for name, values in used[0].items()}
-        table = convert(raw, used[1].take(rows), wanted_by(specification))
+        raw = {name: values.iloc[rows] for name, values in columns.items()}
+        table = convert(raw, places.take(rows), wanted_by(specification))
         kept = fitted_rows(table, specification.roles, missing)
         tables = {at: table.take(np.searchsorted(rows, own)) for at, own in chosen.items()}
         return tables, learn_encoding(specification, kept.table)

@@ -88,8 +88,8 @@ def in_batches(
     while done < len(items):
         size = min(workers or cpu_count(), len(items) - done)
         # The lesser of two short timings, since the first item also loads compiled code.
-        each = seconds[-1] if seconds[-1] > START_SECONDS else min(seconds[-2:])
-        saving = each * (len(items) - done) * (1 - 1 / size)
+        per_item = seconds[-1] if seconds[-1] > START_SECONDS else min(seconds[-2:])
+        saving = per_item * (len(items) - done) * (1 - 1 / size)
         if size > 1 and (workers or saving > START_SECONDS):
             yield from _on_cores(_packed((function, shared)), items[done:], size)
             return

@@ -125,6 +125,6 @@ def _truth(problem: FormulaProblem, given: Mapping[str, float]) -> Floats:
         link = find_link(scalar.parameter.link)
         truth[scalar.at] = link.inverse(float(link.forward(truth[scalar.at])) + 0.3)
     reported = dict(zip(layout.names, problem.reporter(truth[:, None])[:, 0], strict=True))
-    for name in given.keys() - reported.keys():
-        raise unknown_name("parameter in truth", name, layout.names)
+    if unknown := [name for name in given if name not in reported]:
+        raise unknown_name("parameter in truth", unknown[0], layout.names)
     return problem.reporter.parameters(np.array(list((reported | dict(given)).values())))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bayes_est.errors import BayesEstError
+from bayes_est.paths import expand_home
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def _scratch(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise BayesEstError(f"path must be the name of a file to write; got {path!r}.")
     try:
-        target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (it may be "~$x")
+        target = Path(os.path.realpath(expand_home(path)))
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             raise OSError("it is read-only" if target.is_file() else "it is a folder or a device")
         scratch = target.with_name(f".bayes-est-{secrets.token_hex(8)}.tmp")

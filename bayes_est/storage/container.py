@@ -18,6 +18,7 @@ import xarray as xr
 
 from bayes_est import __version__
 from bayes_est.errors import BayesEstError
+from bayes_est.paths import expand_home
 from bayes_est.storage.atomic import replacing
 
 FORMAT_VERSION = 1
@@ -65,7 +66,7 @@ def read_contents(path: str | os.PathLike[str]) -> Contents:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise BayesEstError(f"path must be the name of a saved fit; got {path!r}.")
     try:
-        with Path(os.path.expanduser(path)).open("rb") as stream:  # noqa: PTH111 (it may be "~$x")
+        with Path(expand_home(path)).open("rb") as stream:
             _check_version(stream, path)
             stream.seek(0)
             image = stream.read()

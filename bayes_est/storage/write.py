@@ -7,6 +7,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from bayes_est.paths import expand_home
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.labelled import variable_name
 from bayes_est.result import Fit
@@ -31,7 +32,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> Path:
     stats = xr.Dataset({name: (("chain", "draw"), stat) for name, stat in draws.stats.items()})
     stats = stats.assign_coords(chain=posterior.chain, draw=posterior.draw)
     write_contents(Contents(posterior, stats, record, arrays), path)
-    return Path(path)
+    return Path(expand_home(path))
 
 
 def _storable(posterior: xr.Dataset) -> xr.Dataset:

@@ -86,6 +86,18 @@ def test_fits_that_cannot_be_trusted_are_marked(table):
     assert "error" in set(fits.findings.severity)
 
 
+def test_a_control_code_in_a_name_does_not_reach_the_terminal():
+    rng = np.random.default_rng(0)
+    table = {"y": rng.normal(size=40), "x": ["a", "b\x1b[2J"] * 20, "g": ["p"] * 20 + ["q"] * 20}
+    with pytest.warns(be.ConvergenceWarning) as caught:
+        fits = be.fit_many(
+            "y ~ 0 + x", table, by="g", priors={"sigma": 1, "x[a]": 0}, draws=20, seed=1
+        )
+    for text in (str(caught[0].message), repr(fits)):
+        assert "\x1b" not in text
+        assert r"\x1b[2J" in text
+
+
 def test_coefficients_mean_the_same_in_every_group(table):
     lacking = ((table.site == 2) & (table.kind == "a")) | ((table.site == 7) & (table.kind == "c"))
     table = table[~lacking]
