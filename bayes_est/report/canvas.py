@@ -29,6 +29,7 @@ BLUE, ORANGE, RED = "#1f5fa8", "#d9730d", "#c02b2b"
 INK, MUTED, GREY, PALE = "#1c2430", "#4b5565", "#8a94a3", "#8db4e2"
 CHAIN_COLOURS = (BLUE, ORANGE, "#1b9e77", "#a05fb4", "#56b4e9", "#b8a200", "#8c564b", "#e377c2")
 LONGEST_LABEL = 36
+DIMS = ("chain", "draw")
 
 type Shape = Literal["row", "small", "large"]
 
@@ -121,9 +122,13 @@ def _house_style(fonts: Mapping[Any, Any]) -> Iterator[None]:
         yield
 
 
+def _round_ticks(intervals: int) -> MaxNLocator:
+    return MaxNLocator(intervals, steps=[1, 2, 5, 10])
+
+
 def _fill(axes: Axes, panel: Panel) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(_round_ticks(5))
+    axes.yaxis.set_major_locator(_round_ticks(5))
     panel.draw(axes)
 
 
@@ -156,8 +161,8 @@ def _assemble(chart: Chart) -> Figure:
     columns = min(_COLUMNS[chart.shape], len(chart.panels))
     rows = math.ceil(len(chart.panels) / columns)
     width, height = INCHES[chart.shape]
-    beside, above = (2.4, 0.1) if chart.shape == "row" else (0.3, 0.3)
-    size = max(columns * (width + beside), 5.5), rows * (height + above) + 0.4
+    for_labels, for_title = (2.4, 0.1) if chart.shape == "row" else (0.3, 0.3)
+    size = max(columns * (width + for_labels), 5.5), rows * (height + for_title) + 0.4
     figure = Canvas(figsize=size, layout="constrained")
     for number, panel in enumerate(chart.panels, start=1):
         axes = figure.add_subplot(rows, columns, number)
@@ -203,9 +208,8 @@ def spell_out_ticks(axes: Axes) -> None:
     """Write each tick in full, where there is no room for an offset or a power of ten."""
     low, high = axes.get_xlim()
     digits = len(beside(max(abs(low), abs(high)), high - low))
-    ticks = MaxNLocator(
-        6 if digits < 6 else 4 if digits < 10 else 2, steps=[1, 2, 5, 10]
-    ).tick_values(low, high)
+    intervals = 6 if digits < 6 else 4 if digits < 10 else 2
+    ticks = _round_ticks(intervals).tick_values(low, high)
     place = place_of(ticks[1] - ticks[0])
     ticks = [tick for tick in ticks if low <= tick <= high]
     texts = [at_place(tick, place) for tick in ticks]

@@ -16,14 +16,12 @@ from bayes_est.after.rows import evenly
 from bayes_est.arrays import Floats, Mask
 from bayes_est.errors import BayesEstError
 from bayes_est.report import canvas
-from bayes_est.report.canvas import BLUE, CHAIN_COLOURS, ORANGE, RED, Chart, Panel
+from bayes_est.report.canvas import BLUE, CHAIN_COLOURS, DIMS, ORANGE, RED, Chart, Panel
 from bayes_est.report.densities import drawable, varies
 from bayes_est.report.evidence import Evidence
-from bayes_est.report.selection import least_ess
 
 MOST_TRACED, MOST_RANKED = 2000, 4000
 """The draws of all chains in one panel. More would add bytes and nothing to see."""
-DIMS = ("chain", "draw")
 
 
 def rank(evidence: Evidence) -> Chart:
@@ -48,20 +46,23 @@ def _by_parameter(
     evidence: Evidence, draw: Callable[[Floats, Axes], None], legend: dict[str, str]
 ) -> Chart:
     fit = evidence.fit
-    r_hat, ess = fit.run.estimates.raw.r_hat, least_ess(fit)
+    raw = fit.run.estimates.raw
+    r_hat, ess = raw.r_hat, raw.least_ess
     panels = [
         Panel(
             fit.problem.names[at],
             partial(draw, drawable(fit.run.draws.values[at])),
-            f"R-hat {r_hat[at]:.3f}, ESS {ess[at]:,.0f}"
-            if np.isfinite(r_hat[at] + ess[at])
-            else "R-hat undefined",
+            _note(r_hat[at], ess[at]),
         )
         for at in evidence.plotted
     ]
     colours = CHAIN_COLOURS[: fit.settings.chains]
     chains = {f"chain {number}": colour for number, colour in enumerate(colours, start=1)}
     return Chart("small", panels, chains | legend)
+
+
+def _note(r_hat: float, ess: float) -> str:
+    return f"R-hat {r_hat:.3f}, ESS {ess:,.0f}" if np.isfinite(r_hat + ess) else "R-hat undefined"
 
 
 def _thinned(values: Floats, most: int) -> xr.Dataset:

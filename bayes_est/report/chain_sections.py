@@ -8,7 +8,6 @@ from bayes_est.diagnostics.convergence import LEAST_BFMI, LEAST_ESS, MOST_R_HAT
 from bayes_est.report import chain_charts
 from bayes_est.report.evidence import Evidence
 from bayes_est.report.parts import Section
-from bayes_est.report.selection import least_ess
 from bayes_est.views.facts import counted, some_names
 
 
@@ -26,7 +25,7 @@ def rank(evidence: Evidence) -> Section:
         "Each line is how far one chain's ranks stray from an even spread. Chains that agree "
         "wander about zero; one that bows away has seen another part of the posterior. "
         "Dots mark stretches that a test at the 1% level finds unusual, so a few come by chance.",
-        bool(apart),
+        doubtful=bool(apart),
         chart=chart,
         notes=evidence.panel_notes,
     )
@@ -35,7 +34,7 @@ def rank(evidence: Evidence) -> Section:
 def trace(evidence: Evidence) -> Section:
     fit, chart = evidence.fit, chain_charts.trace(evidence)
     divergences = fit.run.draws.divergences
-    ess = np.where(fit.problem.constant, np.inf, least_ess(fit))
+    ess = np.where(fit.problem.constant, np.inf, fit.run.estimates.raw.least_ess)
     least, name = ess.min(), fit.problem.names[ess.argmin()]
     if np.isnan(least):
         worth = f"The draws of {name} are stuck or not finite"
@@ -49,7 +48,7 @@ def trace(evidence: Evidence) -> Section:
         "Each chain's draws in order, thinned to fit. Healthy chains overlap in one even band. "
         "Look for drifts, flat stretches and chains that keep apart; divergences gather where the "
         "sampler could not follow the posterior.",
-        bool(divergences) or not least >= LEAST_ESS,
+        doubtful=bool(divergences) or not least >= LEAST_ESS,
         chart=chart,
         notes=evidence.panel_notes,
     )
@@ -64,6 +63,6 @@ def energy(evidence: Evidence) -> Section:
         f"{least:.2f}, {side} the limit of {LEAST_BFMI}.",
         "The two curves should be about as wide as each other. If one transition's change is much "
         "narrower than the whole range, the chains reach the tails rarely, as in a funnel.",
-        slow,
+        doubtful=slow,
         chart=chain_charts.energy(evidence),
     )

@@ -17,7 +17,7 @@ from bayes_est.after.rows import evenly
 from bayes_est.after.sensitivity import THRESHOLD
 from bayes_est.arrays import Floats
 from bayes_est.report import canvas
-from bayes_est.report.canvas import BLUE, GREY, INK, MUTED, ORANGE, PALE, RED, Chart, Panel
+from bayes_est.report.canvas import BLUE, DIMS, GREY, INK, MUTED, ORANGE, PALE, RED, Chart, Panel
 from bayes_est.report.evidence import Evidence
 from bayes_est.report.predictive import Response, residual_band
 from bayes_est.report.selection import MOST_PANELS
@@ -29,7 +29,6 @@ MOST_COUNTS = 30
 MOST_CALIBRATED = 5
 LONG_TAIL = 12
 """A range of more interquartile ranges than this leaves the bulk of the data too narrow to see."""
-DIMS = ("chain", "draw")
 
 
 def predictive(evidence: Evidence) -> Chart:
@@ -58,7 +57,7 @@ def _panels(response: Response) -> Iterator[Panel]:
     name, levels = response.name, response.levels
     if levels:
         yield Panel(f"{name}: rows at each level", partial(_draw_levels, response))
-        for level in range(len(levels) == 2, min(len(levels), MOST_CALIBRATED)):
+        for level in response.checked_levels(MOST_CALIBRATED):
             if (indicator := response.indicator(level)).has_trend:
                 title = f"{name}: calibration for {levels[level]}"
                 yield Panel(title, partial(_draw_calibration, indicator))
@@ -87,9 +86,8 @@ def _readable(response: Response) -> Response:
     """The response, or its logarithm if it has one and a long tail."""
     least = min(response.observed.min(), response.simulated.min())
     shift = int(response.discrete)
-    if len(response.observed) < FEWEST_CURVED or not (
-        least + shift > 0 and _has_long_tail(response)
-    ):
+    has_log = least + shift > 0
+    if len(response.observed) < FEWEST_CURVED or not (has_log and _has_long_tail(response)):
         return response
     observed, simulated = (np.log10(y + shift) for y in (response.observed, response.simulated))
     name = f"log10({'1 + ' * shift}{response.name})"

@@ -39,23 +39,24 @@ def predictive(evidence: Evidence) -> Section:
         shows = "Data simulated from the fit match the observed ones in each statistic below."
     header = ["Statistic", "Observed", "95% of simulations", "Share as extreme"]
     rows = [[name, *_check_cells(check)] for name, check in found]
-    notes = {
-        f"These checks use {MOST_ROWS:,} observations, chosen at random.": (
-            len(responses[0].observed) == MOST_ROWS
-        ),
-        "Each row helped to estimate its own group's effect. With small groups, residuals "
-        "therefore rise with the prediction, and calibration looks steep, even if the model is "
-        "right.": bool(evidence.spreads),
-    }
+    notes = []
+    if len(responses[0].observed) == MOST_ROWS:
+        notes.append(f"These checks use {MOST_ROWS:,} observations, chosen at random.")
+    if evidence.spreads:
+        notes.append(
+            "Each row helped to estimate its own group's effect. With small groups, residuals "
+            "therefore rise with the prediction, and calibration looks steep, even if the model is "
+            "right."
+        )
     return Section(
         shows,
         f"If the model is adequate, the data look like one more of its simulations. "
         f"{_how_to_read(responses[0])} A statistic is shaded if at most 1 in 200 "
         "simulations reach it.",
-        bool(missed),
-        Table(header, rows, 0, [check.surprising for _, check in found]),
-        check_charts.predictive(evidence),
-        notes=[note for note, applies in notes.items() if applies],
+        doubtful=bool(missed),
+        table=Table(header, rows, flagged=[check.surprising for _, check in found]),
+        chart=check_charts.predictive(evidence),
+        notes=notes,
     )
 
 
@@ -82,6 +83,7 @@ def loo(evidence: Evidence) -> Section:
     bad, limit = unreliable_rows(result), f"{result.good_k:.2f}"
     shapes, elpd = result.pareto_k.to_numpy(), result.elpd_i.to_numpy()
     worst = np.argsort(-shapes, kind="stable")[: np.clip(bad, INFLUENTIAL, MOST_INFLUENTIAL)]
+    header = ["Most influential", "Pareto k", "ELPD"]
     rows = [
         [_row_name(evidence, at), at_place(shapes[at], -2), at_place(elpd[at], -2)] for at in worst
     ]
@@ -99,11 +101,9 @@ def loo(evidence: Evidence) -> Section:
         "ELPD scores how well each row is predicted from all the others. It is for comparing "
         "models of the same rows, and higher is better. A row with a high Pareto k moves the "
         "posterior on its own.",
-        bool(bad),
-        Table(
-            ["Most influential", "Pareto k", "ELPD"], rows, 0, list(shapes[worst] > result.good_k)
-        ),
-        check_charts.loo(evidence),
+        doubtful=bool(bad),
+        table=Table(header, rows, flagged=list(shapes[worst] > result.good_k)),
+        chart=check_charts.loo(evidence),
     )
 
 
@@ -167,24 +167,18 @@ def sensitivity(evidence: Evidence) -> Section:
     table, shown = evidence.sensitivity, check_charts.most_sensitive(evidence)
     flagged = table[table["diagnosis"] != INSENSITIVE].sort_values("prior", ascending=False)
     conflict = flagged["diagnosis"] == CONFLICT
-    sentences = [
-        template.format(some_names(list(names)))
-        for template, names in (
-            (
-                "Both the priors and the data move {}, so they may conflict.",
-                flagged.index[conflict],
-            ),
-            ("The priors, more than the data, determine {}.", flagged.index[~conflict]),
-        )
-        if len(names)
-    ]
+    sentences = []
+    if conflicting := some_names(list(flagged.index[conflict])):
+        sentences.append(f"Both the priors and the data move {conflicting}, so they may conflict.")
+    if determined := some_names(list(flagged.index[~conflict])):
+        sentences.append(f"The priors, more than the data, determine {determined}.")
     advice = ["Check that you believe these priors, and refit with others to see what changes."]
     return Section(
         " ".join(sentences + advice) if sentences else "No estimate is sensitive to the priors.",
         "The priors, and then the likelihood, are made slightly stronger and weaker. A bar is how "
         f"far that shifts a posterior. A prior's bar under {THRESHOLD} means that it hardly "
         "matters; a long bar for the likelihood means only that the data inform the parameter.",
-        bool(sentences),
+        doubtful=bool(sentences),
         chart=check_charts.sensitivity(evidence),
         notes=[f"The {len(shown)} most sensitive of {len(table):,} parameters are shown."]
         * (len(table) > MOST_PANELS),

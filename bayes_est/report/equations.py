@@ -27,7 +27,7 @@ _ROW = Markup("<var>i</var>")
 def formula_equations(problem: FormulaProblem) -> list[Equation]:
     """The response, each linear predictor, the group effects and the priors."""
     layout = problem.layout
-    lines = [*_response(problem), *(_predictor(problem, slot) for slot in layout.slots)]
+    lines = [_response(problem), *(_predictor(problem, slot) for slot in layout.slots)]
     lines += [_effects(number, spread) for number, spread in enumerate(layout.spreads, start=1)]
     return _bounded(lines) + _bounded(list(_priors(problem)))
 
@@ -66,34 +66,31 @@ def _call(function: object, *arguments: object) -> Markup:
     return Markup("{}({})").format(function, _listed(arguments))
 
 
-def _response(problem: FormulaProblem) -> Iterator[Equation]:
+def _response(problem: FormulaProblem) -> Equation:
     design, layout = problem.design, problem.layout
-    y = _sub(_listed([_name(each) for each in design.responses]), _ROW)
-    y = (
-        y
-        if len(design.responses) == 1
-        else _call("", *(_sub(_name(r), _ROW) for r in design.responses))
-    )
+    responses = [_sub(_name(each), _ROW) for each in design.responses]
+    y = responses[0] if len(responses) == 1 else _call("", *responses)
     first, k = layout.slots[0].parameter, _symbol("k")
     if cuts := layout.with_role("thresholds"):
         cut = next(scalar.parameter.name for scalar in layout.scalars if scalar.at == cuts[0])
         left = _call(layout.link.name, _call("P", Markup("{} ≤ level {}").format(y, k)))
         right = Markup("{} − {}").format(_symbol(cut, k), _symbol(first.name, _ROW))
-        yield Equation(left, "=", right, " < ".join(design.levels[:MOST_TERMS]))
-        return
-    yield Equation(y, "~", _distribution(problem), _response_remark(problem))
+        return Equation(left, "=", right, " < ".join(design.levels[:MOST_TERMS]))
+    return Equation(y, "~", _distribution(problem), _response_remark(problem))
 
 
 def _response_remark(problem: FormulaProblem) -> str:
     design, kind = problem.design, problem.observation.support.kind
-    remarks = {
-        f"1 stands for {design.levels[-1:] and design.levels[-1]}": kind == "binary"
-        and design.levels[-1] != "1",
-        f"log odds against {design.levels[:1] and design.levels[0]}": kind == "category",
-        "censored": problem.observation.censor is not None,
-        "each row repeated by its weight": design.weights is not None and problem.has_rows,
-    }
-    return "; ".join(remark for remark, applies in remarks.items() if applies)
+    remarks = []
+    if kind == "binary" and design.levels[-1] != "1":
+        remarks.append(f"1 stands for {design.levels[-1]}")
+    if kind == "category":
+        remarks.append(f"log odds against {design.levels[0]}")
+    if problem.observation.censor is not None:
+        remarks.append("censored")
+    if design.weights is not None and problem.has_rows:
+        remarks.append("each row repeated by its weight")
+    return "; ".join(remarks)
 
 
 def _distribution(problem: FormulaProblem) -> Markup:
@@ -147,9 +144,9 @@ def _coefficient(at: int) -> Markup:
 
 
 def _times(factor: Markup, column: str) -> Markup:
-    return (
-        factor if column == INTERCEPT else Markup("{}·{}").format(factor, _sub(_name(column), _ROW))
-    )
+    if column == INTERCEPT:
+        return factor
+    return Markup("{}·{}").format(factor, _sub(_name(column), _ROW))
 
 
 def _effect_symbols(number: int, spread: Spread, level: Markup) -> list[Markup]:

@@ -11,7 +11,7 @@ from bayes_est.report import differences as gaps
 from bayes_est.report import estimate_charts
 from bayes_est.report.evidence import Evidence
 from bayes_est.report.parts import Section, Table
-from bayes_est.report.selection import MOST_PANELS, MOST_ROWS, least_ess
+from bayes_est.report.selection import MOST_PANELS, MOST_ROWS
 from bayes_est.views import facts
 from bayes_est.views.facts import counted, some_names
 from bayes_est.views.numbers import at_place, beside
@@ -25,7 +25,7 @@ def estimates(evidence: Evidence) -> Section:
     cells = facts.estimates_table(fit, int(places.max()) >= len(evidence.summary)).iloc[places]
     rows = evidence.everything.iloc[places]
     cells["R-hat"] = [at_place(r_hat, -3) for r_hat in rows["r_hat"]]
-    cells["ESS"] = [at_place(ess, 0) for ess in least_ess(fit)[places]]
+    cells["ESS"] = [at_place(ess, 0) for ess in fit.run.estimates.raw.least_ess[places]]
     moving = evidence.everything[evidence.everything["sd"] > 0]
     if not fit.diagnostics.ok:
         shows = "These numbers are here to help find the fault. Do not report them."
@@ -37,7 +37,7 @@ def estimates(evidence: Evidence) -> Section:
         shows,
         f"{facts.legend(fit)} ESS is how many independent draws the chains are worth."
         + " Shaded rows fail the check of R-hat or ESS." * bool(failing.any()),
-        table=Table(["Parameter", *cells.columns], list(cells.itertuples()), 0, list(failing)),
+        table=Table(["Parameter", *cells.columns], list(cells.itertuples()), flagged=list(failing)),
         notes=[
             *(f"MLE of {why}." for why in facts.mle_fact(fit.mle).lines[1:]),
             *evidence.row_notes,
@@ -86,14 +86,19 @@ def differences(evidence: Evidence) -> Section:
         )
     elif absent:
         shows = f"Where there is an MLE, the LMS estimate is within {gaps.MATERIAL} sd of it."
-    pooling = " Pooling is the effect of averaging over the group sds, which the MLE holds still."
-    return Section(
-        shows,
+    reading = (
         "A gap is LMS less MLE, in posterior sds, and is no fault. The prior moves the posterior's "
         "peak away from the MLE, and skew moves its mean away from that peak."
-        + pooling
-        * bool(evidence.spreads),
-        table=Table(["Parameter", "Gap", "Reason", "How"], rows[:MOST_ROWS], 2) if rows else None,
+    )
+    if evidence.spreads:
+        reading += (
+            " Pooling is the effect of averaging over the group sds, which the MLE holds still."
+        )
+    header = ["Parameter", "Gap", "Reason", "How"]
+    return Section(
+        shows,
+        reading,
+        table=Table(header, rows[:MOST_ROWS], words=2) if rows else None,
         notes=[f"{len(rows) - MOST_ROWS:,} more are not shown."] * (len(rows) > MOST_ROWS),
     )
 
@@ -112,7 +117,8 @@ def _difference_row(difference: gaps.Difference, summary: pd.DataFrame, state: s
 
 
 def _cause(cause: str, part: float) -> str:
-    way, tail, size = *(("up", "right") if part > 0 else ("down", "left")), f"{abs(part):.2f} sd"
+    way, tail = ("up", "right") if part > 0 else ("down", "left")
+    size = f"{abs(part):.2f} sd"
     sentences = {
         "prior": f"The priors pull the peak {way} by {size}.",
         "skew": f"The posterior leans to the {tail}, which moves its mean {way} by {size}.",

@@ -19,6 +19,7 @@ from bayes_est.problem.layout import Spread
 from bayes_est.report import selection
 from bayes_est.report.densities import LARGEST, Curve, density, varies
 from bayes_est.report.predictive import Response, responses
+from bayes_est.views.numbers import percent
 
 if TYPE_CHECKING:
     from bayes_est.result import Fit
@@ -49,7 +50,7 @@ class Evidence:
 
     @property
     def level(self) -> str:
-        return f"{100 * self.fit.settings.interval:.10g}%"
+        return percent(self.fit.settings.interval)
 
     @property
     def spreads(self) -> tuple[Spread, ...]:

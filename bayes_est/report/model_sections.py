@@ -42,9 +42,9 @@ def opening(fit: Fit) -> Opening:
         variables = list(dict.fromkeys(name.partition("[")[0] for name in problem.names))
         titles = (f"PyMC model of {facts.some_names(variables)}",)
         subtitle = counted(len(problem.names), "reported value")
-    tone = "error" if not fit.diagnostics.ok else "warning" if findings else "good"
     listed = [facts.finding_fact(finding) for finding in findings]
-    return Opening(titles, subtitle, tone, facts.verdict(fit), facts.evidence(fit), listed)
+    support = facts.worst_statistics(fit)
+    return Opening(titles, subtitle, facts.tone(fit), facts.verdict(fit), support, listed)
 
 
 def model(evidence: Evidence) -> Section:
@@ -69,8 +69,8 @@ def record(evidence: Evidence) -> Section:
     fit = evidence.fit
     data = [fact for fact in facts.model_facts(fit) if fact.label != "Priors"]
     if evidence.spreads:
-        levels = {f"{s.group}: {counted(len(s.levels), 'level')}": 0 for s in evidence.spreads}
-        data.append(Fact("Groups", tuple(levels)))
+        lines = [f"{s.group}: {counted(len(s.levels), 'level')}" for s in evidence.spreads]
+        data.append(Fact("Groups", tuple(dict.fromkeys(lines))))
     libraries = [f"{name} {version(name)}" for name in LIBRARIES]
     software = [f"bayes_est {__version__}", f"Python {platform.python_version()}", *libraries]
     listed = [*data, facts.mle_fact(fit.mle), facts.sampler_fact(fit)]

@@ -12,6 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from bayes_est.errors import BayesEstError
+from bayes_est.paths import expand_home
 from bayes_est.report import chain_sections, check_sections, estimate_sections, model_sections
 from bayes_est.report.canvas import picture, quiet
 from bayes_est.report.evidence import Evidence
@@ -70,11 +71,12 @@ def write_report(fit: Fit, path: str | PathLike[str]) -> Path:
         page = _render(Evidence(fit))
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
-    return Path(path).expanduser()
+    return Path(expand_home(path))
 
 
 def _render(evidence: Evidence) -> str:
-    sections, titles_by_reason = [], dict[str, list[str]]()
+    sections = []
+    titles_by_reason: dict[str, list[str]] = {}
     for heading in HEADINGS:
         try:
             if (section := heading.make(evidence)) is not None:

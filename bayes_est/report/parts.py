@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from bayes_est.report.canvas import Chart
 from bayes_est.views.facts import Fact
@@ -11,10 +11,11 @@ from bayes_est.views.facts import Fact
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text. The first cell names the row, and `words` of the last are sentences."""
+    """Rows of text. The first cell names the row, and the last `words` cells hold sentences."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    _: KW_ONLY
     words: int = 0
     flagged: Sequence[bool] = ()
 
@@ -35,6 +36,7 @@ class Section:
 
     shows: str
     reading: str
+    _: KW_ONLY
     doubtful: bool = False
     table: Table | None = None
     chart: Chart | None = None

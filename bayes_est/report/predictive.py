@@ -26,6 +26,8 @@ SURPRISING = 0.005
 FEWEST_FOR_TRENDS = 20
 BANDS = 12
 
+type Statistic = Callable[[Floats], Floats]
+
 
 @dataclass(frozen=True)
 class Response:
@@ -51,6 +53,11 @@ class Response:
         """Whether the rows' predictions differ by clearly more than the noise of simulation."""
         noise = self.simulated.var(axis=0).mean() / len(self.simulated[::2])
         return len(self.observed) >= FEWEST_FOR_TRENDS and bool(self.fitted.var() > 4 * noise)
+
+    def checked_levels(self, most: int) -> range:
+        """The first few levels; of two, only the second, which says all there is to say."""
+        count = len(self.levels)
+        return range(1, 2) if count == 2 else range(min(count, most))
 
     def indicator(self, level: int) -> Response:
         """Whether the response is at one of its levels."""
@@ -81,7 +88,7 @@ def responses(fit: Fit) -> list[Response]:
     binary = drawn.discrete and all(
         np.isin(y, (0, 1)).all() for y in (drawn.observed, drawn.simulated)
     )
-    levels = drawn.levels or ("0", "1") * binary
+    levels = drawn.levels or (("0", "1") if binary else ())
     return [
         Response(name, drawn.observed[:, at], drawn.simulated[..., at], levels, drawn.discrete)
         for at, name in enumerate(drawn.responses[:MOST_RESPONSES])
@@ -102,9 +109,6 @@ def checks(response: Response) -> list[Check]:
     return [check for check in found if np.isfinite(check.observed + check.low + check.high)]
 
 
-type Statistic = Callable[[Floats], Floats]
-
-
 def _check(name: str, statistic: Statistic, observed: Floats, simulated: Floats) -> Check:
     value, values = float(statistic(observed[None])[0]), statistic(simulated)
     low, high = np.quantile(values, [0.025, 0.975])
@@ -119,9 +123,8 @@ def _share_at(value: float) -> Statistic:
 
 def _margins(response: Response) -> Iterator[tuple[str, Statistic]]:
     if response.levels:
-        listed = list(enumerate(response.levels))
-        for at, level in listed[len(listed) == 2 : MOST_LEVELS]:
-            yield f"share that is {level}", _share_at(at)
+        for at in response.checked_levels(MOST_LEVELS):
+            yield f"share that is {response.levels[at]}", _share_at(at)
         return
     yield "mean", lambda y: y.mean(axis=1)
     if len(response.observed) == 1:

@@ -16,17 +16,11 @@ MOST_ROWS = 40
 MOST_PANELS = 12
 
 
-def least_ess(fit: Fit) -> Floats:
-    """For each quantity, the effective sample size that the verdict rests on."""
-    raw = fit.run.estimates.raw
-    return np.minimum.reduce([raw.ess_bulk, raw.ess_tail, raw.ess_far_tail])
-
-
 def badness(fit: Fit) -> Floats:
     """For each quantity, its worst check as a multiple of the limit: above 1 is a failure."""
     raw = fit.run.estimates.raw
     with np.errstate(all="ignore"):
-        worst = np.maximum((raw.r_hat - 1) / (MOST_R_HAT - 1), LEAST_ESS / least_ess(fit))
+        worst = np.maximum((raw.r_hat - 1) / (MOST_R_HAT - 1), LEAST_ESS / raw.least_ess)
     return np.where(fit.problem.constant, 0.0, np.where(np.isnan(worst), np.inf, worst))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from bayes_est.diagnostics.findings import Finding
 from bayes_est.estimators.likelihood import MLE
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.views.characters import visible
-from bayes_est.views.numbers import at_place, mle_cells, posterior_cells
+from bayes_est.views.numbers import at_place, mle_cells, percent, posterior_cells
 
 if TYPE_CHECKING:
     from bayes_est.result import Fit
@@ -35,6 +35,13 @@ class Fact:
     lines: tuple[str, ...]
 
 
+def tone(fit: Fit) -> Literal["good", "warning", "error"]:
+    """The verdict in one word, from which a view takes its colour."""
+    if not fit.diagnostics.ok:
+        return "error"
+    return "warning" if fit.diagnostics.findings else "good"
+
+
 def verdict(fit: Fit) -> str:
     """One or two plain sentences on whether the numbers can be trusted."""
     if not fit.diagnostics.ok:
@@ -45,14 +52,14 @@ def verdict(fit: Fit) -> str:
     return f"{trusted}: the chains converged and every check passed."
 
 
-def evidence(fit: Fit) -> str:
+def worst_statistics(fit: Fit) -> str:
     """The worst of the convergence statistics, over every quantity that is not fixed."""
     raw, free = fit.run.estimates.raw, ~fit.problem.constant
     divergences = counted(fit.run.draws.divergences, "divergence")
     if not free.any():
         return f"Every quantity is fixed; {divergences}."
     r_hat = raw.r_hat[free].max()
-    ess = np.min([size[free] for size in (raw.ess_bulk, raw.ess_tail, raw.ess_far_tail)])
+    ess = raw.least_ess[free].min()
     if np.isnan(r_hat + ess):
         return f"R-hat or the effective sample size is undefined; {divergences}."
     return f"Largest R-hat {r_hat:.3f}, smallest effective sample size {ess:,.0f}, {divergences}."
@@ -77,7 +84,7 @@ def summary_table(summary: pd.DataFrame, interval: float) -> pd.DataFrame:
     return _table(cells, summary.index, ["LMS", "± MCSE", "sd", lower, upper, "MLE", "se"])
 
 
-def mle_table(mle: MLE) -> pd.DataFrame:
+def mle_alone_table(mle: MLE) -> pd.DataFrame:
     """The MLE alone, in the same form."""
     cells = [mle_cells(row) for row in mle.table.itertuples()]
     return _table(cells, mle.table.index, ["MLE", "se", "lower", "upper"])
@@ -96,7 +103,7 @@ def legend(fit: Fit) -> str:
     """What the table's headings mean."""
     return (
         "LMS is the posterior mean and MCSE its Monte Carlo error; sd and the "
-        f"{100 * fit.settings.interval:.10g}% interval describe the posterior. MLE is the "
+        f"{percent(fit.settings.interval)} interval describe the posterior. MLE is the "
         "maximum-likelihood estimate and se its standard error."
     )
 
@@ -155,7 +162,8 @@ def rows_line(problem: FormulaProblem) -> str:
 
 def prior_lines(problem: FormulaProblem) -> list[str]:
     """One line for each different prior or fixed value, the user's before the defaults."""
-    names, sharing = problem.layout.names, dict[str, list[str]]()
+    names = problem.layout.names
+    sharing: dict[str, list[str]] = {}
     for at, value in problem.choices.fixed.items():
         sharing.setdefault(f"fixed at {value:.15g}", []).append(names[at])
     for at, stated in sorted(problem.priors.items(), key=lambda item: item[1].default):

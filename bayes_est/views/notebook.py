@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from bayes_est.result import Fit
 
-GREEN, AMBER, RED = "#2e8b57", "#d18b00", "#d1383d"
+_COLOURS = {"good": "#2e8b57", "warning": "#d18b00", "error": "#d1383d"}
 _LEFT = "text-align:left;vertical-align:top;padding:.2em .7em"
 _RIGHT = "text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums;padding:.2em .7em"
 # MathJax would otherwise typeset whatever lies between two dollar signs in the names.
@@ -36,11 +36,11 @@ def fit_html(fit: Fit) -> str:
 
 def _verdict(fit: Fit) -> str:
     findings = fit.diagnostics.findings
-    colour = RED if not fit.diagnostics.ok else AMBER if findings else GREEN
+    colour = _COLOURS[facts.tone(fit)]
     style = f"border-left:4px solid {colour};background:{colour}1a;padding:.6em 1em;margin:.6em 0"
     return (
         f'<div style="{style}"><strong>{escape(facts.verdict(fit))}</strong><br>'
-        f"{escape(facts.evidence(fit))}{_facts(map(facts.finding_fact, findings))}</div>"
+        f"{escape(facts.worst_statistics(fit))}{_facts(map(facts.finding_fact, findings))}</div>"
     )
 
 

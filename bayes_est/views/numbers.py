@@ -60,6 +60,11 @@ def beside(value: float, uncertainty: float, figures: int = 2) -> str:
     return at_place(value, place_of(uncertainty, figures))
 
 
+def percent(share: float) -> str:
+    """A share that the user chose, such as an interval's probability, with all its digits."""
+    return f"{100 * share:.10g}%"
+
+
 def posterior_cells(row: Any, interval: float) -> dict[str, str]:
     """``lms mcse sd lower upper mle mle_se`` as text, from a row of a fit's summary."""
     if row.sd == 0:

@@ -38,12 +38,12 @@ def context_text(fit: Fit) -> str:
 def verdict_text(fit: Fit) -> str:
     """The verdict, its evidence, and each finding with its remedy."""
     findings = [_facts_text([facts.finding_fact(each)]) for each in fit.diagnostics.findings]
-    return "\n\n".join([f"{facts.verdict(fit)}\n{facts.evidence(fit)}", *findings])
+    return "\n\n".join([f"{facts.verdict(fit)}\n{facts.worst_statistics(fit)}", *findings])
 
 
 def mle_text(mle: MLE) -> str:
     """The estimates, the method and the reason for any that is missing."""
-    table = table_text(facts.shortened(facts.mle_table(mle)))
+    table = table_text(facts.shortened(facts.mle_alone_table(mle)))
     return f"{table}\n\n{_facts_text([facts.brief(facts.mle_fact(mle))])}"
 
 

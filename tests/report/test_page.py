@@ -136,6 +136,12 @@ def test_a_fault_in_a_section_is_raised_and_the_old_file_kept(regression, tmp_pa
     assert path.read_text() == "old"
 
 
+def test_a_name_may_begin_with_a_tilde(regression, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("bayes_est.report.page.HEADINGS", HEADINGS[:1])
+    assert regression.report("~$draft.html").samefile(tmp_path / "~$draft.html")
+
+
 def test_a_path_that_cannot_be_written_is_refused(regression, tmp_path):
     with pytest.raises(be.BayesEstError, match="Cannot write"):
         regression.report(tmp_path / "absent" / "report.html")
