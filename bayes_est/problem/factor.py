@@ -105,7 +105,12 @@ def find_basis(matrix: Floats, allowed: Mask | None = None) -> Basis:
         dependent = np.abs(np.diag(factor)) <= floor[kept]
         if not dependent.any():
             return Basis(matrix, kept, allowed & ~kept, _solve(factor, np.eye(len(factor))), floor)
-        kept[np.flatnonzero(kept)[np.argmax(dependent)]] = False
+        # Whatever the columns before the first dependent one span goes with it, so that a design
+        # with more columns than rows is not factorised once for each.
+        first = np.argmax(dependent)
+        later = np.flatnonzero(kept)[first:]
+        kept[later] = np.linalg.norm(factor[first:, first:], axis=0) > floor[later]
+        kept[later[0]] = False
 
 
 def _solve(factor: Floats, right: Floats) -> Floats:

@@ -60,8 +60,11 @@ def test_an_exact_line_keeps_its_mle_beside_a_group_term():
 
 
 def test_more_columns_than_rows():
-    mle = be.mle("y ~ a + b + c", {"y": [1, 3], "a": [0, 1], "b": [2, 5], "c": [7, 1]})
-    assert mle.table["mle"].iloc[:4].isna().all() and "linearly dependent" in mle.reason
+    y, *columns = np.random.default_rng(0).normal(size=(301, 20))
+    table = {f"x{k}": column for k, column in enumerate(columns)}
+    mle = be.mle(f"y ~ {' + '.join(table)}", table | {"y": y})
+    assert mle.table["mle"].drop("sigma").isna().all() and "linearly dependent" in mle.reason
+    assert mle.free == 21
 
 
 @pytest.mark.parametrize("size", [1e-150, 1e150])
