@@ -16,6 +16,7 @@ NO_FINITE_ESTIMATE = "no finite estimate"
 NOT_IDENTIFIED = "not identified by the data"
 ALIASED = "not identified, since the columns are linearly dependent"
 BOUNDARY = "on the boundary of its range"
+NO_SPREAD = "no finite estimate, since the model fits exactly and the likelihood has no bound"
 NOT_CONVERGED = "the likelihood has no maximum that Newton's method could reach"
 
 

@@ -20,7 +20,7 @@ from bayes_est.engine.prior import with_prior
 from bayes_est.engine.row_loop import RowTable
 from bayes_est.estimators import least_squares
 from bayes_est.estimators.iterative import iterative
-from bayes_est.estimators.likelihood import MLE
+from bayes_est.estimators.likelihood import MLE, NO_SPREAD, no_mle
 from bayes_est.estimators.multilevel import marginal_mle
 from bayes_est.models import find_family
 from bayes_est.problem.capacity import check_capacity
@@ -33,6 +33,7 @@ from bayes_est.problem.observation import Observation, observe
 from bayes_est.problem.ordering import Ordering, order_effects
 from bayes_est.problem.posterior import posterior_target, starting_point
 from bayes_est.problem.priors import Stated, narrowed, prior_terms, state_priors
+from bayes_est.problem.propriety import unbounded_shape
 from bayes_est.problem.reported import Reporter, reporter_for
 from bayes_est.problem.rows import Rows, all_rows, sufficient_rows
 from bayes_est.problem.target import Density, Target
@@ -154,6 +155,8 @@ class FormulaProblem:
         return posterior_target(self, chains, rng)
 
     def mle(self, interval: float) -> MLE:
+        if unbounded_shape(self) is not None:
+            return no_mle(self.reporter.names, NO_SPREAD)
         if self.layout.spreads:
             return marginal_mle(self, interval)
         if least_squares.applies(self):

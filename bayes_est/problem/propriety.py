@@ -10,7 +10,8 @@ import numpy as np
 from bayes_est.arrays import Floats
 from bayes_est.data.records import GroupTerm
 from bayes_est.errors import BayesEstError
-from bayes_est.problem.columns import typical_response
+from bayes_est.models import is_shipped
+from bayes_est.problem.columns import columns_of, typical_response
 from bayes_est.problem.factor import DEPENDENT, ROUNDING, upper_factor
 from bayes_est.problem.layout import Scalar
 from bayes_est.problem.rows import project
@@ -25,6 +26,14 @@ DENSE_WORK = 1e8
 def refuse_exact_fit(problem: FormulaProblem) -> None:
     """With r residual degrees of freedom and no residual, the likelihood grows as sigma⁻ʳ."""
     columns = problem.units.columns[0]
+    # With no rows to spare, any response is met exactly, and the priors decide.
+    shape = unbounded_shape(problem) if columns.count > columns.basis.kept.sum() else None
+    if shape is not None and problem.priors[shape.at].default:
+        raise BayesEstError(
+            f"The model fits {problem.design.responses[0]!r} exactly, or it is constant, so the "
+            f"data put no upper bound on {shape.name!r}. Fix it, as in "
+            f"priors={{{shape.name!r}: 100}}, or give it a prior of your own."
+        )
     for scalar in problem.layout.scalars:
         stated = problem.priors.get(scalar.at)
         if scalar.parameter.role != "scale" or stated is None:
@@ -38,6 +47,25 @@ def refuse_exact_fit(problem: FormulaProblem) -> None:
         near, nearer = stated.prior.log_density(np.array([1e-50, 1e-100]))
         if np.isfinite(nearer) and (near - nearer) / np.log(1e50) <= max(freedom, 1) - 1 + 1e-9:
             raise _improper(problem, scalar)
+
+
+def unbounded_shape(problem: FormulaProblem) -> Scalar | None:
+    """The shape that grows for ever when a continuous response is met exactly on its link's scale.
+
+    What a shape does in a user's own family is not known.
+    """
+    layout, design, observation = problem.layout, problem.design, problem.observation
+    shapes = [scalar for scalar in layout.scalars if scalar.at not in problem.choices.fixed]
+    others = observation.support.discrete or observation.censor or design.event is not None
+    if others or layout.known or layout.with_role("scale") or not is_shipped(layout.family):
+        return None
+    if len(shapes) != 1 or len(design.predictors) > 1 or len(problem.choices.fixed):
+        return None
+    predictor = design.predictors[0]
+    offset = 0.0 if predictor.offset is None else predictor.offset[:, None]
+    y = layout.link.forward(design.y) - offset
+    columns = columns_of(predictor.matrix, layout.slots[0].has_intercept, y, design.weights)
+    return None if columns.scales[0].residual else shapes[0]
 
 
 def _improper(problem: FormulaProblem, scale: Scalar) -> BayesEstError:

@@ -59,6 +59,15 @@ def test_an_exact_line_keeps_its_mle_beside_a_group_term():
     assert mle.table["mle"].tolist() == pytest.approx([1, 2, 0, 0])
 
 
+@pytest.mark.parametrize("family", ["gamma", "weibull", "beta"])
+def test_a_constant_response_leaves_a_shape_without_bound(family):
+    table = {"y": [0.3] * 6, "x": range(6)}
+    mle = be.mle("y ~ x", table, family=family)
+    assert mle.table["mle"].isna().all() and "fits exactly" in mle.reason
+    with pytest.raises(be.BayesEstError, match="no upper bound"):
+        be.fit("y ~ x", table, family=family)
+
+
 def test_more_columns_than_rows():
     y, *columns = np.random.default_rng(0).normal(size=(301, 20))
     table = {f"x{k}": column for k, column in enumerate(columns)}
