@@ -210,7 +210,7 @@ def as_problem(
                 "A pm.Model holds its own data, likelihood and priors, so leave out "
                 f"{listing(unused)}."
             )
-        from bayes_est.problem.custom import CustomProblem
+        from bayes_est.problem.custom.problem import CustomProblem
 
         return CustomProblem(model, initvals)
     if (source := find_source(data, resources or Resources())) is not None:

@@ -6,10 +6,10 @@ The coefficients act on log y, so exp(mu) is the median. The MLE is least square
 """
 
 import numpy as np
-from bayes_est.models import gaussian
 
 from bayes_est.declare.family import Family, Parameter
 from bayes_est.lazy import pm
+from bayes_est.models import gaussian
 
 FAMILY = Family(
     "lognormal",

@@ -15,14 +15,14 @@ from pymc.distributions.transforms import _default_transform
 from bayes_est.after.pointwise import Pointwise
 from bayes_est.arrays import Floats, Integers, Tensor
 from bayes_est.errors import BayesEstError, listing
-from bayes_est.problem.custom_draws import (
+from bayes_est.problem.custom.draws import (
     free_draws,
     interpreter,
     log_densities,
     top_level,
     value_of,
 )
-from bayes_est.problem.custom_structure import sources
+from bayes_est.problem.custom.structure import sources
 from bayes_est.problem.interpret import independent
 from bayes_est.problem.protocol import Problem
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.declare.correlation import cholesky_rows
 from bayes_est.engine.prior import PriorTerm
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.problem.formula import FormulaProblem
@@ -91,6 +90,4 @@ def new_effects(
 
 def scaled_effects(spread: Spread, parameters: Floats, noise: Floats) -> Floats:
     """Standard normal noise (columns, levels, m), given each draw's covariance."""
-    factor = cholesky_rows(list(parameters[spread.partials]))
-    mixed = [sum(entry * z for entry, z in zip(row, noise, strict=True)) for row in factor]
-    return parameters[spread.sds, None] * np.array(mixed)
+    return np.array(spread.scaled(parameters, list(noise)))

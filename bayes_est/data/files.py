@@ -16,6 +16,7 @@ from bayes_est.data.delimited import read_delimited
 from bayes_est.data.headers import Wanted
 from bayes_est.data.sheets import HEADER_ROWS, Sheet, header_position
 from bayes_est.errors import BayesEstError, listing
+from bayes_est.paths import expand_home
 
 PARQUET = (".parquet", ".pq")
 
@@ -24,7 +25,7 @@ def read_file(name: str | os.PathLike[str], wanted: Wanted) -> RawColumns:
     """The wanted columns of a file, as Arrow arrays. Its ending tells its format."""
     if "://" in str(name):
         raise BayesEstError(f"data must be a local file, not {str(name)!r}. Download it first.")
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on "~$book.xlsx")
+    path = Path(expand_home(name))
     with reading(path):
         if path.suffix.lower() in PARQUET:
             return _read_parquet(path, wanted)

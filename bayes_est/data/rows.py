@@ -12,18 +12,18 @@ from bayes_est.data.columns import Table, gaps, level_name
 from bayes_est.errors import BayesEstError
 
 
-def _is_count(values: Floats) -> Mask:
+def is_count(values: Floats) -> Mask:
     return (values >= 0) & (values == np.floor(values))
 
 
 ROLES: dict[str, tuple[Callable[[Floats], Mask], str]] = {
     "weights": (
-        _is_count,
+        is_count,
         "Weights are whole repeat counts, 0 or more. Survey or sampling weights are refused: a "
         "likelihood takes a weight for that many observations, so the uncertainty would be wrong. "
         "Model what the weights depend on instead; for known precisions use se.",
     ),
-    "trials": (_is_count, "Trials must be whole numbers, 0 or more."),
+    "trials": (is_count, "Trials must be whole numbers, 0 or more."),
     "se": (lambda values: values > 0, "A standard error must be above 0."),
     "event": (
         lambda values: (values == 0) | (values == 1),

@@ -60,6 +60,23 @@ def partials_of(ordinary: Sequence[Any]) -> list[Any]:
     return list(given.values())
 
 
+def moved(sds: Sequence[Any], ordinary: Sequence[Any], shift: Sequence[float]) -> list[Any]:
+    """The sds and then the correlations of u, once ``shift @ u[1:]`` is added to u[0]."""
+    size, weights = len(sds), [1.0, *shift]
+    given = dict(zip(pairs(size), ordinary, strict=True))
+
+    def along(k: int) -> Any:
+        """The covariance of the new u[0] with u[k] / sds[k]."""
+        return sum(
+            weights[j] * sds[j] * (1.0 if j == k else given[max(j, k), min(j, k)])
+            for j in range(size)
+        )
+
+    sd = abs(sum(weights[k] * sds[k] * along(k) for k in range(size))) ** 0.5
+    given |= {(k, 0): along(k) / sd for k in range(1, size)}
+    return [sd, *sds[1:], *given.values()]
+
+
 def lkj_marginal(eta: float, size: int, column: int) -> Prior:
     """The prior of ``(partial + 1) / 2`` in one column, under LKJ(eta)."""
     shape = eta + (size - 2 - column) / 2

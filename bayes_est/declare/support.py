@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.data.records import ResponseKind
+from bayes_est.data.rows import is_count
 from bayes_est.errors import unknown_name
 
 
@@ -20,11 +22,7 @@ class Support:
     description: str
     kind: ResponseKind = "number"
     discrete: bool = False
-    contains: Callable[[Floats, Floats | None], Mask] = lambda y, trials: np.isfinite(y)
-
-
-def _is_count(y: Floats) -> Mask:
-    return (y >= 0) & (y == np.floor(y))
+    contains: Callable[[Floats, Any], Mask] = lambda y, trials: np.isfinite(y)
 
 
 SUPPORTS = {
@@ -35,12 +33,12 @@ SUPPORTS = {
         "numbers strictly between 0 and 1", contains=lambda y, trials: (y > 0) & (y < 1)
     ),
     "count": Support(
-        "whole numbers from 0 up", discrete=True, contains=lambda y, trials: _is_count(y)
+        "whole numbers from 0 up", discrete=True, contains=lambda y, trials: is_count(y)
     ),
     "successes": Support(
         "whole numbers from 0 to the row's trials",
         discrete=True,
-        contains=lambda y, trials: _is_count(y) & (y <= trials),
+        contains=lambda y, trials: is_count(y) & (y <= trials),
     ),
     "binary": Support("two levels", "binary", discrete=True),
     "ordered": Support("ordered levels", "ordered", discrete=True),

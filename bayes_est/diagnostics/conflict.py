@@ -75,7 +75,7 @@ def _marginals(problem: Problem) -> Iterator[Marginals]:
         return
     # A prior at the predictors' means is a default, and centred on the data.
     for at, stated in problem.priors.items():
-        if stated.prior.proper and stated.prior.name != "LKJ" and not stated.centring:
+        if stated.prior.proper and stated.prior.name != "LKJ" and not stated.at_means:
             yield Marginals([at], stated.prior.log_density)
 
 

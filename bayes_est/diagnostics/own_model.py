@@ -11,7 +11,7 @@ from pytensor.tensor.random.basic import BinomialRV, PoissonRV
 from bayes_est.arrays import Floats, Tensor
 from bayes_est.diagnostics.conflict import Marginals
 from bayes_est.diagnostics.dispersion import Scores
-from bayes_est.problem.custom_draws import (
+from bayes_est.problem.custom.draws import (
     free_draws,
     interpreter,
     log_densities,

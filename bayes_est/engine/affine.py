@@ -16,9 +16,12 @@ from bayes_est.engine.layer import (
 from bayes_est.problem.target import Density
 
 
-def affine(inner: Density, centre: Floats, basis: Floats) -> Density:
-    """``inner(centre + basis @ z)``, where a basis smaller than z acts on its first elements."""
-    return layer(_affine, inner.size, inner, centre, basis, basis.T, [len(basis)])
+def affine(inner: Density, centre: Floats, basis: Floats, nudge: float = 0.0) -> Density:
+    """``inner(centre + basis @ z)``, where a basis smaller than z acts on its first elements.
+
+    `nudge` is added to every element of the gradient.
+    """
+    return layer(_affine, inner.size, inner, centre, basis, basis.T, [len(basis)], [nudge])
 
 
 def _affine(_: int, z: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
@@ -42,7 +45,8 @@ def _affine(_: int, z: Pointer, gradient: Pointer, logp: Pointer, data: Pointer)
         row, pull = by_row[i * lead :], slope[i]
         for j in range(lead):
             gradient[j] += row[j] * pull
-    total = logp[0]
+    total, nudge = logp[0], floats(data, 4)[0]
     for i in range(size):
+        gradient[i] += nudge
         total += gradient[i]
     return 0 if math.isfinite(total) else NOT_FINITE

@@ -93,25 +93,6 @@ def chain_statistics(values: np.ndarray) -> ChainStatistics:
     return ChainStatistics(*table)
 
 
-def mcse_of_mean(values: np.ndarray) -> Floats:
-    """Return `chain_statistics(values).mcse_mean` without the cost of the other statistics.
-
-    Examples
-    --------
-    >>> mcse_of_mean(np.random.default_rng(0).normal(size=(1, 4, 2500))).round(2)
-    array([0.01])
-    """
-    mcse = np.full(len(values), np.nan)
-    if values.shape[2] < MIN_DRAWS:
-        return mcse
-    for rows, chunk in chunks(values, 4 * CHUNK_ELEMENTS):
-        *_, varying = settled_moments(chunk)
-        if varying.any():
-            standard, _, sd = standardise(chunk[varying])
-            mcse[rows][varying] = sd / np.sqrt(effective_size(split_chains(standard)))
-    return mcse
-
-
 def _statistics(values: Floats) -> list[Floats]:
     """Return as many of the fields of `ChainStatistics` as the chains are long enough for."""
     quantities, _, draws = values.shape

@@ -69,13 +69,15 @@ def _signed_coordinates(search: Search) -> Coordinates:
     lower, upper, start = ranges.lower.copy(), ranges.upper.copy(), units.start
     opened = ranges.free & (np.arange(layout.size) >= layout.spreads[0].sds.start)
     for spread in layout.spreads:
+        # A negative sd would turn the sign of a fixed correlation.
+        opened[spread.sds] &= not np.any(lower[spread.partials][~ranges.free[spread.partials]])
         lower[spread.partials] = upper[spread.partials] = np.arcsin(lower[spread.partials])
     lower[opened], upper[opened] = -np.inf, np.inf
     coordinates = coordinates_for(units, Ranges(lower, upper, ranges.follows), start)
     steps = np.ones(layout.size)
     steps[ranges.free] = coordinates.steps
     for spread in layout.spreads:
-        steps[spread.sds] = start[spread.sds]
+        steps[spread.sds] = np.where(opened, start, 1.0)[spread.sds]
     return replace(coordinates, steps=steps[ranges.free])
 
 
@@ -111,9 +113,13 @@ def _boundaries(
         zero &= free[spread.sds]
         for at in spread.sds.start + np.flatnonzero(zero):
             values[at], notes[int(at)] = 0.0, BOUNDARY
+        # Lines that all meet at the centre still differ at zero, in step with their slopes.
+        meet = bool(spread.centres) and zero[0] and np.any(values[spread.sds][1:] * spread.centres)
+        if meet:
+            notes[spread.partials.start] = notes.pop(spread.sds.start)
         for at, (row, column) in enumerate(pairs(len(zero)), start=spread.partials.start):
             if free[at] and (zero[row] or zero[column]):
-                hidden.append(at)
+                hidden += [] if meet and column == 0 and not zero[row] else [at]
             elif free[at] and abs(np.cos(signed[at])) < ON_BOUNDARY * max(se[at], 1e-2):
                 values[at], notes[at] = np.sign(values[at]), BOUNDARY
     return hidden, notes

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 
+import numpy as np
+
 from bayes_est.data.records import INTERCEPT, Design
 from bayes_est.declare.priors import Prior
 from bayes_est.errors import BayesEstError, unknown_name
@@ -51,6 +53,23 @@ def choose(spec: PriorSpec, design: Design, layout: Layout) -> Choices:
         {at: float(choice) for at, choice in chosen.items() if not isinstance(choice, Prior)},
         dict(spec),
     )
+
+
+def group_centres(design: Design, layout: Layout, choices: Choices) -> list[list[float]]:
+    """For each group term, the means of its slopes' columns; none where it is not to be centred.
+
+    At a distant zero, such as the year 0, intercepts and slopes correlate almost perfectly, which
+    a default prior would rule out and an optimiser can hardly find. A user's choice for the
+    intercept's sd or for a correlation is about zero, though, and keeps the term there.
+    """
+    centres = []
+    for spread in layout.spreads:
+        term = design.predictors[layout.slots[spread.slot].source].groups[spread.term]
+        changed = {spread.sds.start, *range(spread.sds.stop, spread.partials.stop)}
+        is_open = term.columns[0] == INTERCEPT and not changed & {*choices.priors, *choices.fixed}
+        slopes = term.values[:, 1:].T if is_open and len(term.values) else []
+        centres.append([float(np.average(x, weights=design.weights)) for x in slopes])
+    return centres
 
 
 def _coverage(design: Design, layout: Layout) -> dict[str, list[int]]:

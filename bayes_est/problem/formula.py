@@ -24,13 +24,13 @@ from bayes_est.estimators.likelihood import MLE, NO_SPREAD, no_mle
 from bayes_est.estimators.multilevel import marginal_mle
 from bayes_est.models import find_family
 from bayes_est.problem.capacity import check_capacity
-from bayes_est.problem.choices import Choices, PriorSpec, choose
+from bayes_est.problem.choices import Choices, PriorSpec, choose, group_centres
 from bayes_est.problem.columns import summarise, typical_response
 from bayes_est.problem.coordinates import Coordinates, coordinates_for
+from bayes_est.problem.groups.marginal import Marginal
+from bayes_est.problem.groups.ordering import Ordering, order_effects
 from bayes_est.problem.layout import Layout, lay_out, split_effects
-from bayes_est.problem.marginal import Marginal
 from bayes_est.problem.observation import Observation, observe
-from bayes_est.problem.ordering import Ordering, order_effects
 from bayes_est.problem.posterior import posterior_target, starting_point
 from bayes_est.problem.priors import Stated, narrowed, prior_terms, state_priors
 from bayes_est.problem.propriety import unbounded_shape
@@ -64,7 +64,8 @@ class FormulaProblem:
     @cached_property
     def units(self) -> Units:
         columns = summarise(self.design, self.observation)
-        return Units(self.design, self.layout, columns, self.choices.fixed)
+        observed = self.observation.observed_share(self.design)
+        return Units(self.design, self.layout, columns, self.choices.fixed, observed)
 
     @cached_property
     def working(self) -> Observation:
@@ -154,11 +155,17 @@ class FormulaProblem:
     def target(self, chains: int, rng: np.random.Generator) -> Target:
         return posterior_target(self, chains, rng)
 
+    @cached_property
+    def without_priors(self) -> FormulaProblem:
+        """This problem, or its like if a prior has kept a group term from being centred."""
+        other = _assembled(self.design, self.observation, Choices({}, self.choices.fixed, None))
+        return self if other.layout == self.layout else replace(other, has_rows=self.has_rows)
+
     def mle(self, interval: float) -> MLE:
         if unbounded_shape(self) is not None:
             return no_mle(self.reporter.names, NO_SPREAD)
         if self.layout.spreads:
-            return marginal_mle(self, interval)
+            return marginal_mle(self.without_priors, interval)
         if least_squares.applies(self):
             return least_squares.least_squares(self, interval)
         return iterative(self, interval)
@@ -235,5 +242,10 @@ def problem_for(
     layout = lay_out(design, family, link)
     check_capacity(design, layout)
     observation = observe(design, layout, censor)
-    reporter = reporter_for(design, observation)
-    return FormulaProblem(design, observation, choose(priors, design, observation.layout), reporter)
+    return _assembled(design, observation, choose(priors, design, layout))
+
+
+def _assembled(design: Design, observation: Observation, choices: Choices) -> FormulaProblem:
+    layout = observation.layout.with_centres(group_centres(design, observation.layout, choices))
+    observation = replace(observation, layout=layout)
+    return FormulaProblem(design, observation, choices, reporter_for(design, observation))

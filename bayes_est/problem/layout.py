@@ -7,7 +7,7 @@ each group term's sds and partial correlations. The group effects follow, by ter
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.data.records import INTERCEPT, Design, Predictor
-from bayes_est.declare.correlation import pairs
+from bayes_est.declare.correlation import cholesky_rows, pairs
 from bayes_est.declare.family import Family, Parameter
 from bayes_est.declare.links import IDENTITY, Link, find_link
 from bayes_est.errors import BayesEstError, listing, unknown_name
@@ -66,6 +66,28 @@ class Spread:
     partials: slice
     effects: slice
     """Its place among the effects."""
+    centres: tuple[float, ...] = ()
+    """Where the slopes' columns are centred, if they are. The term's parameters then describe the
+    intercept at that point, while results describe it where the columns are zero."""
+
+    @property
+    def parameters(self) -> slice:
+        return slice(self.sds.start, self.partials.stop)
+
+    def centred(self, values: Floats) -> Floats:
+        """The term's columns, (rows, columns), as its parameters see them."""
+        return values - values[:, :1] * [0, *self.centres] if self.centres else values
+
+    def scaled(self, parameters: Any, standard: Sequence[Any]) -> list[Any]:
+        """The reported effects, from standard normal ones and all the model's parameters."""
+        rows = cholesky_rows(list(parameters[self.partials]))
+        mixed = (sum(a * z for a, z in zip(row, standard, strict=True)) for row in rows)
+        return self.uncentred([sd * u for sd, u in zip(parameters[self.sds], mixed, strict=True)])
+
+    def uncentred(self, effects: Sequence[Any]) -> list[Any]:
+        """The reported effects, from one array or PyTensor variable for each centred column."""
+        first, *slopes = effects
+        return [first - sum(c * u for c, u in zip(self.centres, slopes, strict=False)), *slopes]
 
     @property
     def names(self) -> list[str]:
@@ -114,6 +136,23 @@ class Layout:
     @property
     def effects(self) -> int:
         return self.spreads[-1].effects.stop if self.spreads else 0
+
+    def with_centres(self, centres: Sequence[Sequence[float]]) -> Layout:
+        """The same layout with each group term centred at these points, or not at all."""
+        given = zip(self.spreads, centres, strict=True)
+        return replace(self, spreads=tuple(replace(s, centres=tuple(c)) for s, c in given))
+
+    @property
+    def recentred(self) -> list[int]:
+        """The positions of the parameters that centring changes."""
+        centred = (s for s in self.spreads if s.centres)
+        return [at for s in centred for at in (s.sds.start, *range(s.sds.stop, s.partials.stop))]
+
+    def uncentre(self, effects: Floats) -> None:
+        """Turn the engine's effects, (effects, ...), into the reported ones in place."""
+        for spread in self.spreads:
+            by_column = np.split(effects[spread.effects], len(spread.columns))
+            by_column[0][:] = spread.uncentred(by_column)[0]
 
     def with_role(self, role: str) -> list[int]:
         """The positions of the scalars that have a role."""

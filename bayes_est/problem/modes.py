@@ -67,6 +67,7 @@ def find_modes(problem: FormulaProblem, f: Objective, start: Floats) -> list[Opt
         return [first]
     values = problem.values_at(first.x)
     detours = [*_to_the_priors(problem, values), *_to_heavy_tails(problem, values)]
+    detours += _to_the_mle(problem, values)
     return modes_that_matter([first, *(_by_way_of(f, coordinates, *each) for each in detours)])
 
 
@@ -114,6 +115,19 @@ def _to_the_priors(problem: FormulaProblem, values: Floats) -> Iterator[Detour]:
         moved = values.copy()
         moved[held] = [peaks[at][0] + 1e-6 * (values[at] - peaks[at][0]) for at in held]
         yield moved, held
+
+
+def _to_the_mle(problem: FormulaProblem, values: Floats) -> Iterator[Detour]:
+    """Slopes that vary about a distant zero need a correlation near ±1, behind a thin ridge."""
+    if problem.without_priors is problem:
+        return
+    with np.errstate(all="ignore"):
+        found = problem.reporter.parameters(problem.mle(0.95).table[["mle"]].to_numpy())[:, 0]
+    found = np.where(np.isfinite(found), found, values)
+    for spread in problem.layout.spreads:
+        found[spread.sds] = np.maximum(found[spread.sds], 1e-3 * values[spread.sds])
+        found[spread.partials] = np.clip(found[spread.partials], -1 + 1e-9, 1 - 1e-9)
+    yield found, []
 
 
 def _to_heavy_tails(problem: FormulaProblem, values: Floats) -> Iterator[Detour]:

@@ -59,6 +59,14 @@ class Observation:
                 columns["low"][columns["low"] == columns["high"]] = -np.inf
         return [*design.y.T, *(columns[name] for name in self.extras)]
 
+    def observed_share(self, design: Design) -> float:
+        """The share of rows that are not censored, counting at least half a row."""
+        if self.censor is None:
+            return 1.0
+        y, *_, low, high = self.data(design)
+        weights = np.ones(len(y)) if design.weights is None else design.weights
+        return float(max(weights @ ((y > low) & (y < high)), 0.5) / weights.sum())
+
     def _named(self, data: Sequence[Any]) -> dict[str, Any]:
         given = dict(zip(self.extras, data[self.responses :], strict=True))
         return {name: given.get(name) for name in _EXTRAS}
@@ -122,7 +130,7 @@ class Observation:
                 return False  # The predictor can step over the edge of the parameter's range.
         if is_shipped(self.layout.family):
             return True
-        from bayes_est.problem.custom_structure import is_smooth
+        from bayes_est.problem.custom.structure import is_smooth
 
         with pm.Model(model=None) as model:
             etas, scalars = (

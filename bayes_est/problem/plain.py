@@ -10,11 +10,11 @@ import pytensor.tensor as pt
 from pymc.distributions import transforms
 
 from bayes_est.arrays import Floats, Tensor
-from bayes_est.declare.correlation import cholesky_rows, correlations
 from bayes_est.declare.priors import Prior
 from bayes_est.problem.labelled import level_dimension, variable_name
 from bayes_est.problem.layout import Spread
 from bayes_est.problem.priors import prior_terms
+from bayes_est.problem.reported import as_reported
 
 if TYPE_CHECKING:
     from bayes_est.problem.formula import FormulaProblem
@@ -74,10 +74,7 @@ def _parameters(problem: FormulaProblem) -> list[Tensor]:
         plain = raw_names[at] == names[at]
         values[at] = raw[at] if plain else (raw[at] - term.shift - others) / term.weights[at]
 
-    reported = [values[at] for at in range(layout.size)]
-    for block in layout.correlation_blocks:
-        for at, value in zip(block, correlations([values[at] for at in block]), strict=True):
-            reported[at] = value
+    reported = as_reported(layout, [values[at] for at in range(layout.size)])
     for at, name in enumerate(names):
         if raw_names.get(at) != name:
             pm.Deterministic(name, pt.as_tensor(reported[at]))
@@ -117,7 +114,7 @@ def _between(
 def _free_names(problem: FormulaProblem) -> dict[int, str]:
     """The name of the free variable behind each parameter."""
     patterns = {
-        at: CENTRED if stated.centring else PARTIAL if stated.prior.name == "LKJ" else "{}"
+        at: PARTIAL if stated.prior.name == "LKJ" else CENTRED if stated.at_means else "{}"
         for at, stated in problem.priors.items()
     }
     return {at: p.format(variable_name(problem.layout.names[at])) for at, p in patterns.items()}
@@ -126,13 +123,8 @@ def _free_names(problem: FormulaProblem) -> dict[int, str]:
 def _effects(spread: Spread, values: list[Tensor]) -> list[Tensor]:
     names, dims = [variable_name(name) for name in spread.variables], level_dimension(spread)
     standard = [pm.Normal(STANDARD.format(name), dims=dims) for name in names]
-    rows = zip(names, values[spread.sds], cholesky_rows(values[spread.partials]), strict=True)
-    return [
-        pm.Deterministic(
-            name, sd * sum(a * z for a, z in zip(row, standard, strict=True)), dims=dims
-        )
-        for name, sd, row in rows
-    ]
+    effects = spread.scaled(values, standard)
+    return [pm.Deterministic(*each, dims=dims) for each in zip(names, effects, strict=True)]
 
 
 def plain_starts(problem: FormulaProblem, points: Floats) -> list[dict[str, Any]]:

@@ -12,9 +12,9 @@ from bayes_est.declare.priors import Prior
 from bayes_est.engine.probe import Probe
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.problem.groups.standardise import Chart, multilevel_chart
 from bayes_est.problem.modes import ROUGHLY, find_modes, is_regular, towards
 from bayes_est.problem.propriety import refuse_exact_fit
-from bayes_est.problem.standardise import Chart, multilevel_chart
 from bayes_est.problem.target import Density, Reported, Target
 
 if TYPE_CHECKING:
@@ -125,6 +125,7 @@ class _Report:
 
     def _values(self, outputs: Probe, x: Floats) -> Floats:
         size, raw = self._problem.layout.size, outputs.each(x).T
+        self._problem.layout.uncentre(raw[size:])
         parameters = raw[:size] + self._chart.coordinates.origin[:, None]
         return np.vstack([self._problem.reporter(parameters), raw[size:]])
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.declare.correlation import lkj_marginal, matrix_size, pairs
 from bayes_est.declare.family import PRIOR_WIDTH, weak_sd_prior
-from bayes_est.declare.links import IDENTITY
+from bayes_est.declare.links import IDENTITY, UNIT
 from bayes_est.declare.priors import Prior
 from bayes_est.engine.constrain import Ranges
 from bayes_est.engine.prior import PriorTerm
@@ -18,6 +19,9 @@ from bayes_est.errors import BayesEstError
 from bayes_est.problem.choices import Choices
 from bayes_est.problem.layout import Layout, Slot
 from bayes_est.problem.units import Level, Units
+
+SD_IN_DEVIATIONS = 1.4826
+"""The sd of a normal distribution, in median absolute deviations."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,21 @@ class Stated:
     default: bool
     centring: Mapping[int, float] = field(default_factory=dict)
     """The prior is on the parameter plus these multiples of others: at the predictors' means."""
+    recentred: bool = False
+    """The prior is on a group term's sd or correlation where its columns are at their means."""
+
+    @property
+    def at_means(self) -> bool:
+        return bool(self.centring) or self.recentred
 
     def __str__(self) -> str:
-        return f"{self.prior} at the predictors' means" if self.centring else str(self.prior)
+        return f"{self.prior} at the predictors' means" if self.at_means else str(self.prior)
 
 
 def state_priors(units: Units, choices: Choices) -> dict[int, Stated]:
     """The prior of each parameter that is not fixed, by position."""
     stated = dict(_defaults(units))
+    stated |= {at: replace(stated[at], recentred=True) for at in units.layout.recentred}
     stated |= {at: Stated(prior, default=False) for at, prior in choices.priors.items()}
     thresholds = units.layout.with_role("thresholds")
     if any(at in choices.priors or at in choices.fixed for at in thresholds):
@@ -46,19 +57,20 @@ def state_priors(units: Units, choices: Choices) -> dict[int, Stated]:
 
 def _defaults(units: Units) -> Iterator[tuple[int, Stated]]:
     layout = units.layout
-    for slot, level in zip(layout.slots, units.levels, strict=True):
-        for at, width in enumerate(_slope_widths(units, slot, level), start=slot.at.start):
+    widths = [_widths(units, *each) for each in zip(layout.slots, units.levels, strict=True)]
+    for slot, level, (slopes, reach) in zip(layout.slots, units.levels, widths, strict=True):
+        for at, width in enumerate(slopes[slot.skipped :], start=slot.at.start):
             yield at, Stated(Prior("Normal", mu=0.0, sigma=float(width)), True)
         if slot.has_intercept:
             prior = Prior("Normal", mu=level.centre, sigma=PRIOR_WIDTH * level.unit)
-            yield slot.at.start, Stated(prior, True, _means(units, slot, 1.0))
+            yield slot.at.start, Stated(_widened(prior, reach), True, _means(units, slot, 1.0))
     for scalar in layout.scalars:
         prior = scalar.parameter.default_prior(units.scale(scalar.element))
-        centred = scalar.parameter.role == "thresholds"
-        yield (
-            scalar.at,
-            Stated(prior, True, _means(units, layout.slots[0], -1.0) if centred else {}),
-        )
+        if scalar.parameter.role == "thresholds":
+            means = _means(units, layout.slots[0], -1.0)
+            yield scalar.at, Stated(_widened(prior, widths[0][1]), True, means)
+        else:
+            yield scalar.at, Stated(prior, True)
     for spread in layout.spreads:
         for at, unit in enumerate(units.sd_units(spread), start=spread.sds.start):
             yield at, Stated(weak_sd_prior(float(unit)), True)
@@ -72,18 +84,42 @@ def _means(units: Units, slot: Slot, sign: float) -> dict[int, float]:
     return {at: sign * float(mean) for at, mean in list(means)[slot.has_intercept :]}
 
 
-def _slope_widths(units: Units, slot: Slot, level: Level) -> Floats:
+def _widths(units: Units, slot: Slot, level: Level) -> tuple[Floats, float]:
+    """Each column's prior sd, and what they add to the intercept's by the columns' skew."""
     columns = units.columns[slot.source]
-    spread = columns.own_spread
-    if (not units.is_linear(slot) and slot.link is not IDENTITY) or columns.y.size == 0:
-        # A rare indicator has a tiny sd. On a link scale that would allow absurd effects, so
-        # every two-valued column counts as if it were balanced.
-        matrix = units.design.predictors[slot.source].matrix
-        low, high = matrix.min(axis=0), matrix.max(axis=0)
-        mean, sd = columns.mean(columns.x), columns.rms(columns.x[1:])
-        two_valued = (high > low) & np.isclose((high - mean) * (mean - low), sd**2, 1e-6, 0)
-        spread = spread * np.where(two_valued, (high - low) / 2 / np.where(sd > 0, sd, 1), 1)
-    return (PRIOR_WIDTH * level.unit / spread)[slot.skipped :]
+    widths = PRIOR_WIDTH * level.unit / columns.own_spread
+    if slot.link is IDENTITY and columns.y.size:
+        return widths, 0.0
+    matrix = units.design.predictors[slot.source].matrix
+    mean, sd = columns.mean(columns.x), columns.rms(columns.x[1:])
+    low, high, skew = matrix.min(axis=0), matrix.max(axis=0), np.zeros(len(widths))
+    saturates = slot.link.bounds == UNIT or slot.link is IDENTITY
+    for j in np.flatnonzero((high > low) & (sd > 0)):
+        if np.isclose((high[j] - mean[j]) * (mean[j] - low[j]), sd[j] ** 2, 1e-6, 0):
+            # A rare indicator has a tiny sd. On a link scale that would allow absurd effects, so
+            # every two-valued column counts as if it were balanced.
+            widths[j] *= 2 * sd[j] / (high[j] - low[j])
+        elif saturates:
+            # Far-out rows, such as the highest doses, set the sd but have probabilities of 0 or 1
+            # under any slope that matters. The middle rows say how steep it could be.
+            middle = _median(matrix[:, j], units.design.weights)
+            gaps = np.abs(matrix[:, j] - middle)
+            weights = None if units.design.weights is None else units.design.weights[gaps > 0]
+            widths[j] *= max(1.0, sd[j] / (SD_IN_DEVIATIONS * _median(gaps[gaps > 0], weights)))
+            skew[j] = mean[j] - middle
+    return widths, float(np.linalg.norm(widths * skew))
+
+
+def _median(values: Floats, weights: Floats | None) -> float:
+    return float(np.quantile(values, 0.5, method="inverted_cdf", weights=weights))
+
+
+def _widened(prior: Prior, reach: float) -> Prior:
+    if prior.name != "Normal" or "sigma" not in prior.arguments:
+        return prior
+    return Prior(
+        "Normal", **{**prior.arguments, "sigma": math.hypot(prior.arguments["sigma"], reach)}
+    )
 
 
 def prior_terms(layout: Layout, stated: Mapping[int, Stated]) -> dict[int, PriorTerm]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.data.records import INTERCEPT, Design
-from bayes_est.declare.correlation import correlations, partials_of
+from bayes_est.declare.correlation import correlations, moved, partials_of
 from bayes_est.declare.links import IDENTITY
 from bayes_est.errors import BayesEstError
 from bayes_est.problem.layout import Layout
@@ -22,7 +24,7 @@ RESERVED = ("chain", "draw")
 
 @dataclass(frozen=True)
 class Reporter:
-    """Partial correlations become correlations, and a plain sample under a link gains its mean."""
+    """Partial correlations and centring are undone, and a plain sample may gain its mean."""
 
     observation: Observation
     has_mean: bool
@@ -33,9 +35,8 @@ class Reporter:
 
     def __call__(self, values: Floats) -> Floats:
         """(names, m) from (parameters, m)."""
-        layout, reported = self.observation.layout, values.copy()
-        for block in layout.correlation_blocks:
-            reported[block] = correlations(list(values[block]))
+        layout = self.observation.layout
+        reported = np.array(as_reported(layout, list(values))).reshape(values.shape)
         if not self.has_mean:
             return reported
         scalars = [values[scalar.at] for scalar in layout.scalars]
@@ -45,6 +46,8 @@ class Reporter:
         """The way back: (parameters, m) from reported values, which may go on past the names."""
         layout = self.observation.layout
         values = reported[: layout.size].copy()
+        for s in (spread for spread in layout.spreads if spread.centres):
+            values[s.parameters] = moved(list(values[s.sds]), list(values[s.partials]), s.centres)
         for block in layout.correlation_blocks:
             values[block] = partials_of(list(values[block]))
         return values
@@ -54,13 +57,27 @@ class Reporter:
         layout = self.observation.layout
         jacobian = np.eye(len(self.names), layout.size)
         derived = [at for block in layout.correlation_blocks if len(block) > 1 for at in block]
-        derived += [layout.size] * self.has_mean
+        derived += layout.recentred + [layout.size] * self.has_mean
         if derived:
             steps = 1e-6 * np.maximum(np.abs(values), 1e-2)
+            for spread in layout.spreads:
+                steps[spread.sds] = 1e-6 * values[spread.sds]
             with np.errstate(all="ignore"):
                 ahead, behind = (self(values[:, None] + s * np.diag(steps)) for s in (1, -1))
-            jacobian[derived] = np.nan_to_num((ahead - behind) / (2 * steps))[derived]
+                jacobian[derived] = np.nan_to_num((ahead - behind) / (2 * steps))[derived]
         return jacobian
+
+
+def as_reported(layout: Layout, values: Sequence[Any]) -> list[Any]:
+    """Each parameter as it is reported, from arrays or from PyTensor variables."""
+    reported = list(values)
+    for block in layout.correlation_blocks:
+        reported[block[0] : block[-1] + 1] = correlations([values[at] for at in block])
+    for s in (spread for spread in layout.spreads if spread.centres):
+        reported[s.parameters] = moved(
+            reported[s.sds], reported[s.partials], [-c for c in s.centres]
+        )
+    return reported
 
 
 def is_plain_sample(design: Design, layout: Layout) -> bool:

@@ -48,14 +48,14 @@ def all_rows(design: Design, layout: Layout, data: list[Floats], origin: Floats)
     weights = np.ones(len(design.y)) if design.weights is None else design.weights
     offsets = [eta[:, 0] for eta in layout.predictors(design.predictors, origin[:, None])]
     matrices = layout.matrices(design.predictors)
-    return Rows(layout, weights, data, matrices, [*offsets], _terms(layout, design))
+    groups = [predictor.groups for predictor in design.predictors]
+    return Rows(layout, weights, data, matrices, [*offsets], _terms(layout, groups))
 
 
-def _terms(layout: Layout, design: Design) -> list[tuple[int, GroupTerm]]:
-    return [
-        (spread.slot, design.predictors[layout.slots[spread.slot].source].groups[spread.term])
-        for spread in layout.spreads
-    ]
+def _terms(layout: Layout, groups: list[tuple[GroupTerm, ...]]) -> list[tuple[int, GroupTerm]]:
+    """Each spread's slot and centred columns, from each predictor's group terms."""
+    terms = ((s, groups[layout.slots[s.slot].source][s.term]) for s in layout.spreads)
+    return [(s.slot, replace(term, values=s.centred(term.values))) for s, term in terms]
 
 
 def sufficient_rows(design: Design, layout: Layout, columns: Columns, y: Floats) -> Rows:
@@ -83,7 +83,7 @@ def sufficient_rows(design: Design, layout: Layout, columns: Columns, y: Floats)
         list(joined[:, width:].T),
         [joined[:, :width]] * slots,
         [None] * slots,
-        [(spread.slot, groups[spread.term]) for spread in layout.spreads],
+        _terms(layout, [groups]),
     )
 
 

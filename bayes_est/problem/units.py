@@ -41,11 +41,16 @@ class Units:
     layout: Layout
     columns: list[Columns]
     fixed: Mapping[int, float]
+    observed: float = 1.0
+    """The share of rows that are not censored. The others hide part of the response's range."""
 
     def scale(self, element: int) -> Scale:
         """The response's size. Known errors count too, so a lucky sample cannot shrink it."""
         scales = self.columns[0].scales
         scale = scales[min(element, len(scales) - 1)] if scales else UNITLESS
+        if scales and self.layout.link is IDENTITY:
+            hidden = self._fixed_spread(self.layout.slots[min(element, len(scales) - 1)])
+            scale = replace(scale, sd=float(np.hypot(scale.sd / self.observed, hidden)))
         known = [self.fixed[at] for at in self.layout.with_role("scale") if at in self.fixed]
         if self.design.se is not None:
             known = [np.sqrt(self._average(self.design.se**2))]
@@ -76,11 +81,17 @@ class Units:
         if slot.link is IDENTITY and slot.source == 0:
             unit, step = scale.sd, scale.noise
         else:
-            unit = step = 1.0
+            unit, step = 1.0 - float(np.log(self.observed)), 1.0
             if (offset := self.design.predictors[slot.source].offset) is not None:
                 centre -= self._average(offset)
         anchored = slot.has_intercept or slot.skipped
         return Level(centre, unit if anchored else float(np.hypot(unit, centre)), step)
+
+    def _fixed_spread(self, slot: Slot) -> float:
+        """The sd of the fixed coefficients' part, which the free ones may have to make up for."""
+        columns = self.columns[slot.source]
+        values = [self.fixed.get(at, 0.0) for at in range(slot.at.start, slot.at.stop)]
+        return float(columns.rms(columns.x[1:, slot.skipped :] @ values))
 
     def sd_units(self, spread: Spread) -> Floats:
         """For each column of a group term, the sd that would explain all of the predictor."""
@@ -89,7 +100,8 @@ class Units:
         if term.columns == (INTERCEPT,):
             return np.array([self.levels[spread.slot].unit])
         has_intercept = term.columns[0] == INTERCEPT
-        columns = columns_of(term.values, has_intercept, term.values[:, :0], self.design.weights)
+        values = spread.centred(term.values)
+        columns = columns_of(values, has_intercept, values[:, :0], self.design.weights)
         return self.levels[spread.slot].unit / columns.own_spread
 
     def is_linear(self, slot: Slot) -> bool:

@@ -183,7 +183,7 @@ def _priors(problem: FormulaProblem) -> Iterator[Equation]:
         stated = problem.priors[at]
         members = blocks[at] if stated.prior.name == "LKJ" else [at]
         if at == next(each for each in members if each in problem.priors):
-            centred = ["at the predictors' means"] * bool(stated.centring)
+            centred = ["at the predictors' means"] * stated.at_means
             remark = ", ".join([*known, *centred, "default" if stated.default else "given"])
             left = _listed([symbols[each] for each in members[:MOST_TERMS]])
             yield Equation(left, "~", str(stated.prior), remark)

@@ -16,6 +16,8 @@ UNWHITENED = Effort(tune=400, target_accept=0.85)
 NEARLY_NORMAL = {"exact_normal_trajectory": True, "max_step_size": 1.15}
 """Integrating the standard normal part of the density exactly allows long steps in any dimension.
 Three of them make half an orbit; a step near a whole half orbit would only flip the draw's sign."""
+NEVER_LEVEL = 1e-100
+"""nutpie aborts on a gradient with an element of exactly zero, as a flat prior can leave."""
 AT_ONCE = 2**20
 MOST_PROBED = 1000
 MOST_DENSE = 200
@@ -49,7 +51,7 @@ class TunedSampler:
 
     @property
     def _density(self) -> Density:
-        return affine(self._target.density, self._centre, self._basis)
+        return affine(self._target.density, self._centre, self._basis, NEVER_LEVEL)
 
     def _whiten(self, moves: Floats) -> Floats:
         return np.linalg.solve(self._basis, moves[:, : len(self._basis)].T).T

@@ -24,7 +24,7 @@ class AbsentModel:
     discrete = False
 
     def posterior(self, values: Floats) -> xr.Dataset:
-        from bayes_est.problem.custom_labels import Labels, Variable
+        from bayes_est.problem.custom.labels import Labels, Variable
 
         variables = tuple(
             Variable(str(name), tuple(map(str, each.dims[2:])), each.shape[2:], each.dtype)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +47,11 @@ def formula_record(problem: FormulaProblem) -> dict[str, Any]:
         "link": problem.layout.link.name,
         "censor": censor and [limit if math.isfinite(limit) else None for limit in censor],
         "asked": _spec_record(problem.choices.spec),
+        "centres": {
+            names[at]: centre
+            for spread in problem.layout.spreads
+            for at, centre in enumerate(spread.centres, start=spread.sds.start + 1)
+        },
         "fixed": {names[at]: value for at, value in problem.choices.fixed.items()},
         "priors": {
             names[at]: {
@@ -73,6 +78,12 @@ def with_saved_priors(bare: FormulaProblem, contents: Contents) -> FormulaProble
     """The whole problem, from a `bare_problem` that has the saved names."""
     saved, places = contents.record["formula"], {n: at for at, n in enumerate(bare.layout.names)}
     priors = {places[name]: _stated(each, places) for name, each in saved["priors"].items()}
+    centres = [
+        [saved["centres"][name] for name in spread.names if name in saved["centres"]]
+        for spread in bare.layout.spreads
+    ]
+    observation = replace(bare.observation, layout=bare.layout.with_centres(centres))
+    priors |= {at: replace(priors[at], recentred=True) for at in observation.layout.recentred}
     choices = Choices(
         {at: stated.prior for at, stated in priors.items() if not stated.default},
         {places[name]: value for name, value in saved["fixed"].items()},
@@ -80,9 +91,9 @@ def with_saved_priors(bare: FormulaProblem, contents: Contents) -> FormulaProble
     )
     return SavedFormulaProblem(
         bare.design,
-        bare.observation,
+        observation,
         choices,
-        bare.reporter,
+        replace(bare.reporter, observation=observation),
         has_rows=saved["has_rows"],
         saved_priors=priors,
         saved_constant=contents.arrays["constant"],

@@ -78,7 +78,7 @@ def _custom_problem(contents: Contents, model: Any, family: Family | None) -> Pr
         return AbsentModel(names, contents.arrays["constant"], saved)
     import pymc as pm
 
-    from bayes_est.problem.custom import CustomProblem
+    from bayes_est.problem.custom.problem import CustomProblem
 
     if not isinstance(model, pm.Model):
         raise BayesEstError(f"model must be the pm.Model that was fitted; got {model!r}.")

@@ -19,7 +19,7 @@ from bayes_est.problem.layout import Slot
 from bayes_est.studies.factors import Factors, outer
 from bayes_est.studies.moments import normal_mean_sd
 from bayes_est.studies.noise import PriorRows, outputs_of
-from bayes_est.studies.sampled_moments import blocks, evenly, sampled_factors
+from bayes_est.studies.sampled_moments import blocks, landmark_rows, sampled_factors
 from bayes_est.studies.scenario import require_own_priors, take_rows
 
 MOST_SIMULATED_EFFECTS = 400
@@ -165,7 +165,7 @@ def _lognormal(rows: PriorRows) -> Factors:
             "Under these priors the response's variance is too large to compute with. Give firmer "
             "priors, or centre and scale the predictors."
         )
-    mean, marks = np.exp(exponent), x[evenly(len(x), 1)]
+    mean, marks = np.exp(exponent), x[landmark_rows(len(x), 1)]
     sds = np.sqrt(np.expm1(np.sum(marks**2, axis=1)))
     sds[sds == 0] = 1.0
     strength, axes = np.linalg.eigh(np.expm1(marks @ marks.T) / np.outer(sds, sds))
@@ -194,7 +194,7 @@ def _sampled(rows: PriorRows, total: float) -> Factors:
         )
     terms = [term for predictor in rows.design.predictors for term in predictor.groups]
     members = [np.unique(term.codes, return_index=True)[1] for term in terms]
-    landmarks = np.unique(np.concatenate([evenly(count, rows.outputs), *members]))
+    landmarks = np.unique(np.concatenate([landmark_rows(count, rows.outputs), *members]))
     effects = [each.reshape(-1, each.shape[-1]) for each in rows.effects]
     unknowns = np.vstack([problem.reporter(rows.draws), *effects])
     reported = len(problem.reporter.names)

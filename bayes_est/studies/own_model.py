@@ -15,9 +15,9 @@ from pytensor.graph import ancestors
 from bayes_est.after.own_model import observed_values, observed_variables, own_prior_draws
 from bayes_est.arrays import Floats, Integers, Tensor
 from bayes_est.errors import BayesEstError, listing
-from bayes_est.problem.custom_draws import interpreter
+from bayes_est.problem.custom.draws import interpreter
 from bayes_est.problem.protocol import Problem
-from bayes_est.studies.sampled_moments import evenly, refuse_heavy_tails, sampled_factors
+from bayes_est.studies.sampled_moments import landmark_rows, refuse_heavy_tails, sampled_factors
 
 DRAWS = 2**13
 MOST_OBSERVATIONS = 4096
@@ -91,7 +91,9 @@ def model_llms(problem: Problem, seed: int) -> tuple[Floats, Floats, str]:
     def rows(some: Integers) -> tuple[Floats, Floats]:
         return signal[some], squares[some].mean(axis=2, keepdims=True)
 
-    factors = sampled_factors(unknowns, len(unknowns), rows, len(y), evenly(len(y), 1), len(y))
+    factors = sampled_factors(
+        unknowns, len(unknowns), rows, len(y), landmark_rows(len(y), 1), len(y)
+    )
     return *factors.estimate(np.arange(len(y)), y[:, None]), factors.method
 
 

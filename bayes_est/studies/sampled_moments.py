@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from bayes_est.after.rows import evenly
 from bayes_est.arrays import Floats, Integers
 from bayes_est.errors import BayesEstError
 from bayes_est.estimators.tails import pareto_shape
@@ -39,9 +40,9 @@ def blocks(rows: int, numbers_a_row: int) -> Iterator[Integers]:
     return (np.arange(first, min(first + step, rows)) for first in range(0, rows, step))
 
 
-def evenly(rows: int, outputs: int) -> Integers:
+def landmark_rows(rows: int, outputs: int) -> Integers:
     """Landmarks spread over the rows; all of them if they are few."""
-    return np.linspace(0, rows - 1, min(rows, LANDMARKS // outputs)).round().astype(np.int64)
+    return evenly(rows, LANDMARKS // outputs)
 
 
 def sampled_factors(

@@ -8,7 +8,7 @@ from arviz_base import from_dict
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
-from bayes_est.estimators.chains import chain_statistics, mcse_of_mean
+from bayes_est.estimators.chains import chain_statistics
 
 DIAGNOSTICS = ["mcse_mean", "ess_bulk", "ess_tail", "ess_far_tail", "r_hat", "pareto_k"]
 IN_UNITS = ["mean", "sd", "mcse_mean"]
@@ -76,7 +76,6 @@ def test_statistics_equal_arviz(kind, chains, draws):
     values = SERIES[kind](np.random.default_rng(draws), (6, chains, draws))
     expected = arviz_statistics(values.astype(float))
     assert_matches(chain_statistics(values), expected)
-    np.testing.assert_allclose(mcse_of_mean(values), expected["mcse_mean"], rtol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore:::arviz_stats")
@@ -135,7 +134,6 @@ def test_undefined_diagnostics_are_nan_and_leave_other_quantities_alone():
     statistics = chain_statistics(values)
     assert (statistics.mean[0], statistics.sd[0]) == (0.1, 0)
     assert np.isnan(statistics.mean[1:4]).all()
-    np.testing.assert_allclose(mcse_of_mean(values), statistics.mcse_mean)
     for name in DIAGNOSTICS:
         assert np.isnan(getattr(statistics, name)[:4]).all()
         assert getattr(statistics, name)[4] == pytest.approx(arviz_statistics(values[4:])[name][0])
@@ -147,7 +145,6 @@ def test_three_draws_give_moments_and_no_diagnostics():
     statistics = chain_statistics(values)
     assert (statistics.mean[0], statistics.sd[0]) == (2, 1)
     assert np.isnan([getattr(statistics, name) for name in DIAGNOSTICS]).all()
-    assert np.isnan(mcse_of_mean(values)).all()
 
 
 @pytest.mark.filterwarnings("error")

@@ -8,8 +8,9 @@ from scipy import stats
 
 import bayes_est as be
 from bayes_est.declare.correlation import correlations, partials_of
-from bayes_est.problem import likeness
 from bayes_est.problem.formula import formulate
+from bayes_est.problem.groups import likeness
+from bayes_est.problem.layout import split_effects
 from bayes_est.problem.rows import all_rows
 
 BOUNDED = {
@@ -64,7 +65,8 @@ def test_the_row_loop_is_the_declared_density(problem):
     layout, design, rng = problem.layout, problem.design, np.random.default_rng(2)
     values = problem.units.start + 0.05 * rng.normal(size=layout.size)
     effects = 0.3 * rng.normal(size=layout.effects)
-    _, by_term = problem.unpack(np.concatenate([values, effects])[:, None])
+    layout.uncentre(reported := effects.copy())
+    by_term = split_effects(layout, reported[:, None])
     etas = layout.predictors(design.predictors, values[:, None], by_term)
     rows, kernel = (
         all_rows(design, layout, problem.observation.data(design), values),

@@ -82,6 +82,25 @@ def test_default_priors_stay_weak_for_collinear_columns(reference):
     assert ((rows["lms"] - rows["mle"]).abs() / rows["sd"]).drop("sigma").max() < 0.05
 
 
+def hard_for_priors(name):
+    rng = np.random.default_rng(0)
+    if name == "doses":
+        dose = np.repeat([0, 1, 3, 10, 30, 100, 300], 60)
+        y = rng.logistic(size=len(dose)) < 0.25 * dose - 1.5
+        return "y ~ dose", {"y": y, "dose": dose}, {"family": "bernoulli"}
+    return "y ~ 1", {"y": np.maximum(rng.normal(-2, 1, 4000), 0)}, {"censor": (0, None)}
+
+
+@pytest.mark.parametrize("name", ["doses", "mostly censored"])
+def test_default_priors_stay_weak_where_the_sd_misleads(name):
+    formula, data, options = hard_for_priors(name)
+    default, flat = (
+        be.fit(formula, data, priors=priors, precision=0.03, seed=1, **options).summary()
+        for priors in (None, "reference")
+    )
+    assert ((default["lms"] - flat["lms"]).abs() < 0.5 * flat["sd"]).all()
+
+
 def test_a_prior_on_the_intercept_is_not_centred():
     x = np.arange(100, 105.0)
     data = {"x": x, "y": 2 * x + [0.1, -0.2, 0, 0.3, -0.1]}

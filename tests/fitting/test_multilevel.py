@@ -102,6 +102,52 @@ def test_crossed_effects_agree_with_pymc(family):
     assert_agrees_with_pymc(fit, model, {"beta": ["Intercept", "x"], "sd": sds, **effects})
 
 
+def yearly(seed, origin):
+    rng, g, year = np.random.default_rng(seed), np.arange(300) // 10, np.arange(300) % 10 - 4.5
+    y = rng.normal(size=30)[g] + rng.normal(0.3, 0.25, 30)[g] * year + rng.normal(size=300)
+    return {"y": y, "year": year + origin, "g": g}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_mle_of_varying_slopes_ignores_the_origin(seed):
+    priors = {"cor(g)": be.Prior("LKJ", eta=1)}
+    near, far = (be.mle("y ~ year + (year | g)", yearly(seed, o), priors=priors) for o in (0, 2010))
+    assert far.loglik == pytest.approx(near.loglik, abs=1e-6)
+    assert_allclose(far.table.loc["sd(year|g)"], near.table.loc["sd(year|g)"], rtol=1e-4)
+
+
+def test_the_posterior_of_varying_slopes_ignores_the_origin():
+    near, far = (be.fit("y ~ year + (year | g)", yearly(0, o), seed=1 + o) for o in (0, 2010))
+    rows = near.summary(group_effects=True).filter(regex=r"^(sd\()?year|sigma", axis=0)
+    assert far.diagnostics.ok
+    assert_means(far, rows["lms"], rows["mcse"])
+    level = far.estimate(lambda p: p["Intercept|g[3]"] + 2010 * p["year|g[3]"])
+    assert_means(near, {"Intercept|g[3]": level["lms"]}, level["mcse"])
+
+
+def test_centred_default_priors_agree_with_the_plain_model():
+    data = table("lme4", "sleepstudy")
+    formula = "Reaction ~ Days + (Days | Subject)"
+    plain = be.fit(formula, data, sampler="pymc", draws=600, tune=500, seed=1).summary(True)
+    assert_means(be.fit(formula, data, seed=2), plain["lms"], plain["mcse"])
+
+
+@pytest.mark.parametrize("value", [-0.9, -0.5, 0.5])
+def test_a_fixed_correlation_keeps_its_sign(value):
+    data, formula = table("lme4", "sleepstudy"), "Reaction ~ Days + (Days | Subject)"
+    mle = be.mle(formula, data, priors={"cor(Subject)": value})
+    assert mle.table["mle"].iloc[-1] == pytest.approx(value)
+    everything = be.mle(formula, data, priors=mle.table["mle"].to_dict())
+    assert mle.loglik == pytest.approx(everything.loglik)
+
+
+def test_groups_a_million_times_as_spread_as_their_rows():
+    rng, g = np.random.default_rng(0), np.arange(100) % 20
+    y = 1e6 * rng.normal(size=20)[g] + rng.normal(size=100)
+    error = be.mle("y ~ 1 + (1 | g)", {"y": y, "g": g}).table["mle_se"]["Intercept"]
+    assert error == pytest.approx(np.std(np.bincount(g, y) / 5) / np.sqrt(20), rel=1e-5)
+
+
 def test_identical_groups_put_the_sd_on_its_boundary():
     fit = be.fit("y ~ 1 + (1 | g)", {"y": [9, 10, 11] * 4, "g": np.repeat(range(4), 3)}, seed=1)
     assert_allclose(fit.mle.table["mle"], [10, np.sqrt(2 / 3), 0], rtol=1e-7)

@@ -25,6 +25,13 @@ def test_separated_data_under_flat_priors_are_improper():
     assert "improper" in codes(failing("y ~ x", data, family="bernoulli", priors="reference"))
 
 
+def test_a_parameter_that_nothing_determines():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), observed=[0.3])
+        pm.Flat("unused")
+    assert codes(failing(model, draws=50, tune=50))
+
+
 def test_an_improper_model():
     with pm.Model() as model:
         pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=[0.3, 1.2, -0.5])

@@ -19,12 +19,12 @@ from bayes_est.estimators.likelihood import (
     wald_interval,
 )
 from bayes_est.estimators.optimise import Optimum
-from bayes_est.problem import custom_structure as structure
-from bayes_est.problem.custom_compile import WeightedDensity, at_many_points, at_one_point
-from bayes_est.problem.custom_graph import FlatModel, Initvals
-from bayes_est.problem.custom_labels import Labels
-from bayes_est.problem.custom_modes import LARGEST, jitter, natural_units, place
-from bayes_est.problem.custom_peak import describe, find_top, fit_scales
+from bayes_est.problem.custom import structure
+from bayes_est.problem.custom.compile import WeightedDensity, at_many_points, at_one_point
+from bayes_est.problem.custom.graph import FlatModel, Initvals
+from bayes_est.problem.custom.labels import Labels
+from bayes_est.problem.custom.modes import LARGEST, jitter, natural_units, place
+from bayes_est.problem.custom.peak import describe, find_top, fit_scales
 from bayes_est.problem.target import Density, Reported, Target
 
 MOST_MAXIMISED = 1000

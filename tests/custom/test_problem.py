@@ -11,8 +11,8 @@ from scipy import stats
 
 from bayes_est.errors import BayesEstError
 from bayes_est.problem import custom_compile
-from bayes_est.problem.custom import CustomProblem
-from bayes_est.problem.custom_structure import is_smooth
+from bayes_est.problem.custom.problem import CustomProblem
+from bayes_est.problem.custom.structure import is_smooth
 
 Y = np.array([0.5, 1.5, 2.5])
 

@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import special, stats
 
-from bayes_est.problem.custom import CustomProblem
+from bayes_est.problem.custom.problem import CustomProblem
 
 pytestmark = pytest.mark.filterwarnings("error")
 

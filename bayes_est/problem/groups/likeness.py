@@ -17,8 +17,8 @@ from bayes_est.engine.cholesky import Cholesky
 from bayes_est.engine.conditional import NOWHERE, Conditional
 from bayes_est.engine.sparsity import Sparsity, ramps
 from bayes_est.problem.coordinates import Coordinates
-from bayes_est.problem.marginal import Local, Marginal, covariance_factor
-from bayes_est.problem.ordering import Ordering
+from bayes_est.problem.groups.marginal import Local, Marginal, covariance_factor
+from bayes_est.problem.groups.ordering import Ordering
 from bayes_est.problem.target import Density
 
 UPDATES = 6_000

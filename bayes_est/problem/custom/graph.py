@@ -19,7 +19,7 @@ from pytensor.tensor.random.type import RandomType
 
 from bayes_est.arrays import Floats, Mask, Tensor
 from bayes_est.errors import BayesEstError, unknown_name
-from bayes_est.problem.custom_structure import sources
+from bayes_est.problem.custom.structure import sources
 
 type Initvals = Mapping[Any, Any] | None
 

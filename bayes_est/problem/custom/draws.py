@@ -9,7 +9,7 @@ from pymc.logprob.basic import conditional_logp
 from pytensor.graph import clone_replace, rewrite_graph
 
 from bayes_est.arrays import Floats, Tensor
-from bayes_est.problem.custom_structure import scaled_arrays, sources
+from bayes_est.problem.custom.structure import scaled_arrays, sources
 from bayes_est.problem.interpret import Interpreter
 from bayes_est.problem.protocol import Problem
 

@@ -14,8 +14,8 @@ from bayes_est.engine.constrain import constrain
 from bayes_est.engine.probe import Probe, flat_density
 from bayes_est.estimators.optimise import Optimum
 from bayes_est.problem.coordinates import Coordinates
-from bayes_est.problem.likeness import Mode, likeness
-from bayes_est.problem.marginal import Marginal
+from bayes_est.problem.groups.likeness import Mode, likeness
+from bayes_est.problem.groups.marginal import Marginal
 from bayes_est.problem.modes import Objective, find_modes, is_regular
 from bayes_est.problem.target import Density
 

@@ -18,7 +18,7 @@ from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_functi
 from pytensor.tensor.blockwise import Blockwise
 
 from bayes_est.arrays import Floats, Tensor
-from bayes_est.problem.custom_graph import FlatModel, interpreting
+from bayes_est.problem.custom.graph import FlatModel, interpreting
 from bayes_est.problem.target import DENSITY_SIGNATURE, Density
 
 INTERPRETED = "FAST_COMPILE"

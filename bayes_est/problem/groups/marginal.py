@@ -22,8 +22,8 @@ from bayes_est.arrays import Floats
 from bayes_est.declare.correlation import cholesky_rows
 from bayes_est.engine.cholesky import Cholesky
 from bayes_est.kernels.rows import RowKernel
+from bayes_est.problem.groups.ordering import Ordering
 from bayes_est.problem.layout import Spread
-from bayes_est.problem.ordering import Ordering
 from bayes_est.problem.rows import Rows
 
 DIFFERENCE = 1e-3
@@ -99,7 +99,9 @@ class Marginal:
 
     def effects(self, change: Floats) -> Floats:
         """The conditional mode of each effect, in the reported order."""
-        return self.at_mode(change)[0][np.argsort(self.ordering.effects)]
+        effects = self.at_mode(change)[0][np.argsort(self.ordering.effects)]
+        self.rows.layout.uncentre(effects)
+        return effects
 
     def _scaled(self, factors: list[tuple[Floats, Floats]]) -> Floats:
         parts = zip(self._columns, factors, strict=True)
@@ -182,7 +184,8 @@ class Marginal:
         # The determinant changes with W, directly and through the mode that moves as well.
         variance = np.einsum("ka,lb,abn->kln", self._owns, self._owns, weighted * z[:, None])
         through_curvature = 0.5 * np.einsum("kln,klmn->mn", variance, local.second)
-        drift = cholesky.solve(self._gather(z, through_curvature))
+        # What is left of Newton's step joins in, and cancels the rounding in the rows' scores.
+        drift = cholesky.solve(self._gather(z, through_curvature + local.score) - self._mode)
         through_mode = np.einsum("kmn,kn->mn", local.first, self._moves(z, drift))
         total = local.score + through_curvature + through_mode
         by_z = (
@@ -213,7 +216,7 @@ def covariance_factor(sds: Floats, angles: Floats) -> Floats:
 
 def _factor(spread: Spread, change: Floats) -> tuple[Floats, Floats]:
     """Γ, and its elements' derivatives by each of the term's parameters, from a complex step."""
-    own, width = change[spread.sds.start : spread.partials.stop], len(spread.columns)
+    own, width = change[spread.parameters], len(spread.columns)
     if width == 1:
         return own[None], np.ones((1, 1))
     stepped = own[:, None] + 1e-100j * np.eye(len(own))

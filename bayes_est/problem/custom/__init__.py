@@ -1,0 +1,1 @@
+"""A user's own ``pm.Model`` as a problem."""

@@ -1,0 +1,1 @@
+"""Group effects: the order of their elimination, their integral and their coordinates."""
