@@ -77,7 +77,7 @@ class Fit:
         --------
         >>> import bayes_est as be
         >>> fit = be.fit("body_mass_g ~ sex", be.penguins(), seed=1)
-        >>> round(fit.estimate(lambda p: p["sex[male]"] > 680).lms, 1)
+        >>> print(fit.estimate(lambda p: p["sex[male]"] > 680).lms.round(1))
         0.5
         """
         with one_blas_thread():

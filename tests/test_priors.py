@@ -97,7 +97,8 @@ def test_new_values_share_a_kernel():
 
 def test_a_prior_is_a_value():
     prior = Prior("Normal", mu=np.int64(12346), sigma=2.54321e-7)
-    assert str(prior) == "Normal(mu=12350, sigma=2.543e-07)"
+    assert str(prior) == "Normal(mu=12346, sigma=2.543e-07)"
+    assert str(Prior("Normal", mu=12346, sigma=500)) == "Normal(mu=12350, sigma=500)"
     copies = {
         pickle.loads(pickle.dumps(prior)),
         Prior.from_dict(json.loads(json.dumps(prior.to_dict()))),

@@ -67,7 +67,7 @@ def group_centres(design: Design, layout: Layout, choices: Choices) -> list[list
         term = design.predictors[layout.slots[spread.slot].source].groups[spread.term]
         changed = {spread.sds.start, *range(spread.sds.stop, spread.partials.stop)}
         is_open = term.columns[0] == INTERCEPT and not changed & {*choices.priors, *choices.fixed}
-        slopes = term.values[:, 1:].T if is_open and len(term.values) else []
+        slopes = list(term.values[:, 1:].T) if is_open and len(term.values) else []
         centres.append([float(np.average(x, weights=design.weights)) for x in slopes])
     return centres
 

@@ -65,7 +65,7 @@ class Observation:
             return 1.0
         y, *_, low, high = self.data(design)
         weights = np.ones(len(y)) if design.weights is None else design.weights
-        return float(max(weights @ ((y > low) & (y < high)), 0.5) / weights.sum())
+        return max(float(weights @ ((y > low) & (y < high))), 0.5) / float(weights.sum())
 
     def _named(self, data: Sequence[Any]) -> dict[str, Any]:
         given = dict(zip(self.extras, data[self.responses :], strict=True))

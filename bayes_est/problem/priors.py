@@ -20,9 +20,6 @@ from bayes_est.problem.choices import Choices
 from bayes_est.problem.layout import Layout, Slot
 from bayes_est.problem.units import Level, Units
 
-SD_IN_DEVIATIONS = 1.4826
-"""The sd of a normal distribution, in median absolute deviations."""
-
 
 @dataclass(frozen=True)
 class Stated:
@@ -105,7 +102,7 @@ def _widths(units: Units, slot: Slot, level: Level) -> tuple[Floats, float]:
             middle = _median(matrix[:, j], units.design.weights)
             gaps = np.abs(matrix[:, j] - middle)
             weights = None if units.design.weights is None else units.design.weights[gaps > 0]
-            widths[j] *= max(1.0, sd[j] / (SD_IN_DEVIATIONS * _median(gaps[gaps > 0], weights)))
+            widths[j] *= max(1.0, sd[j] / _median(gaps[gaps > 0], weights))
             skew[j] = mean[j] - middle
     return widths, float(np.linalg.norm(widths * skew))
 

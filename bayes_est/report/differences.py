@@ -88,15 +88,16 @@ def differences(fit: Fit, summary: pd.DataFrame) -> list[Difference]:
 
 
 def _pooling_part(fit: Fit, spreads: tuple[Spread, ...], from_mode: Floats) -> Floats:
-    """How far each mean moves as the group sds go from their modes to their means."""
+    """How far each mean moves as the group sds go from their modes to their posteriors."""
     draws = fit.run.draws.values[: len(from_mode)].reshape(len(from_mode), -1)
     sds = [at for spread in spreads for at in range(spread.sds.start, spread.sds.stop)]
     usable = np.isfinite(draws).all(axis=1) & np.isfinite(from_mode)
     sds = [at for at in sds if usable[at] and np.ptp(draws[at]) > 0]
     centred = np.where(usable[:, None], draws - draws.mean(axis=1, keepdims=True), 0.0)
-    units = centred[sds].std(axis=1)
-    slopes = centred @ np.linalg.pinv(centred[sds] / units[:, None])
-    part = slopes @ (from_mode[sds] / units)
+    # On the sds' ranks, since their effect levels off and their long tails would set the slope.
+    ranks = (centred[sds].argsort(axis=1).argsort(axis=1) + 0.5) / draws.shape[1] - 0.5
+    below_mode = np.mean(centred[sds] < -from_mode[sds, None], axis=1)
+    part = centred @ np.linalg.pinv(ranks) @ (0.5 - below_mode)
     part[sds] = 0.0
     return part
 

@@ -39,7 +39,8 @@ def test_intervals_are_numpys_quantiles(method, count, interval):
 
 def test_prior_draws_respect_centring_truncation_and_lkj():
     data = DATA.assign(x=DATA.x + 100)
-    p = drawn("y ~ x + (x + z | g)", data, priors={"sigma": be.Prior("Normal", mu=-1, sigma=1)})
+    priors = {"sigma": be.Prior("Normal", mu=-1, sigma=1), "cor(g)": be.Prior("LKJ", eta=2)}
+    p = drawn("y ~ x + (x + z | g)", data, priors=priors)
     centred = stats.norm(data.y.mean(), 2.5 * data.y.std(ddof=0))
     assert follows(p["Intercept"] + p["x"] * data.x.mean(), centred)
     assert follows(p["sigma"], stats.truncnorm(1, np.inf, loc=-1))

@@ -10,7 +10,7 @@ from numba.core.errors import TypingError
 from scipy import stats
 
 from bayes_est.errors import BayesEstError
-from bayes_est.problem import custom_compile
+from bayes_est.problem.custom import compile as custom_compile
 from bayes_est.problem.custom.problem import CustomProblem
 from bayes_est.problem.custom.structure import is_smooth
 

@@ -30,6 +30,7 @@ def test_rows_of_one_group_share_its_effect():
 
 
 def test_default_priors_use_the_response_and_show_it():
+    matplotlib.get_backend()  # An automatic backend is settled on first use, by anyone.
     penguins, settings = be.penguins(), matplotlib.rcParams.copy()
     check = be.prior_predictive("body_mass_g ~ flipper_length_mm", penguins, seed=1)
     row = check.summary().loc["mean(body_mass_g)"]

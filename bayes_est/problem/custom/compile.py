@@ -74,7 +74,7 @@ def _native(inner: Any) -> Any:
         _WRAPPER,
         "density",
         names | {"__name__": __name__},
-        cache_key=key and f"{key}_{pytensor.utils.hash_from_code(_WRAPPER)}",
+        cache_key=key and f"{key}_{pytensor.utils.hash_from_code(__name__ + _WRAPPER)}",
     )
     with warnings.catch_warnings():
         # Large data are linked by address, and numba then says that it cannot keep the function.
