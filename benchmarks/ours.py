@@ -13,16 +13,18 @@ import pandas as pd
 import bayes_est as be
 
 SEEDS = range(1, 6)
+PRECISIONS = {"precise": 0.01, "raw": 0.5}
+"""At the second, control variates have no say: only the raw draws' checks stop the run."""
 
 
-def timed_fit(frame: pd.DataFrame, formula: str, family: str, seed: int) -> tuple[float, float]:
+def timed_fit(frame: pd.DataFrame, formula: str, **options) -> tuple[float, float]:
     """The wall time of a fit that must be trustworthy, and its smallest raw bulk ESS."""
     start = perf_counter()
-    fit = be.fit(formula, frame, family=family, seed=seed)
+    fit = be.fit(formula, frame, **options)
     fit.summary()
     seconds = perf_counter() - start
     if not fit.diagnostics.ok:
-        sys.exit(f"The fit with seed {seed} is not ok:\n{fit}")
+        sys.exit(f"The fit with {options} is not ok:\n{fit}")
     return seconds, float(fit.summary(group_effects=True)["ess_bulk"].min())
 
 
@@ -30,7 +32,11 @@ def main(table: str, formula: str, family: str, result: str) -> None:
     frame = pd.read_csv(table)
     resample = frame.sample(frac=1, replace=True, random_state=0)
     be.fit(formula, resample, family=family, seed=0).summary()
-    Path(result).write_text(json.dumps([timed_fit(frame, formula, family, s) for s in SEEDS]))
+    runs = {
+        measure: [timed_fit(frame, formula, family=family, seed=s, precision=share) for s in SEEDS]
+        for measure, share in PRECISIONS.items()
+    }
+    Path(result).write_text(json.dumps(runs))
 
 
 if __name__ == "__main__":

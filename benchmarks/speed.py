@@ -65,9 +65,9 @@ def time_ours(job: Job) -> tuple[float | None, float | None]:
         print(f"{job.workload}, bayes_est: failed with {error}", file=sys.stderr)
         return None, None
     runs = json.loads(result.read_text())
-    precise = median(seconds for seconds, _ in runs)
+    precise = median(seconds for seconds, _ in runs["precise"])
     print(f"{job.workload}, bayes_est: {tables.seconds(precise)}", file=sys.stderr)
-    return precise, median(seconds * max(1, RAW_ESS / ess) for seconds, ess in runs)
+    return precise, median(seconds * max(1, RAW_ESS / ess) for seconds, ess in runs["raw"])
 
 
 def measure(chosen: argparse.Namespace, folder: Path, prime: bool) -> dict[str, Result]:

@@ -16,12 +16,13 @@ from bayes_est.arrays import Floats, Integers
 from bayes_est.engine.layer import Pointer, ints, view
 from bayes_est.engine.sparsity import Sparsity
 from bayes_est.kernels.cache import jit, native
+from bayes_est.kernels.calls import raw
 
 
 @jit
-def factorise(values: Floats, starts: Integers, begins: Integers, updates: Integers) -> float:
+def factorise(matrix: Floats, starts: Integers, begins: Integers, schedule: Integers) -> float:
     """Factorise in place. Returns the log of the product of the pivots, or NaN."""
-    log_product, product = 0.0, 1.0
+    values, updates, log_product, product = raw(matrix), raw(schedule), 0.0, 1.0
     for c in range(len(starts) - 1):
         pivot = math.sqrt(values[starts[c]])
         values[starts[c]], inverse = pivot, 1 / pivot
@@ -37,9 +38,10 @@ def factorise(values: Floats, starts: Integers, begins: Integers, updates: Integ
 
 @jit
 def unfactorise(
-    slope: Floats, values: Floats, starts: Integers, begins: Integers, updates: Integers
+    gradient: Floats, factor: Floats, starts: Integers, begins: Integers, schedule: Integers
 ) -> None:
     """Carry a gradient with respect to the factor back to the matrix, in place."""
+    slope, values, updates = raw(gradient), raw(factor), raw(schedule)
     for c in range(len(starts) - 2, -1, -1):
         for k in range(begins[c], begins[c + 1], 3):
             pull, a, b = slope[updates[k]], updates[k + 1], updates[k + 2]
@@ -53,7 +55,8 @@ def unfactorise(
 
 
 @jit
-def solve_lower(x: Floats, values: Floats, starts: Integers, rows: Integers) -> None:
+def solve_lower(right: Floats, factor: Floats, starts: Integers, pattern: Integers) -> None:
+    x, values, rows = raw(right), raw(factor), raw(pattern)
     for c in range(len(starts) - 1):
         solved = x[c] / values[starts[c]]
         x[c] = solved
@@ -62,7 +65,8 @@ def solve_lower(x: Floats, values: Floats, starts: Integers, rows: Integers) -> 
 
 
 @jit
-def solve_upper(x: Floats, values: Floats, starts: Integers, rows: Integers) -> None:
+def solve_upper(right: Floats, factor: Floats, starts: Integers, pattern: Integers) -> None:
+    x, values, rows = raw(right), raw(factor), raw(pattern)
     for c in range(len(starts) - 2, -1, -1):
         rest = x[c]
         for p in range(starts[c] + 1, starts[c + 1]):

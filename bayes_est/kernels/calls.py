@@ -6,9 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from bayes_est.kernels.machine import BLOCK
-
-__all__ = ["BLOCK", "DENSITY", "call_density", "call_kernel", "int_pointer", "pointer"]
+from bayes_est.kernels.machine import BLOCK as BLOCK
 
 _FLOATS = types.CPointer(types.float64)
 _INTEGERS = types.CPointer(types.int64)
@@ -32,6 +30,16 @@ def pointer(typing: Any, address: Any) -> Any:
 def int_pointer(typing: Any, address: Any) -> Any:
     """An address as a pointer to int64."""
     return _INTEGERS(types.int64), _cast_address
+
+
+@intrinsic
+def raw(typing: Any, array: Any) -> Any:
+    """An array's data as a pointer, whose indexing makes no test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _arrays(context, builder, signature.args, values)[0].data
+
+    return types.CPointer(array.dtype)(array), generate
 
 
 def _contiguous_floats(*kinds: Any) -> bool:
