@@ -13,6 +13,7 @@ import pandas as pd
 import bayes_est as be
 
 SEEDS = range(1, 6)
+ENOUGH_SECONDS = 20
 PRECISIONS = {"precise": 0.01, "raw": 0.5}
 """At the second, control variates have no say: only the raw draws' checks stop the run."""
 
@@ -28,12 +29,20 @@ def timed_fit(frame: pd.DataFrame, formula: str, **options) -> tuple[float, floa
     return seconds, float(fit.summary(group_effects=True)["ess_bulk"].min())
 
 
+def over_seeds(frame: pd.DataFrame, formula: str, **options) -> list[tuple[float, float]]:
+    runs = []
+    for seed in SEEDS:
+        if sum(seconds for seconds, _ in runs) < ENOUGH_SECONDS:
+            runs.append(timed_fit(frame, formula, seed=seed, **options))
+    return runs
+
+
 def main(table: str, formula: str, family: str, result: str) -> None:
     frame = pd.read_csv(table)
     resample = frame.sample(frac=1, replace=True, random_state=0)
     be.fit(formula, resample, family=family, seed=0).summary()
     runs = {
-        measure: [timed_fit(frame, formula, family=family, seed=s, precision=share) for s in SEEDS]
+        measure: over_seeds(frame, formula, family=family, precision=share)
         for measure, share in PRECISIONS.items()
     }
     Path(result).write_text(json.dumps(runs))

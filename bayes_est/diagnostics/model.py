@@ -24,7 +24,7 @@ MOST_NAMED = 6
 
 _WORDS = {
     "separation": (
-        "The likelihood keeps rising as {} grows without limit, so there is no finite MLE and the "
+        "The likelihood never stops rising along {}, so there is no finite MLE and the "
         "posterior rests on the prior.",
         "Choose these priors with care, or merge the levels or drop the terms that separate "
         "the data.",
