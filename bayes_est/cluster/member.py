@@ -95,7 +95,9 @@ class Plan:
         values = {factor: builder.value(factor) for factor in specification.factors()}
         sides = [formula.terms for formula in specification.parsed]
         sides += [each.terms for formula in specification.parsed for each in formula.groups]
-        blocks = (parts for terms in sides for _, parts in coding.lay_out(terms, values).blocks)
+        blocks = (
+            parts for terms in sides for _, parts in coding.plan_columns(terms, values).blocks
+        )
         contrasted = {part.label for parts in blocks for part in parts if part.first}
         for factor in values:
             if factor.label in contrasted:

@@ -48,7 +48,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnPlan:
     """The columns of a matrix, which can be counted before any is made."""
 
     blocks: tuple[tuple[str, tuple[Part, ...]], ...]
@@ -91,7 +91,7 @@ class Layout:
         return matrix
 
 
-def lay_out(terms: Sequence[Product], values: Mapping[Expression, Column]) -> Layout:
+def plan_columns(terms: Sequence[Product], values: Mapping[Expression, Column]) -> ColumnPlan:
     """Give each term the columns that the terms before it do not already span."""
     spanned: set[frozenset[Expression]] = set()
     blocks = []
@@ -105,7 +105,7 @@ def lay_out(terms: Sequence[Product], values: Mapping[Expression, Column]) -> La
                 if each in numbers or each in coding
             )
             blocks.append((name_of(term) or INTERCEPT, parts))
-    return Layout(tuple(blocks))
+    return ColumnPlan(tuple(blocks))
 
 
 def _codings(

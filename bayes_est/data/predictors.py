@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.data import limits
-from bayes_est.data.coding import Layout, lay_out
+from bayes_est.data.coding import ColumnPlan, plan_columns
 from bayes_est.data.columns import Column
 from bayes_est.data.evaluate import Evaluator
 from bayes_est.data.expressions import Expression
@@ -36,24 +36,26 @@ class PredictorBuilder:
         formulas = self.specification.parsed
         factors = self.specification.factors(groups=self.groups)
         values = {factor: self.value(factor) for factor in factors}
-        fixed = [lay_out(formula.terms, values) for formula in formulas]
-        varying = {each: lay_out(each.terms, values) for x in formulas for each in self._grouped(x)}
-        for layout in fixed:
-            layout.check_width(limits.DESIGN_COLUMNS, "Columns in the design")
-        for grouped, layout in varying.items():
-            layout.check_width(limits.GROUP_COLUMNS, "Effects for each group")
+        fixed = [plan_columns(formula.terms, values) for formula in formulas]
+        varying = {
+            each: plan_columns(each.terms, values) for x in formulas for each in self._grouped(x)
+        }
+        for plan in fixed:
+            plan.check_width(limits.DESIGN_COLUMNS, "Columns in the design")
+        for grouped, plan in varying.items():
+            plan.check_width(limits.GROUP_COLUMNS, "Effects for each group")
             limits.check_limit(
-                layout.width * grouped.correlated,
+                plan.width * grouped.correlated,
                 limits.CORRELATED_COLUMNS,
                 f"Correlated effects for each {name_of(grouped.by)!r}",
                 "Let fewer terms vary, or make them independent with || in place of |.",
             )
-        width = sum(layout.width for layout in (*fixed, *varying.values()))
+        width = sum(plan.width for plan in (*fixed, *varying.values()))
         limits.check_memory(len(self.evaluator.table), width)
         parameters = [None, *(formula.left[0].label for formula in formulas[1:])]
         return tuple(
-            self._predictor(parameter, formula, layout, varying)
-            for parameter, formula, layout in zip(parameters, formulas, fixed, strict=True)
+            self._predictor(parameter, formula, plan, varying)
+            for parameter, formula, plan in zip(parameters, formulas, fixed, strict=True)
         )
 
     def value(self, expression: Expression) -> Column:
@@ -71,10 +73,10 @@ class PredictorBuilder:
         self,
         parameter: str | None,
         formula: Formula,
-        layout: Layout,
-        varying: Mapping[Grouped, Layout],
+        plan: ColumnPlan,
+        varying: Mapping[Grouped, ColumnPlan],
     ) -> Predictor:
-        columns, terms = layout.names()
+        columns, terms = plan.names()
         if (name := _repeated(columns)) is not None:
             raise BayesEstError(
                 f"Two coefficients would be called {name!r}. Rename the column in the table, or "
@@ -92,20 +94,20 @@ class PredictorBuilder:
             )
         offsets = [self.evaluator.numbers(offset) for offset in formula.offsets]
         offset = np.sum(offsets, axis=0) if offsets else None
-        return Predictor(parameter, columns, terms, self._matrix(layout, columns), offset, groups)
+        return Predictor(parameter, columns, terms, self._matrix(plan, columns), offset, groups)
 
-    def _terms(self, grouped: Grouped, layout: Layout) -> Iterator[GroupTerm]:
+    def _terms(self, grouped: Grouped, plan: ColumnPlan) -> Iterator[GroupTerm]:
         levels = self.levels[grouping_key(grouped.by)]
         codes = group_codes(grouped.by, self.evaluator, levels, allow_new=self.allow_new_groups)
-        columns, _ = layout.names()
-        values = self._matrix(layout, columns)
+        columns, _ = plan.names()
+        values = self._matrix(plan, columns)
         step = len(columns) if grouped.correlated else 1
         for start in range(0, len(columns), step):
             span = slice(start, start + step)
             yield GroupTerm(name_of(grouped.by), columns[span], levels, codes, values[:, span])
 
-    def _matrix(self, layout: Layout, columns: Sequence[str]) -> Floats:
-        matrix = layout.matrix(len(self.evaluator.table))
+    def _matrix(self, plan: ColumnPlan, columns: Sequence[str]) -> Floats:
+        matrix = plan.matrix(len(self.evaluator.table))
         for name, values in zip(columns, matrix.T, strict=True):
             if ":" in name and not (finite := np.isfinite(values)).all():
                 place = self.evaluator.table.places.label(int(finite.argmin()))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import date, time, timedelta
 from typing import Any
 
@@ -18,7 +18,6 @@ from bayes_est.data.columns import (
     Column,
     Places,
     RawColumns,
-    Request,
     Table,
     level_name,
     valid_text,
@@ -27,30 +26,6 @@ from bayes_est.data.files import read_file
 from bayes_est.data.headers import Wanted
 from bayes_est.data.sheets import refuse_unlabelled_totals
 from bayes_est.errors import BayesEstError
-
-
-def read_table(data: object, columns: Iterable[str]) -> pd.DataFrame:
-    """Read the named columns of a table or a local file, as a fit would read them.
-
-    Parameters
-    ----------
-    data
-        A pandas, Polars or Arrow table, a dict of arrays, or the path of a CSV, TSV, Parquet or
-        xlsx file.
-    columns
-        The columns to read.
-
-    Returns
-    -------
-    pandas.DataFrame
-        Floats and categoricals, with gaps as NaN.
-
-    Examples
-    --------
-    >>> read_table({"x": ["1.5", "NA"], "unused": [0, 0]}, ["x"])["x"].tolist()
-    [1.5, nan]
-    """
-    return read_columns(data, Wanted(dict.fromkeys(columns, Request()))).to_frame()
 
 
 def read_columns(data: object, wanted: Wanted) -> Table:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.engine.probe import Probe
 from bayes_est.estimators.optimise import Optimum, maximise
 from bayes_est.models import is_shipped
 from bayes_est.problem.coordinates import Coordinates
@@ -99,7 +98,7 @@ def _information(
         information[at] = information[:, at] = slope
 
     rows, kernel = problem.rows, problem.working.kernel
-    probe = Probe(lambda foot: coordinates.stack(foot, False), problem.layout.size)
+    probe = coordinates.probe
     change = probe(top.x) - coordinates.shift
     arguments = rows.predictors(change), rows.scalars(change), kernel.prepare(rows.data)
     score = kernel.scores(*arguments)[1][0]

@@ -11,12 +11,12 @@ from scipy.linalg import null_space
 from bayes_est.arrays import Floats
 from bayes_est.declare.priors import Prior
 from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.estimators.optimise_steps import Objective
 from bayes_est.problem.coordinates import Coordinates
 
 if TYPE_CHECKING:
     from bayes_est.problem.formula import FormulaProblem
 
-type Objective = Callable[[Floats], tuple[float, Floats]]
 type Detour = tuple[Floats, list[int]]
 """Values of the parameters to search from, and which of them to hold at first."""
 

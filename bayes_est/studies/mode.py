@@ -11,9 +11,10 @@ from bayes_est.engine.prior import PriorTerm, with_prior
 from bayes_est.engine.probe import Probe
 from bayes_est.estimators.kinks import is_kinked
 from bayes_est.estimators.optimise import Optimum, maximise
+from bayes_est.estimators.optimise_steps import Objective
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.groups.standardise import in_angles, marginal_likelihood
-from bayes_est.problem.modes import ROUGHLY, Objective, find_modes, is_regular
+from bayes_est.problem.modes import ROUGHLY, find_modes, is_regular
 from bayes_est.problem.posterior import starting_point
 from bayes_est.problem.priors import prior_terms
 from bayes_est.problem.target import Density

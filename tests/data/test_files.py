@@ -5,12 +5,18 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from bayes_est.data.columns import Request
 from bayes_est.data.design import build_design, row_label
-from bayes_est.data.table import read_table
+from bayes_est.data.headers import Wanted
+from bayes_est.data.table import read_columns
 from bayes_est.errors import BayesEstError
 
 CLEAN = "id,y,x,g\n1,1.5,10,a\n2,2.25,,b\n3,-0.5,30,b\n4,4,40,a\n"
 ROWS = [["y", "x", "g"], [1.5, 10, "a"], [2.25, None, "b"], [-0.5, 30, "b"], [4, 40, "a"]]
+
+
+def read_table(data, columns):
+    return read_columns(data, Wanted(dict.fromkeys(columns, Request()))).to_frame()
 
 
 @pytest.fixture

@@ -13,10 +13,11 @@ from bayes_est.engine.conditional import NOWHERE, Conditional, conditional
 from bayes_est.engine.constrain import constrain
 from bayes_est.engine.probe import Probe, flat_density
 from bayes_est.estimators.optimise import Optimum
+from bayes_est.estimators.optimise_steps import Objective
 from bayes_est.problem.coordinates import Coordinates
 from bayes_est.problem.groups.likeness import Mode, likeness
 from bayes_est.problem.groups.marginal import Marginal
-from bayes_est.problem.modes import Objective, find_modes, is_regular
+from bayes_est.problem.modes import find_modes, is_regular
 from bayes_est.problem.target import Density
 
 if TYPE_CHECKING:
