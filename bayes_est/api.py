@@ -10,6 +10,7 @@ from typing import Any
 from bayes_est.cluster.sources import Resources, find_source
 from bayes_est.data.rows import ROLES
 from bayes_est.declare.family import Family
+from bayes_est.diagnostics.findings import error_messages
 from bayes_est.errors import BayesEstError, ConvergenceWarning, listing, unknown_name
 from bayes_est.estimators.likelihood import MLE
 from bayes_est.problem.choices import PriorSpec
@@ -148,9 +149,7 @@ def fit(
             missing=missing,
         )
         result = Fit(problem, settings, run(problem, settings))
-    if errors := [
-        finding.message for finding in result.run.findings if finding.severity == "error"
-    ]:
+    if errors := error_messages(result.run.findings):
         message = f"This fit cannot be trusted. {' '.join(errors)} See fit.diagnostics."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return result

@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayes_est.after.centres import at_the_mle
 from bayes_est.after.predict import Request, outcomes
-from bayes_est.after.rows import formula_problem, repeats, require_rows
+from bayes_est.after.rows import formula_problem, require_rows
 from bayes_est.arrays import Floats
 from bayes_est.errors import unknown_name
 from bayes_est.estimators.lms import estimate_means
@@ -46,7 +46,7 @@ def effects(fit: Fit, column: str) -> pd.DataFrame:
     if not isinstance(column, str) or column not in valid:
         raise unknown_name("predictor column", column, valid)
     changes = list(_changes(problem, column))
-    shares = repeats(problem) / repeats(problem).sum()
+    shares = problem.design.repeats / problem.design.repeats.sum()
     with one_blas_thread():
         averages = [_average(fit, problem, column, c, shares / c.step) for c in changes]
         draws, mle = (np.concatenate(each) for each in zip(*averages, strict=True))

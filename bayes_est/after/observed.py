@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_est.after.rows import repeats, require_rows
+from bayes_est.after.rows import require_rows
 from bayes_est.arrays import Floats, Integers, Mask
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.protocol import Problem
@@ -42,7 +42,7 @@ def observed(problem: Problem) -> Observed:
     return Observed(
         design.responses,
         design.y[:, np.argsort(design.responses)].ravel(),
-        repeats(problem),
+        problem.design.repeats,
         np.full(len(y), observation.support.discrete),
         censored,
         np.array(design.levels)[y.astype(int)] if design.levels else None,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayes_est.after.rows import Points, repeats, require_rows
+from bayes_est.after.rows import Points, require_rows
 from bayes_est.arrays import Floats
 from bayes_est.problem.formula import FormulaProblem
 
@@ -44,4 +44,4 @@ def pointwise(fit: Fit, task: str) -> Pointwise:
             data = [column[part, None] for column in columns]
             yield part, kernel.log_density(draws.etas(design.predictors, part), draws.scalars, data)
 
-    return Pointwise(design.frame.index, repeats(problem), chunks)
+    return Pointwise(design.frame.index, problem.design.repeats, chunks)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayes_est.after.rows import Points, evenly, generator, repeats, require_rows, some_draws
+from bayes_est.after.rows import Points, evenly, generator, require_rows, some_draws
 from bayes_est.arrays import Floats, Integers
 from bayes_est.data.records import Design, ResponseKind
 from bayes_est.problem.formula import FormulaProblem
@@ -45,11 +45,11 @@ def replicates(fit: Fit, draws: int, most_rows: int) -> Replicates:
         return _of_own_model(fit, draws, most_rows, rng)
     require_rows(problem, TASK)
     design, observation = problem.design, problem.observation
-    rows = _some_observations(repeats(problem), most_rows, rng)
+    rows = _some_observations(problem.design.repeats, most_rows, rng)
     points = Points.of(problem, some_draws(fit.run.draws.values, draws))
     extras = [column[rows, None] for column in observation.data(design)[observation.responses :]]
     if design.event is not None and observation.censor is not None:
-        ends = _follow_up(design, repeats(problem), rows, points.count, rng)
+        ends = _follow_up(design, problem.design.repeats, rows, points.count, rng)
         extras[observation.extras.index("high")] = np.minimum(ends, observation.censor[1])
     with one_blas_thread():
         etas = points.etas(design.predictors, rows)

@@ -99,12 +99,6 @@ def column_at(values: Floats | None, rows: Selection, absent: float) -> Any:
     return absent if values is None else values[rows, None]
 
 
-def repeats(problem: FormulaProblem) -> Floats:
-    """How many observations each fitted row stands for."""
-    design = problem.design
-    return np.ones(len(design.y)) if design.weights is None else design.weights
-
-
 def formula_problem(fit: Fit, task: str) -> FormulaProblem:
     if not isinstance(fit.problem, FormulaProblem):
         raise BayesEstError(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.after.prior_draws import scaled_effects
-from bayes_est.after.rows import Points, column_at, expected, group_terms, repeats, some_draws
+from bayes_est.after.rows import Points, column_at, expected, group_terms, some_draws
 from bayes_est.arrays import Floats
 from bayes_est.estimators.summary import interval_ends
 from bayes_est.problem.formula import FormulaProblem
@@ -43,7 +43,7 @@ def r_squared(fit: Fit) -> RSquared | None:
     problem = fit.problem
     if not isinstance(problem, FormulaProblem) or not _has_r_squared(problem):
         return None
-    design, shares = problem.design, repeats(problem) / repeats(problem).sum()
+    design, shares = problem.design, problem.design.repeats / problem.design.repeats.sum()
     draws, y = Points.of(problem, some_draws(fit.run.draws.values, DRAWS)), design.y
     centre, moments = shares @ y, np.zeros((2, 2, draws.count))
     with one_blas_thread():
@@ -76,7 +76,7 @@ def group_shares(fit: Fit) -> pd.DataFrame | None:
     if not isinstance(problem, FormulaProblem) or not problem.has_rows:
         return None
     layout, draws = problem.layout, Points.of(problem, fit.run.draws.values)
-    shares = repeats(problem) / repeats(problem).sum()
+    shares = problem.design.repeats / problem.design.repeats.sum()
     residual = _residual_variance(problem, draws, shares)
     if residual is None or not layout.spreads:
         return None

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.cluster.member import Fitted
-from bayes_est.diagnostics.findings import Diagnostics, Finding
+from bayes_est.diagnostics.findings import Diagnostics, Finding, error_messages
 from bayes_est.views.characters import visible
 
 SHOWN_GROUPS = 5
@@ -66,10 +66,7 @@ class FitMany:
     @property
     def untrusted(self) -> pd.DataFrame:
         """The groups that are in the summary but cannot be trusted, each with its ``reason``."""
-        errors = {
-            at: " ".join(each.message for each in fit.findings if each.severity == "error")
-            for at, fit in self._fitted()
-        }
+        errors = {at: " ".join(error_messages(fit.findings)) for at, fit in self._fitted()}
         return self._reasons({at: reason for at, reason in errors.items() if reason})
 
     @property

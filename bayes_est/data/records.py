@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
 from bayes_est.arrays import Floats, Integers, Mask
 
 if TYPE_CHECKING:
@@ -75,6 +77,11 @@ class Design:
     encoding: Encoding
     lines: Integers | None = None
     """The line of each kept row, if the table is a text file or a worksheet."""
+
+    @property
+    def repeats(self) -> Floats:
+        """How many observations each row stands for."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
-from bayes_est.diagnostics.findings import Finding, worst_first
+from bayes_est.diagnostics.findings import Finding, error_messages, worst_first
+from bayes_est.estimators.control import finest_error
 from bayes_est.estimators.lms import Estimates
 from bayes_est.sampling.draws import Draws
 
@@ -33,7 +34,7 @@ class Verdict:
 
     @property
     def ok(self) -> bool:
-        return all(finding.severity != "error" for finding in self.findings)
+        return not error_messages(self.findings)
 
 
 def judge(
@@ -83,9 +84,7 @@ def judge(
     if precision is not None:
         with np.errstate(all="ignore"):
             # No estimate can be finer than the spacing of the numbers that hold it.
-            error = (
-                estimates.mcse / raw.sd * (estimates.mcse > 4 * np.spacing(np.abs(estimates.lms)))
-            )
+            error = estimates.mcse / raw.sd * (estimates.mcse > finest_error(0.0, estimates.lms))
         check(
             "precision",
             (error / precision) ** 2,

@@ -73,7 +73,7 @@ def _formula_scores(problem: FormulaProblem, values: Floats) -> Iterator[Scores]
     score, ahead = (
         observation.kernel.scores([x, *others], scalars, data)[1][0] for x in (eta, eta + step)
     )
-    weights = np.ones(len(eta)) if design.weights is None else design.weights
+    weights = design.repeats
     # The variance of a single trial follows from its mean, whatever the model lacks.
     weights = weights if design.trials is None else weights * (design.trials > 1)
     with np.errstate(all="ignore"):

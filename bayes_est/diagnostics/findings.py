@@ -43,7 +43,12 @@ class Diagnostics:
     @property
     def ok(self) -> bool:
         """Whether the computation can be trusted."""
-        return all(finding.severity != "error" for finding in self.findings)
+        return not error_messages(self.findings)
+
+
+def error_messages(findings: Sequence[Finding]) -> list[str]:
+    """Why the numbers cannot be trusted; empty if they can."""
+    return [finding.message for finding in findings if finding.severity == "error"]
 
 
 def worst_first(names: Sequence[str], chosen: Mask, badness: Floats) -> tuple[str, ...]:

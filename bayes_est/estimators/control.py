@@ -99,11 +99,16 @@ def controlled_means(
         standard, centre, sd = standardise(chunk[varying])
         shift, error, order[live] = _estimate(standard, ladder, goal[live] / sd)
         mean[live] = centre + shift * sd
-        floor = np.maximum(FLOOR_SD * sd, FLOOR_ULPS * np.spacing(np.abs(mean[live])))
+        floor = finest_error(sd, mean[live])
         mcse[live] = np.maximum(error * sd, floor)
     if values.dtype == bool:
         mcse[mcse == 0] = 2 / (chains * draws)
     return Means(mean, mcse, order)
+
+
+def finest_error(sd: Floats | float, mean: Floats) -> Floats:
+    """The least error to claim for a mean: a small share of the sd, and a few of its last bits."""
+    return np.maximum(FLOOR_SD * sd, FLOOR_ULPS * np.spacing(np.abs(mean)))
 
 
 def _estimate(

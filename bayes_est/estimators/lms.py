@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bayes_est.arrays import Floats
 from bayes_est.estimators.chains import ChainStatistics, chain_statistics
-from bayes_est.estimators.control import FLOOR_SD, controlled_means
+from bayes_est.estimators.control import controlled_means, finest_error
 from bayes_est.sampling.draws import Draws
 
 AT_ONCE = 2**21
@@ -47,5 +47,6 @@ def estimate_means(
         lead = min(draws.lead, position.shape[2])
         means = controlled_means(series, position, score, precision * raw.sd[part], lead)
         lms[part], mcse[part] = means.mean, means.mcse
-    floor = np.maximum(FLOOR_SD * raw.sd, 4 * np.spacing(np.abs(lms)))
+    # A smoothed series has a smaller sd than the draws, so its own floor is too low.
+    floor = finest_error(raw.sd, lms)
     return Estimates(lms, np.where(raw.sd > 0, np.maximum(mcse, floor), mcse), raw)

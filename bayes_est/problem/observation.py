@@ -64,7 +64,7 @@ class Observation:
         if self.censor is None:
             return 1.0
         y, *_, low, high = self.data(design)
-        weights = np.ones(len(y)) if design.weights is None else design.weights
+        weights = design.repeats
         return max(float(weights @ ((y > low) & (y < high))), 0.5) / float(weights.sum())
 
     def _named(self, data: Sequence[Any]) -> dict[str, Any]:

@@ -45,7 +45,7 @@ class Rows:
 
 
 def all_rows(design: Design, layout: Layout, data: list[Floats], origin: Floats) -> Rows:
-    weights = np.ones(len(design.y)) if design.weights is None else design.weights
+    weights = design.repeats
     offsets = [eta[:, 0] for eta in layout.predictors(design.predictors, origin[:, None])]
     matrices = layout.matrices(design.predictors)
     groups = [predictor.groups for predictor in design.predictors]

@@ -92,16 +92,9 @@ class _Runner:
     def __init__(
         self, problem: Problem, settings: Settings, sampler: Sampler, progress: Progress, most: int
     ) -> None:
-        self.problem, self.settings, self.sampler, self.progress = (
-            problem,
-            settings,
-            sampler,
-            progress,
-        )
-        self.most, self.gradients_left = (
-            most,
-            GRADIENTS_A_DRAW * settings.chains * max(most, MAX_DRAWS),
-        )
+        self.problem, self.settings = problem, settings
+        self.sampler, self.progress, self.most = sampler, progress, most
+        self.gradients_left = GRADIENTS_A_DRAW * settings.chains * max(most, MAX_DRAWS)
         first = sampler.first_effort
         self.effort = Effort(
             settings.tune or first.tune, settings.target_accept or first.target_accept

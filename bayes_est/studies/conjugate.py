@@ -74,7 +74,7 @@ def _counts(problem: FormulaProblem) -> Floats | None:
         return None
     if law == "binomial" and (x.sum(axis=1) != 1).any():
         return None
-    weights = np.ones(len(y)) if design.weights is None else design.weights
+    weights = design.repeats
     events = (weights * y) @ (x > 0)
     exposure = (weights if design.trials is None else weights * design.trials) @ x
 

@@ -142,7 +142,7 @@ def prior_predictive(
     problem, has_response = _problem(model, data, options)
     design, count = problem.design, len(problem.design.y)
     if size or count > MOST_ROWS or design.weights is not None:
-        weights = np.ones(count) if design.weights is None else design.weights
+        weights = design.repeats
         size = size or int(min(weights.sum(), MOST_ROWS))
         design = take_rows(design, rng.choice(count, size, p=weights / weights.sum()))
     values = prior_parameters(problem, draws, rng)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayes_est.cluster.spread import spread
+from bayes_est.diagnostics.findings import error_messages
 from bayes_est.sampling.progress import Progress
 from bayes_est.sampling.run import Run
 from bayes_est.sampling.settings import Settings
@@ -35,7 +36,7 @@ def fit_settings(settings: Settings, rng: np.random.Generator) -> Settings:
 
 def distrust(run: Run) -> str:
     """Why a replicate's fit cannot be trusted; empty if it can."""
-    return next((finding.message for finding in run.findings if finding.severity == "error"), "")
+    return next(iter(error_messages(run.findings)), "")
 
 
 def each_replicate[Result](
