@@ -3,10 +3,10 @@
 Each public name is imported when it is first used, so that importing the package is immediate.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bayes_est.errors import BayesEstError, ConvergenceWarning
+from bayes_est.lazy import imported
 
 if TYPE_CHECKING:
     from bayes_est.after.comparison import compare as compare
@@ -53,7 +53,7 @@ __all__ += list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(imported(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,10 +1,30 @@
-"""PyMC and PyTensor, imported on first use.
+"""Large libraries, imported on first use.
 
-A fit whose kernels are in the cache needs neither, and importing them takes longer than most fits.
+A fit whose kernels are in the cache needs neither PyMC nor PyTensor, and importing them takes
+longer than most fits.
 """
 
+import gc
+from functools import cache
 from importlib import import_module
+from types import ModuleType
 from typing import Any
+
+
+@cache
+def imported(module: str) -> ModuleType:
+    """Import with the garbage collector paused, since it would search in vain many times over."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        if not gc.get_freeze_count():
+            # This moves the new objects to the oldest generation without a search.
+            gc.freeze()
+            gc.unfreeze()
+        if running:
+            gc.enable()
 
 
 class _OnFirstUse:
@@ -14,7 +34,7 @@ class _OnFirstUse:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(import_module(self._module), name)
+        return getattr(imported(self._module), name)
 
 
 pm: Any = _OnFirstUse("pymc")

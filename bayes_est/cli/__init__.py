@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from bayes_est.cli.arguments import parse
 from bayes_est.cli.streams import BAD_INPUT, INTERRUPTED, complain
 from bayes_est.errors import BayesEstError, ConvergenceWarning
+from bayes_est.lazy import imported
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     try:
         arguments = parse(argv)
-        from bayes_est.cli.commands import COMMANDS
-
+        commands = imported("bayes_est.cli.commands").COMMANDS
         with warnings.catch_warnings():
             # The commands give the whole verdict, of which this warning is a part.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.showwarning = lambda message, *_, **__: complain("warning", message)
-            return COMMANDS[arguments.command](arguments)
+            return commands[arguments.command](arguments)
     except BayesEstError as error:
         complain("error", error)
         return BAD_INPUT

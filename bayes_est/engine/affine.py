@@ -3,14 +3,13 @@
 import math
 
 from bayes_est.arrays import Floats
-from bayes_est.engine.layer import (
-    NOT_FINITE,
+from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.memory import (
+    INNER_SIZE,
     Pointer,
     call_inner,
     floats,
-    inner_size,
     ints,
-    layer,
     zeros,
 )
 from bayes_est.problem.target import Density
@@ -24,10 +23,10 @@ def affine(inner: Density, centre: Floats, basis: Floats, nudge: float = 0.0) ->
     return layer(_affine, inner.size, inner, centre, basis, basis.T, [len(basis)], [nudge])
 
 
-def _affine(_: int, z: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+def _affine(pool: int, z: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
     centre, by_row, by_column = floats(data, 0), floats(data, 1), floats(data, 2)
-    size, lead = inner_size(data), ints(data, 3)[0]
-    x, slope = zeros(size), zeros(size)
+    size, lead = data[INNER_SIZE], ints(data, 3)[0]
+    x, slope = zeros(pool, size), zeros(pool, size)
     for j in range(lead):
         column, step = by_column[j * lead :], z[j]
         for i in range(lead):

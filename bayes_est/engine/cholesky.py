@@ -7,22 +7,22 @@ columns are factorised. Eliminating column c applies its triples (target, a, b) 
 """
 
 import math
+from ctypes import byref, c_double
 
 import numpy as np
-from numba import types
 from scipy.linalg import lapack
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.engine.layer import Pointer, ints, view
+from bayes_est.engine.layer import layer
+from bayes_est.engine.memory import SIZE, Pointer, floats, ints, view
+from bayes_est.engine.native import jit
 from bayes_est.engine.sparsity import Sparsity
-from bayes_est.kernels.cache import jit, native
-from bayes_est.kernels.calls import raw
 
 
 @jit
-def factorise(matrix: Floats, starts: Integers, begins: Integers, schedule: Integers) -> float:
+def factorise(values: Floats, starts: Integers, begins: Integers, updates: Integers) -> float:
     """Factorise in place. Returns the log of the product of the pivots, or NaN."""
-    values, updates, log_product, product = raw(matrix), raw(schedule), 0.0, 1.0
+    log_product, product = 0.0, 1.0
     for c in range(len(starts) - 1):
         pivot = math.sqrt(values[starts[c]])
         values[starts[c]], inverse = pivot, 1 / pivot
@@ -38,10 +38,9 @@ def factorise(matrix: Floats, starts: Integers, begins: Integers, schedule: Inte
 
 @jit
 def unfactorise(
-    gradient: Floats, factor: Floats, starts: Integers, begins: Integers, schedule: Integers
+    slope: Floats, values: Floats, starts: Integers, begins: Integers, updates: Integers
 ) -> None:
     """Carry a gradient with respect to the factor back to the matrix, in place."""
-    slope, values, updates = raw(gradient), raw(factor), raw(schedule)
     for c in range(len(starts) - 2, -1, -1):
         for k in range(begins[c], begins[c + 1], 3):
             pull, a, b = slope[updates[k]], updates[k + 1], updates[k + 2]
@@ -55,8 +54,7 @@ def unfactorise(
 
 
 @jit
-def solve_lower(right: Floats, factor: Floats, starts: Integers, pattern: Integers) -> None:
-    x, values, rows = raw(right), raw(factor), raw(pattern)
+def solve_lower(x: Floats, values: Floats, starts: Integers, rows: Integers) -> None:
     for c in range(len(starts) - 1):
         solved = x[c] / values[starts[c]]
         x[c] = solved
@@ -65,8 +63,7 @@ def solve_lower(right: Floats, factor: Floats, starts: Integers, pattern: Intege
 
 
 @jit
-def solve_upper(right: Floats, factor: Floats, starts: Integers, pattern: Integers) -> None:
-    x, values, rows = raw(right), raw(factor), raw(pattern)
+def solve_upper(x: Floats, values: Floats, starts: Integers, rows: Integers) -> None:
     for c in range(len(starts) - 2, -1, -1):
         rest = x[c]
         for p in range(starts[c] + 1, starts[c + 1]):
@@ -75,22 +72,20 @@ def solve_upper(right: Floats, factor: Floats, starts: Integers, pattern: Intege
 
 
 _FACTORISE, _UNFACTORISE, _LOWER, _UPPER = range(4)
-_FLOATS = types.CPointer(types.float64)
-_STEP = types.float64(types.int64, _FLOATS, _FLOATS, types.int64, types.CPointer(types.int64))
 
 
-def _step(step: int, x: Pointer, factor: Pointer, size: int, data: Pointer) -> float:
+def _step(_: int, which: Pointer, x: Pointer, result: Pointer, data: Pointer) -> int:
     starts, rows, begins, updates = ints(data, 0), ints(data, 1), ints(data, 2), ints(data, 3)
-    vector, values = view(x, size), view(factor, size)
+    step, vector, values = which[0], view(x, data[SIZE]), floats(data, 4)
     if step == _FACTORISE:
-        return factorise(values, starts, begins, updates)
-    if step == _UNFACTORISE:
+        result[0] = factorise(values, starts, begins, updates)
+    elif step == _UNFACTORISE:
         unfactorise(vector, values, starts, begins, updates)
     elif step == _LOWER:
         solve_lower(vector, values, starts, rows)
     else:
         solve_upper(vector, values, starts, rows)
-    return 0.0
+    return 0
 
 
 class Cholesky:
@@ -99,7 +94,8 @@ class Cholesky:
     def __init__(self, pattern: Sparsity, values: Floats) -> None:
         self._pattern, self._values = pattern, values
         self._head, self._split = len(pattern.starts) - 1, pattern.starts[-1]
-        self._run_step = native(_step, _STEP).ctypes
+        arrays = pattern.starts, pattern.rows, *pattern.schedule, values
+        self._steps = layer(_step, len(values), None, *arrays)
         self.half_log_determinant = self._run(_FACTORISE, values)
         rest = pattern.size - self._head
         self.schur = values[self._split :].reshape(rest, rest).T
@@ -110,8 +106,9 @@ class Cholesky:
             self.half_log_determinant += float(np.sum(np.log(pivots)))
 
     def _run(self, step: int, x: Floats) -> float:
-        addresses = x.ctypes.data, self._values.ctypes.data
-        return self._run_step(step, *addresses, len(self._values), self._pattern.packed.address)
+        which, result = c_double(step), c_double()
+        self._steps.function(0, byref(which), x.ctypes.data, byref(result), self._steps.data)
+        return result.value
 
     def solve(self, right: Floats) -> Floats:
         x = np.array(right)

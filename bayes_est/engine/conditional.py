@@ -21,14 +21,14 @@ import numpy as np
 from bayes_est.arrays import Floats, Integers
 from bayes_est.engine.cholesky import factorise, solve_lower, solve_upper, unfactorise
 from bayes_est.engine.covariance import precision_of, pull_precision
-from bayes_est.engine.layer import (
-    NOT_FINITE,
+from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.memory import (
+    INNER_SIZE,
+    SIZE,
     Pointer,
     call_inner,
     floats,
-    inner_size,
     ints,
-    layer,
     view,
     zeros,
 )
@@ -89,16 +89,17 @@ def conditional(inner: Density, form: Conditional) -> Density:
     )
 
 
-def _conditional(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+def _conditional(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+    size = data[SIZE]
     starts, rows, begins, updates = ints(data, 0), ints(data, 1), ints(data, 2), ints(data, 3)
     likelihood, constant, terms = floats(data, 4), floats(data, 5), ints(data, 6)
     priors, sources, targets, sizes = ints(data, 7), ints(data, 8), ints(data, 9), ints(data, 10)
     parameters, scale_position, cells = sizes[0], sizes[1], sizes[2]
-    value, slope = zeros(inner_size(data)), zeros(inner_size(data))
+    value, slope = zeros(pool, data[INNER_SIZE]), zeros(pool, data[INNER_SIZE])
     for i in range(parameters):
         value[i] = x[i]
 
-    small = zeros(4 * cells)
+    small = zeros(pool, 4 * cells)
     factors, inverses = small[:cells], small[cells : 2 * cells]
     precisions, pulls = small[2 * cells : 3 * cells], small[3 * cells :]
     own, at = 0.0, 0
@@ -107,8 +108,9 @@ def _conditional(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: 
         own -= levels * precision_of(spread, q, factors[at:], inverses[at:], precisions[at:])
         at += q * q
 
-    gain = 1.0 if scale_position == NOWHERE else (floats(data, 11)[0] / x[scale_position]) ** 2
-    factor = zeros(len(likelihood))
+    ratio = 1.0 if scale_position == NOWHERE else floats(data, 11)[0] / x[scale_position]
+    gain = ratio * ratio
+    factor = zeros(pool, len(likelihood))
     for p in range(len(factor)):
         factor[p] = gain * likelihood[p] + constant[p]
     for k in range(0, len(priors), 2):
@@ -117,7 +119,7 @@ def _conditional(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: 
     if not math.isfinite(own):
         return NOT_FINITE
 
-    variables = zeros(len(sources) + 1)
+    variables = zeros(pool, len(sources) + 1)
     for v in range(len(sources)):
         if sources[v] != NOWHERE:
             variables[v] = x[sources[v]]
@@ -145,7 +147,7 @@ def _conditional(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: 
                 at += 1
     logp[0] += own
 
-    out, pulled = view(gradient, size), zeros(len(variables))
+    out, pulled = view(gradient, size), zeros(pool, len(variables))
     for i in range(parameters):
         out[i] = slope[i]
     for v in range(len(sources)):
@@ -155,7 +157,7 @@ def _conditional(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: 
         if sources[v] != NOWHERE:
             out[sources[v]] = pulled[v]
 
-    factor_slope = zeros(len(factor))
+    factor_slope = zeros(pool, len(factor))
     for c in range(len(starts) - 1):
         for p in range(starts[c], starts[c + 1]):
             factor_slope[p] = -pulled[c] * variables[rows[p]]

@@ -7,7 +7,15 @@ import numpy as np
 from scipy.special import exprel
 
 from bayes_est.arrays import Floats, Mask
-from bayes_est.engine.layer import Pointer, call_inner, floats, inner_size, ints, layer, zeros
+from bayes_est.engine.layer import layer
+from bayes_est.engine.memory import (
+    INNER_SIZE,
+    Pointer,
+    call_inner,
+    floats,
+    ints,
+    zeros,
+)
 from bayes_est.problem.target import Density
 
 
@@ -48,13 +56,13 @@ def constrain(inner: Density, ranges: Ranges, jacobian: bool) -> Density:
     return layer(_constrain, size, inner, *arrays)
 
 
-def _constrain(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+def _constrain(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
     lower, upper, follows = floats(data, 0), floats(data, 1), ints(data, 2)
-    weight, size, ranged = float(ints(data, 3)[0]), inner_size(data), len(lower)
-    knees, value, slope = floats(data, 4), zeros(size), zeros(size)
+    weight, size, ranged = float(ints(data, 3)[0]), data[INNER_SIZE], len(lower)
+    knees, value, slope = floats(data, 4), zeros(pool, size), zeros(pool, size)
     # The derivatives of the value and of the log Jacobian, by the coordinate and by the lower end.
-    stretch, tilt = zeros(ranged), zeros(ranged)
-    carry, squeeze = zeros(ranged), zeros(ranged)
+    stretch, tilt = zeros(pool, ranged), zeros(pool, ranged)
+    carry, squeeze = zeros(pool, ranged), zeros(pool, ranged)
 
     log_jacobian, j = 0.0, 0
     for i in range(size):

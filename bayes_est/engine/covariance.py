@@ -7,7 +7,7 @@ matrices are q by q and stored by row.
 import math
 
 from bayes_est.arrays import Floats
-from bayes_est.kernels.cache import jit
+from bayes_est.engine.native import jit
 
 
 @jit

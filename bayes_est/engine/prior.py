@@ -9,17 +9,18 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.declare.priors import Prior
-from bayes_est.engine.layer import (
-    NOT_FINITE,
+from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.memory import (
+    SIZE,
     Pointer,
     call_inner,
+    call_kernel,
     floats,
     ints,
-    layer,
     scratch,
     view,
 )
-from bayes_est.kernels.calls import BLOCK, call_kernel
+from bayes_est.kernels.machine import BLOCK
 from bayes_est.problem.target import Density
 
 
@@ -66,14 +67,15 @@ def with_prior(inner: Density, terms: Sequence[PriorTerm], origin: Floats) -> De
     return density.keeping(kernels)
 
 
-def _with_prior(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+def _with_prior(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+    size = data[SIZE]
     calls, tables, shifts = ints(data, 0), floats(data, 1), floats(data, 2)
     starts, positions, weights = ints(data, 3), ints(data, 4), floats(data, 5)
     status = call_inner(data, view(x, size), view(gradient, size), logp)
     if status:
         return status
 
-    space = scratch(3 * BLOCK)
+    space = scratch(pool, 3 * BLOCK)
     argument, out = space[:BLOCK], space[BLOCK:]
     first = 0
     for call in range(0, len(calls), 3):

@@ -9,9 +9,16 @@ from collections.abc import Callable
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.engine.layer import Pointer, call_inner, floats, inner_size, ints, layer, zeros
-from bayes_est.kernels.cache import native
-from bayes_est.kernels.calls import DENSITY
+from bayes_est.engine.layer import layer
+from bayes_est.engine.memory import (
+    INNER_SIZE,
+    Pointer,
+    call_inner,
+    floats,
+    ints,
+    zeros,
+)
+from bayes_est.engine.native import native
 from bayes_est.problem.target import Density
 
 _STOP = 2
@@ -71,10 +78,10 @@ def _probe(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) 
     return ints(data, 2)[0]
 
 
-def _each(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+def _each(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
     points, outputs, seen = floats(data, 0), floats(data, 1), floats(data, 2)
-    size, width = inner_size(data), len(seen)
-    unused = zeros(size)
+    size, width = data[INNER_SIZE], len(seen)
+    unused = zeros(pool, size)
     for row in range(len(outputs) // max(width, 1)):
         if call_inner(data, points[row * size : (row + 1) * size], unused, logp) == _STOP:
             for i in range(width):
@@ -84,7 +91,7 @@ def _each(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -
 
 def no_expansion() -> int:
     """The address of a function of five arguments that does nothing and returns 0."""
-    return native(_nothing, DENSITY).address
+    return native(_nothing, for_c=True)
 
 
 def _nothing(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:

@@ -9,9 +9,17 @@ import math
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.engine.layer import NOT_FINITE, Pointer, floats, ints, layer, scratch
-from bayes_est.kernels.cache import jit
-from bayes_est.kernels.calls import BLOCK, call_kernel
+from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.memory import (
+    SIZE,
+    Pointer,
+    call_kernel,
+    floats,
+    ints,
+    scratch,
+)
+from bayes_est.engine.native import jit
+from bayes_est.kernels.machine import BLOCK
 from bayes_est.kernels.rows import RowKernel
 from bayes_est.problem.rows import Rows
 from bayes_est.problem.target import Density
@@ -100,12 +108,13 @@ def _add_product(eta: Floats, matrix: Floats, beta: Floats, width: int, count: i
             eta[i] += a * x[i]
 
 
-def _row_loop(size: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+def _row_loop(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
+    size = data[SIZE]
     shape, table, slots = ints(data, 0), floats(data, 1), ints(data, 2)
     effects, codes, shift = ints(data, 3), ints(data, 4), floats(data, 5)
     kernel, rows, columns, scalars = shape[0], shape[1], shape[2], shape[3]
     predictors = len(slots) // 3
-    space = scratch((1 + 2 * predictors + scalars) * BLOCK + len(shift))
+    space = scratch(pool, (1 + 2 * predictors + scalars) * BLOCK + len(shift))
     etas, out = space[: predictors * BLOCK], space[predictors * BLOCK :]
     value = space[len(space) - len(shift) :]
     for i in range(len(shift)):

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from bayes_est.arrays import Integers
-from bayes_est.engine.layer import Packed
 
 
 @dataclass(frozen=True)
@@ -60,10 +59,6 @@ class Sparsity:
         b = a + ramps(counts)
         updates = np.column_stack([self.locate(self.rows[a], self.rows[b]), a, b])
         return 3 * np.searchsorted(a, self.starts), updates.ravel()
-
-    @cached_property
-    def packed(self) -> Packed:
-        return Packed(self.starts, self.rows, *self.schedule)
 
 
 def ramps(counts: Integers) -> Integers:

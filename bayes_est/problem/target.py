@@ -33,7 +33,7 @@ class Density:
         return replace(self, owner=(self.owner, owner))
 
     @cached_property
-    def _function(self) -> Callable[..., int]:
+    def function(self) -> Callable[..., int]:
         return DENSITY_SIGNATURE(self.address)
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
@@ -41,7 +41,7 @@ class Density:
         buffer = np.zeros(2 * self.size + 1)
         buffer[: self.size] = x
         start, step = buffer.ctypes.data, 8 * self.size
-        failed = self._function(self.size, start, start + step, start + 2 * step, self.data)
+        failed = self.function(self.size, start, start + step, start + 2 * step, self.data)
         return -np.inf if failed else float(buffer[-1]), buffer[self.size : -1]
 
 

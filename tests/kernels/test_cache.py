@@ -3,33 +3,27 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-from numba import carray
 
 from bayes_est.kernels import machine, store
-from bayes_est.kernels.cache import jit, native
-from bayes_est.kernels.calls import DENSITY, call_density, call_kernel, int_pointer, pointer
 from bayes_est.kernels.emit import compile_rows
 from bayes_est.kernels.graph import leaf
-from bayes_est.kernels.machine import BLOCK
 from bayes_est.kernels.program import Program
 from bayes_est.kernels.rows import declarations_digest, row_kernel
-from bayes_est.problem.target import Density
 
 HELPER = """
-from bayes_est.kernels.cache import jit
+from bayes_est.engine.native import jit
 @jit
 def helper(x):
     return {} * x
 """
 SCRIPT = """
-import numba
-from bayes_est.kernels.cache import native
+from bayes_est.engine.layer import layer
 from callee import helper
-def function(x):
-    return helper(x)
-print(native(function, numba.float64(numba.float64)).ctypes(1.0))
+def function(pool, x, gradient, logp, data):
+    logp[0] = helper(x[0])
+    return 0
+print(layer(function, 1, None)([1.0])[0])
 """
 PRIOR_SCRIPT = """
 import sys
@@ -38,6 +32,13 @@ prior = parse_prior("Uniform(1, 3)")
 assert prior.kernel().address
 print(prior.support(), round(float(prior.log_density(2)), 3))
 print(sorted({"pymc", "pytensor", "numba"} & set(sys.modules)))
+"""
+FIT_SCRIPT = """
+import sys
+import bayes_est as be
+fit = be.fit("body_mass_g ~ sex + (flipper_length_mm | species)", be.penguins(), draws=20, seed=1)
+print(fit.summary()["mean"].tolist())
+print(sorted({"pymc", "pytensor", "numba", "arviz", "xarray"} & set(sys.modules)))
 """
 
 
@@ -81,6 +82,13 @@ def test_a_warm_cache_needs_no_compiler_imports(tmp_path):
     assert cold.startswith("(1.0, 3.0) -0.693")
     assert compiling == 1
     assert finish(start(tmp_path)) == ("(1.0, 3.0) -0.693\n[]", 0)
+
+
+def test_a_second_process_fits_the_same_draws_with_no_compiler(tmp_path):
+    (tmp_path / "script.py").write_text(FIT_SCRIPT)
+    cold, compiling = finish(start(tmp_path))
+    assert compiling == 1
+    assert finish(start(tmp_path)) == (cold.splitlines()[0] + "\n[]", 0)
 
 
 @pytest.mark.parametrize(
@@ -132,31 +140,3 @@ def test_a_folder_that_cannot_be_written_is_no_obstacle(folder):
     kernel = row_kernel(lambda etas, *_: 17 * etas[0], 1, 0, 0, key="unwritable")
     assert kernel.address
     assert kernel.log_density([2], [], []) == 34
-
-
-@jit
-def through_kernel(size, x, gradient, logp, data):
-    eta, out = np.zeros((1, BLOCK)), np.zeros((3, BLOCK))
-    eta[0, 0], eta[0, 1] = x[0], x[1]
-    call_kernel(data[0], size, eta, carray(pointer(data[1]), 1), np.zeros(0), out)
-    logp[0], gradient[0], gradient[1] = out[0, 0] + out[0, 1], out[1, 0], out[1, 1]
-    return 0
-
-
-def through_density(size, x, gradient, logp, data):
-    arrays = carray(x, size), carray(gradient, size), carray(logp, 1)
-    return call_density(int_pointer(data[0])[0], arrays[0], arrays[1], arrays[2], data[1])
-
-
-def test_compiled_code_calls_a_density_that_calls_a_kernel():
-    kernel = row_kernel(lambda etas, scalars, _: scalars[0] * etas[0] ** 2, 1, 1, 0)
-    scalars, function = np.array([-3.0]), np.array([native(through_kernel, DENSITY).address])
-    inner = np.array([kernel.address, scalars.ctypes.data])
-    outer = np.array([function.ctypes.data, inner.ctypes.data])
-    density = Density(2, native(through_density, DENSITY).address, outer.ctypes.data, None)
-    logp, gradient = density(np.array([1.0, 2.0]))
-    assert (logp, *gradient) == (-15, -6, -12)
-
-
-def test_python_can_call_a_helper():
-    assert jit(lambda x: 2 * x)(4) == 8

@@ -1,0 +1,72 @@
+import gc
+
+import numpy as np
+import psutil
+import pytest
+
+from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.memory import call_inner, call_kernel, floats, ints, view, zeros
+from bayes_est.kernels.machine import BLOCK
+from bayes_est.kernels.rows import row_kernel
+from bayes_est.lazy import imported
+
+
+def through_kernel(pool, x, gradient, logp, data):
+    out = zeros(pool, 3 * BLOCK)
+    call_kernel(ints(data, 0)[0], 2, view(x, 2), floats(data, 1), out[:0], out)
+    logp[0], gradient[0], gradient[1] = out[0] + out[1], out[BLOCK], out[BLOCK + 1]
+    return 0
+
+
+def through_density(pool, x, gradient, logp, data):
+    return call_inner(data, view(x, 2), view(gradient, 2), logp)
+
+
+def test_a_layer_calls_a_layer_that_calls_a_kernel():
+    kernel = row_kernel(lambda etas, scalars, _: scalars[0] * etas[0] ** 2, 1, 1, 0)
+    inner = layer(through_kernel, 2, None, [kernel.address], [-3.0])
+    logp, gradient = layer(through_density, 2, inner)(np.array([1.0, 2.0]))
+    assert (logp, *gradient) == (-15, -6, -12)
+
+
+def sliced(pool, x, gradient, logp, data):
+    numbers, first, last = floats(data, 0), int(x[0]), int(x[1])
+    gradient[0], gradient[1] = len(numbers[first:]), len(numbers[:last])
+    logp[0] = numbers[first:last][len(numbers[first:last]) - 1]
+    return 0
+
+
+@pytest.mark.parametrize(("first", "last"), [(0, 5), (1, 3), (4, 9)])
+def test_spans_slice_as_arrays_do(first, last):
+    numbers = np.arange(10.0, 15.0)
+    logp, lengths = layer(sliced, 2, None, numbers)(np.array([first, last]))
+    assert logp == numbers[first:last][-1]
+    assert lengths.tolist() == [len(numbers[first:]), len(numbers[:last])]
+
+
+def filling(pool, x, gradient, logp, data):
+    logp[0] = 0.0
+    for _ in range(4):
+        space = zeros(pool, 2**15)
+        for i in range(len(space)):
+            logp[0] += space[i]
+            space[i] = 1.0
+    return NOT_FINITE if x[0] else 0
+
+
+def test_scratch_space_starts_clear_and_is_freed_even_after_a_failure():
+    density, before = layer(filling, 1, None), psutil.Process().memory_info().rss
+    values = [density(np.array([fails]))[0] for fails in [0, 1] * 500]
+    assert values == [0, -np.inf] * 500
+    assert psutil.Process().memory_info().rss - before < 100e6  # Of the 1,000 MB taken.
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_an_import_leaves_the_collector_as_it_was(running):
+    (gc.enable if running else gc.disable)()
+    try:
+        with pytest.raises(ImportError):
+            imported("no_such_module")
+        assert (gc.isenabled(), gc.get_freeze_count()) == (running, 0)
+    finally:
+        gc.enable()
