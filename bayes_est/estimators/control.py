@@ -7,6 +7,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats, Integers
 from bayes_est.estimators.autocorrelation import effective_size
+from bayes_est.estimators.cross_fit import Ladder, cut_folds, most_terms
 from bayes_est.estimators.series import (
     MIN_DRAWS,
     chunks,
@@ -14,7 +15,7 @@ from bayes_est.estimators.series import (
     split_chains,
     standardise,
 )
-from bayes_est.estimators.stein import Regression, cut_folds, regressions
+from bayes_est.estimators.stein import steps
 
 # An order is enough if the other folds put its error below this share of the goal. The rest is
 # room for the noise of that forecast and for the widening of the final error.
@@ -41,7 +42,7 @@ class Means:
     mean, mcse
         The estimate and its Monte Carlo standard error.
     order
-        The highest degree of the control variates in the estimate; 0 is the plain mean.
+        The highest order of the control variates in the estimate; 0 is the plain mean.
     """
 
     mean: Floats
@@ -87,9 +88,9 @@ def controlled_means(
     """
     quantities, chains, draws = values.shape
     flat = (chains * draws, position.shape[2])
-    ladder = regressions(
-        position.reshape(flat), score.reshape(flat), lead, cut_folds(chains, draws)
-    )
+    folds = cut_folds(chains, draws)
+    terms = steps(position.reshape(flat), score.reshape(flat), lead, most_terms(folds))
+    ladder = Ladder(terms, folds)
     mean, mcse, order = np.empty(quantities), np.empty(quantities), np.zeros(quantities, dtype=int)
     for rows, chunk in chunks(values, CHUNK_ELEMENTS):
         mean[rows], mcse[rows], varying = settled_moments(chunk)
@@ -111,12 +112,10 @@ def finest_error(sd: Floats | float, mean: Floats) -> Floats:
     return np.maximum(FLOOR_SD * sd, FLOOR_ULPS * np.spacing(np.abs(mean)))
 
 
-def _estimate(
-    standard: Floats, ladder: list[Regression], goal: Floats
-) -> tuple[Floats, Floats, Integers]:
+def _estimate(standard: Floats, ladder: Ladder, goal: Floats) -> tuple[Floats, Floats, Integers]:
     """Return the mean, error and order of series whose plain mean is 0 and whose sd is 1."""
     plain_error = _guarded_error(standard)
-    if not ladder:
+    if not ladder.steps:
         return np.zeros(len(standard)), plain_error, np.zeros(len(standard), dtype=int)
     corrected, order = _climb(standard.reshape(len(standard), -1), ladder, goal)
     shift = corrected.mean(axis=1)
@@ -125,21 +124,21 @@ def _estimate(
     return shift * kept, np.where(kept, error, plain_error), order * kept
 
 
-def _climb(series: Floats, ladder: list[Regression], goal: Floats) -> tuple[Floats, Integers]:
+def _climb(series: Floats, ladder: Ladder, goal: Floats) -> tuple[Floats, Integers]:
     """Correct each fold by the first regression that meets the goal on the other folds."""
-    folds = ladder[0].folds
+    folds = ladder.folds
     corrected, order = series.copy(), np.zeros(len(series), dtype=int)
     variance = _variance_elsewhere(series, folds)
-    for regression in ladder:
+    for rung, step in enumerate(ladder.steps):
         unmet = np.sqrt(variance) > HEADROOM * goal[:, None]
         rows = np.flatnonzero(unmet.any(axis=1))
         if not len(rows):
             break
-        candidate = regression.corrected(series[rows])
+        candidate = ladder.corrected(series[rows], rung)
         candidate_variance = _variance_elsewhere(candidate, folds)
         better = unmet[rows] & (candidate_variance < REQUIRED_GAIN * variance[rows])
         variance[rows] = np.where(better, candidate_variance, variance[rows])
-        order[rows[better.any(axis=1)]] = regression.order
+        order[rows[better.any(axis=1)]] = step.order
         for fold, taken in zip(folds, better.T, strict=True):
             corrected[rows[taken], fold] = candidate[taken, fold]
     return corrected, order
@@ -153,7 +152,9 @@ def _variance_elsewhere(series: Floats, folds: list[slice]) -> Floats:
     means = np.stack([series[:, fold][:, : batches * batch] for fold in folds], axis=1)
     means = means.reshape(len(series), len(folds), batches, batch).mean(axis=3)
     others = np.nonzero(1 - np.eye(len(folds)))[1].reshape(len(folds), -1)
-    return means[:, others].var(axis=(2, 3), ddof=1) * batch / series.shape[1]
+    # The final error credits antithetic draws with no more than this, so neither may the forecast.
+    least = series.var(axis=1, keepdims=True) / np.log10(series.shape[1])
+    return np.maximum(means[:, others].var(axis=(2, 3), ddof=1) * batch, least) / series.shape[1]
 
 
 def _guarded_error(centred: Floats) -> Floats:

@@ -1,75 +1,38 @@
-"""Stein terms, whose posterior means are zero, and their cross-fitted regression.
+"""Stein terms, whose posterior means are zero.
 
-For a polynomial P of the unconstrained draw z with score s, the term is ΔP + ∇P · s
-(Mira, Solgi and Imparato, 2013). Degree one gives s_i, and degree two gives z_i s_i + 1
-and z_i s_j + z_j s_i.
+For a smooth function h of the unconstrained draw z with score s, each ``h s_i + ∂h/∂z_i`` is such
+a term (Mira, Solgi and Imparato, 2013). Order one takes h = 1, order two takes each h = z_j, and
+order three takes curves of each z_j.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from bayes_est.arrays import Floats
 
-DRAWS_PER_TERM = 20
-
-# Past this many terms the Gram matrices cost more than the draws that they save.
-MAX_TERMS = 400
-
-# Relative to a unit diagonal: enough to solve with collinear terms, and too little to leave a
-# visible residual where the terms are exact.
-RIDGE = 1e-12
+# Past these counts the Gram matrices cost more than the draws that they save.
+MAX_TERMS, MAX_WITH_BENDS = 400, 250
 
 
 @dataclass(frozen=True)
-class Regression:
-    """A set of Stein terms, built when first used, and the folds that it is cross-fitted on."""
+class Step:
+    """Some further terms, as rows that are built when they are wanted."""
 
     order: int
-    build: Callable[[], list[Floats]]
-    folds: list[slice]
-
-    def corrected(self, series: Floats) -> Floats:
-        """Subtract from each fold of (quantities, draws) the terms fitted on the other folds."""
-        terms = self._terms
-        moments = _sum_of_others([terms[:, fold] @ series[:, fold].T for fold in self.folds])
-        slopes = np.linalg.solve(self._grams, moments)[:, 1:]
-        fitted = [b.T @ terms[1:, fold] for b, fold in zip(slopes, self.folds, strict=True)]
-        return series - np.concatenate(fitted, axis=1)
-
-    @cached_property
-    def _terms(self) -> Floats:
-        """An intercept and then the terms, as rows of unit length."""
-        terms = np.vstack([np.ones(self.folds[-1].stop), *self.build()])
-        lengths = np.sqrt(np.vecdot(terms, terms))
-        terms /= np.where(lengths > 0, lengths, 1.0)[:, None]
-        return terms
-
-    @cached_property
-    def _grams(self) -> Floats:
-        parts = [self._terms[:, fold] for fold in self.folds]
-        return _sum_of_others([part @ part.T for part in parts]) + RIDGE * np.eye(len(self._terms))
+    build: Callable[[], Floats]
 
 
-def cut_folds(chains: int, draws: int) -> list[slice]:
-    """Cut the chains, laid end to end, into whole chains, or four blocks if there are too few."""
-    count = chains if chains > 2 else 4
-    return [
-        slice(*ends) for ends in pairwise(k * chains * draws // count for k in range(count + 1))
-    ]
+def steps(position: Floats, score: Floats, lead: int, most: int) -> list[Step]:
+    """At most so many terms of draws shaped (draws, coordinates), the plainest first.
 
-
-def regressions(position: Floats, score: Floats, lead: int, folds: list[slice]) -> list[Regression]:
-    """List ever larger sets of terms that draws shaped (draws, coordinates) can support.
-
-    The scores come first, then the squares, then the products of pairs. Each step takes every
-    coordinate if it can, and the first `lead` otherwise.
+    The scores come first, then the squares, then the products of pairs. Each of those steps takes
+    every coordinate if it can, and the first `lead` otherwise. Twists and bends follow only where
+    they can take every coordinate, since they cannot make up for missing ones.
     """
-    draws, size = position.shape
-    budget = min((draws - folds[0].stop) // DRAWS_PER_TERM, MAX_TERMS)
+    size, budget = position.shape[1], min(most, MAX_TERMS)
 
     def fitting(count: Callable[[int], int]) -> int:
         return next((width for width in (size, lead) if count(width) <= budget), 0)
@@ -81,32 +44,78 @@ def regressions(position: Floats, score: Floats, lead: int, folds: list[slice]) 
     if not linear or not np.isfinite(np.vdot(position, score)):
         return []
 
-    def scores() -> list[Floats]:
-        return [np.ascontiguousarray(score[:, :linear].T)]
+    terms, bending = _Terms(position, score, linear, squared, paired), min(budget, MAX_WITH_BENDS)
+    possible = [
+        (1, lambda: terms.s, True),
+        (2, terms.squares, squared > 0),
+        (2, terms.pairs, paired > 1),
+        (2, terms.twists, size > 1 and size + size**2 <= budget),
+        (3, terms.hinges, size + 2 * size**2 <= bending),
+        (3, terms.ramps, size + 3 * size**2 <= bending),
+    ]
+    return [Step(order, build) for order, build, fits in possible if fits]
 
-    def centred(width: int) -> Floats:
+
+@dataclass(frozen=True)
+class _Terms:
+    position: Floats
+    score: Floats
+    linear: int
+    squared: int
+    paired: int
+
+    @cached_property
+    def s(self) -> Floats:
+        return np.ascontiguousarray(self.score[:, : self.linear].T)
+
+    @cached_property
+    def z(self) -> Floats:
         # A shift adds multiples of the scores, so it changes the conditioning and not the fit.
-        z = np.ascontiguousarray(position[:, :width].T)
+        z = np.ascontiguousarray(self.position[:, : self.squared].T)
         return z - z.mean(axis=1, keepdims=True)
 
-    def squares() -> list[Floats]:
-        (s,) = scores()
-        terms = [s, centred(squared) * s[:squared] + 1]
-        if squared < size:
-            # One term for all the group effects follows their spread, and so the group sds.
-            terms.append(np.vecdot(position[:, squared:], score[:, squared:]) + size - squared)
-        return terms
+    def squares(self) -> Floats:
+        terms = self.z * self.s[: self.squared] + 1
+        position, score = self.position[:, self.squared :], self.score[:, self.squared :]
+        if not position.size:
+            return terms
+        # One term for all the group effects follows their spread, and so the group sds.
+        return np.vstack([terms, np.vecdot(position, score) + position.shape[1]])
 
-    def pairs() -> list[Floats]:
-        terms = squares()
-        z, s = centred(paired), terms[0]
-        i, j = np.triu_indices(paired, 1)
-        return [*terms, z[i] * s[j] + z[j] * s[i]]
+    @cached_property
+    def _products(self) -> tuple[Floats, Floats]:
+        z, s = self.z[: self.paired], self.s[: self.paired]
+        above, below = (
+            np.vstack([first[i] * second[i + 1 :] for i in range(self.paired)])
+            for first, second in ((z, s), (s, z))
+        )
+        return above, below
 
-    steps = [(1, scores, True), (2, squares, squared > 0), (2, pairs, paired > 1)]
-    return [Regression(order, build, folds) for order, build, possible in steps if possible]
+    def pairs(self) -> Floats:
+        return np.add(*self._products)
 
+    def twists(self) -> Floats:
+        """These vanish on a whitened normal posterior, and follow the curve of a narrow ridge."""
+        return np.subtract(*self._products)
 
-def _sum_of_others(parts: list[Floats]) -> Floats:
-    stacked = np.stack(parts)
-    return stacked.sum(axis=0) - stacked
+    @cached_property
+    def _standard(self) -> tuple[Floats, Floats, Floats]:
+        """Each coordinate in its sds, u; then sqrt(1 + u²), and the derivative of u."""
+        sd = self.z.std(axis=1, keepdims=True)
+        rate = 1 / np.where(sd > 0, sd, 1.0)
+        u = self.z * rate
+        return u, np.sqrt(1 + u * u), rate
+
+    def _bends(self, h: Floats, slope: Floats) -> Floats:
+        terms = h[:, None] * self.s
+        terms[np.diag_indices(len(h))] += slope
+        return terms.reshape(-1, h.shape[1])
+
+    def hinges(self) -> Floats:
+        """Bends grow no faster than z, where squares and cubes would magnify the rarest draws."""
+        u, root, rate = self._standard
+        return self._bends(root, rate * u / root)
+
+    def ramps(self) -> Floats:
+        u, root, rate = self._standard
+        return self._bends(u / root, rate / (root * root * root))

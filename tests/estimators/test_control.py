@@ -5,7 +5,8 @@ from scipy import special, stats
 from scipy.signal import lfilter
 
 from bayes_est.estimators.control import controlled_means
-from bayes_est.estimators.stein import DRAWS_PER_TERM, cut_folds, regressions
+from bayes_est.estimators.cross_fit import DRAWS_PER_TERM, cut_folds, most_terms
+from bayes_est.estimators.stein import steps
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -170,10 +171,38 @@ def test_many_group_effects_leave_the_lead_and_their_spread_corrected():
 @pytest.mark.parametrize("lead", [0, 1, 8, 40, 200])
 def test_every_term_has_its_draws_and_a_mean_of_zero(size, lead):
     z = np.random.default_rng(10).normal(size=(1600, size))
-    for regression in regressions(z, -z, min(lead, size), cut_folds(4, 400)):
-        terms = np.vstack(regression.build())
-        assert len(terms) * DRAWS_PER_TERM <= 1200
-        assert (np.abs(terms.mean(axis=1)) < 5 * stats.sem(terms, axis=1)).all()
+    ladder = steps(z, -z, min(lead, size), most_terms(cut_folds(4, 400)))
+    terms = np.vstack([np.zeros((0, 1600)), *(step.build() for step in ladder)])
+    assert len(terms) * DRAWS_PER_TERM <= 1200
+    assert (np.abs(terms.mean(axis=1)) <= 5 * terms.std(axis=1) / 40).all()
+
+
+def ridge(curve, width):
+    """A standard normal x, and y within `width` of a parabola in x."""
+
+    def draw(rng, draws):
+        x, noise = np.moveaxis(normal_chains(rng, 2, draws=draws), 2, 0)
+        y = curve * x**2 + width * noise
+        score = np.stack([2 * curve * x * noise / width - x, -noise / width], axis=2)
+        return np.stack([x, y]), np.stack([x, y], axis=2), score
+
+    return draw, [0, curve]
+
+
+@pytest.mark.parametrize("posterior", [ridge(0.5, 0.3), normal_sample(11), logit_beta(2, 10)])
+def test_every_term_has_a_mean_of_zero_on_a_skewed_posterior(posterior):
+    _, position, score = posterior[0](np.random.default_rng(16), 50_000)
+    ladder = steps(*(each.reshape(200_000, -1) for each in (position, score)), 0, 250)
+    assert ladder[-1].order == 3
+    batches = np.vstack([step.build() for step in ladder]).reshape(-1, 200, 1000).mean(axis=2)
+    assert (np.abs(batches.mean(axis=1)) < 4 * stats.sem(batches, axis=1)).all()
+
+
+def test_the_mean_along_a_curved_ridge_is_exact():
+    draw, truth = ridge(0.5, 0.1)
+    means = estimate(*draw(np.random.default_rng(17), 400))
+    assert (np.abs(means.mean - truth) < means.mcse).all()
+    assert means.mcse[0] < 1e-5
 
 
 def test_repeated_and_idle_coordinates_do_no_harm():

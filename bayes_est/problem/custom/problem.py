@@ -130,7 +130,7 @@ class CustomProblem:
             where.whitened,
             where.starts,
             lambda x, gradients, rng: Reported(self._report(x)),
-            structure.is_smooth(self.pymc_model),
+            self._smooth,
         )
 
     def plain_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
@@ -185,6 +185,10 @@ class CustomProblem:
     @cached_property
     def _density(self) -> WeightedDensity:
         return WeightedDensity(self._flat)
+
+    @cached_property
+    def _smooth(self) -> bool:
+        return structure.is_smooth(self.pymc_model)
 
     @cached_property
     def _report(self) -> Callable[[Floats], Floats]:
