@@ -14,6 +14,9 @@ from bayes_est.sampling.draws import Draws
 
 AT_ONCE = 2**21
 """How many numbers to copy at a time."""
+SMOOTHING_SHIFT = 6.0
+"""Smoothing that moves a mean by more errors than this does not have mean zero. Chance stays
+below it even among many thousands of quantities."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ def estimate_means(
         if smoothing is not None and position.size:
             smoothed = series + smoothing[part]
             calmer = smoothed.std(axis=(1, 2)) < 0.9 * raw.sd[part]
+            shift = np.abs(smoothed.mean(axis=(1, 2)) - raw.mean[part])
+            calmer &= shift <= SMOOTHING_SHIFT * raw.mcse_mean[part]
             series = np.where(calmer[:, None, None], smoothed, series)
         lead = min(draws.lead, position.shape[2])
         means = controlled_means(series, position, score, precision * raw.sd[part], lead)

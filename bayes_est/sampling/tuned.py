@@ -19,7 +19,9 @@ Three of them make half an orbit; a step near a whole half orbit would only flip
 NEVER_LEVEL = 1e-100
 """nutpie aborts on a gradient with an element of exactly zero, as a flat prior can leave."""
 AT_ONCE = 2**20
-MOST_PROBED = 1000
+EFFECTS_PROBED = 300
+MOST_FITTED = 60
+"""Beyond this many coordinates, the first round is too short to fit a slope on every score."""
 MOST_DENSE = 200
 """The most coordinates to whiten together from draws."""
 
@@ -45,9 +47,8 @@ class TunedSampler:
         self._places[:, : len(self._basis)] = self._whiten(self._places)
         self.first_effort = WHITENED if target.whitened else UNWHITENED
         self.unbounded = target.unbounded
-        self._integrator = (
-            NEARLY_NORMAL if target.whitened and _is_nearly_normal(self._density) else {}
-        )
+        normal = target.whitened and _is_nearly_normal(self._density, self._lead)
+        self._integrator = NEARLY_NORMAL if normal else {}
 
     @property
     def _density(self) -> Density:
@@ -70,6 +71,9 @@ class TunedSampler:
         position = np.stack([chain.position for chain in chains])
         score = np.stack([chain.score for chain in chains])
         values, smoothing = self._report(position, score)
+        if len(self._basis) > MOST_FITTED and self._target.smooth:
+            steady = np.tensordot(self._slopes(), score[..., : self._lead], (1, 2))
+            smoothing = steady.astype(np.float32) + (0 if smoothing is None else smoothing)
         scored = slice(None if self._target.smooth else 0)
         return Draws(
             values,
@@ -97,6 +101,20 @@ class TunedSampler:
                 smoothing[:, part] = reported.smoothed - reported.values
         return values.reshape(shape), None if smoothing is None else smoothing.reshape(shape)
 
+    def _slopes(self) -> Floats:
+        """How each quantity changes along each whitened axis, about the centre.
+
+        Where z is standard normal its score is -z, so these slopes times the score cancel a
+        quantity's linear part. They owe nothing to the draws, so the product has mean zero.
+        """
+        density, axes = self._density, np.eye(self._lead, self.size)
+        points = np.stack([axes, -axes])
+        scores = np.array([[density(point)[1] for point in side] for side in points])
+        with np.errstate(all="ignore"):
+            values, smoothing = self._report(points, scores)
+            ends = values if smoothing is None else values + smoothing
+            return np.nan_to_num((ends[:, 0] - ends[:, 1]) / 2, posinf=0.0, neginf=0.0)
+
     def learn(self, draws: Draws) -> None:
         """Whiten again, by the covariance that best matches both the draws and their scores.
 
@@ -123,16 +141,18 @@ class TunedSampler:
         self._places[:, :lead] = np.linalg.solve(root, (self._places[:, :lead] - middle).T).T
 
 
-def _is_nearly_normal(density: Density) -> bool:
-    """Whether the density falls as a standard normal does, three units out along every axis.
+def _is_nearly_normal(density: Density, lead: int) -> bool:
+    """Whether the density falls as a standard normal does, three units out along each axis.
 
-    Where a tail is heavier than that, the exact integrator sticks in it.
+    Where a tail is heavier than that, the exact integrator sticks in it. The plain one needs more
+    steps as the dimension grows, so a large problem is allowed a little more skew.
     """
-    if density.size > MOST_PROBED:
-        return False
-    peak = density(np.zeros(density.size))[0]
-    points = (side * axis for axis in np.eye(density.size) for side in (3, -3))
-    return all(0.8 < (peak - density(point)[0]) / 4.5 < 1.4 for point in points)
+    size = density.size
+    low, high = (0.8, 1.4) if size < 50 else (0.7, 1.5)
+    peak = density(np.zeros(size))[0]
+    axes = [*range(lead), *range(lead, size, 1 + (size - lead) // EFFECTS_PROBED)]
+    points = (side * np.eye(1, size, axis)[0] for axis in axes for side in (3, -3))
+    return all(low < (peak - density(point)[0]) / 4.5 < high for point in points)
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:
