@@ -86,7 +86,7 @@ def fit(
         nutpie's NUTS on the tuned form of the model, or ``pm.sample`` on the plain one.
     tune, target_accept, max_draws, cores : optional
         Warm-up draws, the first acceptance rate to aim for, the most draws a chain, and how many
-        chains run at once. All are automatic by default.
+        threads work at once. All are automatic by default.
     initvals : dict, optional
         Starting values, by parameter.
     interval : float

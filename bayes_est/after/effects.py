@@ -11,13 +11,13 @@ import pandas as pd
 
 from bayes_est.after.centres import at_the_mle
 from bayes_est.after.predict import Request, outcomes
-from bayes_est.after.rows import formula_problem, require_rows
+from bayes_est.after.rows import formula_problem, require_rows, threads_for
 from bayes_est.arrays import Floats
 from bayes_est.errors import unknown_name
 from bayes_est.estimators.lms import estimate_means
 from bayes_est.estimators.summary import POSTERIOR_COLUMNS, posterior_columns
 from bayes_est.problem.formula import FormulaProblem
-from bayes_est.threads import one_blas_thread
+from bayes_est.threads import in_threads, one_blas_thread
 
 if TYPE_CHECKING:
     from bayes_est.result import Fit
@@ -83,12 +83,15 @@ def _average(
 ) -> tuple[Floats, Floats]:
     """The weighted sum of the rows' differences: (outcomes, draws), and (outcomes,) at the MLE."""
     before, after = (_with_value(fit, problem, column, x) for x in (change.before, change.after))
-    draws, total = before.draws, np.zeros(1)
-    for part in draws.chunks(before.size):
+    draws = before.draws
+
+    def difference(part: slice) -> Floats:
         low, high = (
             r.means(draws, draws.etas(r.rows.predictors, part), part) for r in (before, after)
         )
-        total = total + np.array([weights[part] @ (b - a) for a, b in zip(low, high, strict=True)])
+        return np.array([weights[part] @ (b - a) for a, b in zip(low, high, strict=True)])
+
+    total = sum(in_threads(difference, draws.chunks(before.size), threads_for(fit)), np.zeros(1))
     low, high = (
         r.means(*at_the_mle(problem, fit.mle, r.rows.predictors, True)) for r in (before, after)
     )

@@ -12,6 +12,7 @@ from arviz_stats.utils import ELPDDataLOO
 
 from bayes_est.after.pointwise import pointwise
 from bayes_est.after.psis import leave_one_out, tail_length
+from bayes_est.after.rows import threads_for
 from bayes_est.arrays import Floats
 from bayes_est.errors import BayesEstError
 from bayes_est.sampling.progress import Progress
@@ -47,13 +48,13 @@ def cross_validate(fit: Fit) -> ELPDDataLOO:
             "LOO needs two or more observations, and this likelihood is a single term. Write a "
             "series or a multivariate variable as one distribution for each observation."
         )
-    length, table = tail_length(draws, _efficiency(fit.run)), np.empty((3, len(rows.weights)))
+    length, parts = tail_length(draws, _efficiency(fit.run)), []
     with one_blas_thread(), Progress(fit.settings.progress, "LOO", "rows") as progress:
         progress.expect(len(rows.weights))
-        for part, loglik in rows.chunks():
-            table[:, part] = leave_one_out(loglik, length)
-            progress.advance(len(loglik))
-    elpd, within, shape = table
+        for part in rows.map(lambda _, loglik: leave_one_out(loglik, length), threads_for(fit)):
+            parts.append(part)
+            progress.advance(part.shape[1])
+    elpd, within, shape = np.hstack(parts)
     good_k = min(1 - 1 / math.log10(draws), 0.7)
     coords = {"row": rows.labels.to_numpy(), "weight": ("row", rows.weights)}
     return ELPDDataLOO(

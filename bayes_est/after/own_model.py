@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -73,14 +73,14 @@ def own_pointwise(fit: Fit, task: str) -> Pointwise:
     names = [f"{rv.name}[{i}]" for rv, n in zip(variables, sizes, strict=True) for i in range(n)]
     step = max(1, MOST_NUMBERS // len(points))
 
-    def chunks() -> Iterator[tuple[slice, Floats]]:
+    def chunks() -> Iterator[tuple[slice, Callable[[], Floats]]]:
         for first in range(0, len(names), step):
             block = np.empty((len(names[first : first + step]), len(points)))
             for column, point in zip(block.T, points, strict=True):
                 column[:] = np.concatenate(function(*point))[first : first + step]
             for at in range(0, len(block), ROWS_AT_ONCE):
                 part = block[at : at + ROWS_AT_ONCE]
-                yield slice(first + at, first + at + len(part)), part
+                yield slice(first + at, first + at + len(part)), part.copy
 
     return Pointwise(pd.Index(names), np.ones(len(names)), chunks)
 

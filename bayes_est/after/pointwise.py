@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pandas as pd
 from bayes_est.after.rows import Points, require_rows
 from bayes_est.arrays import Floats
 from bayes_est.problem.formula import FormulaProblem
+from bayes_est.threads import in_threads
 
 if TYPE_CHECKING:
     from bayes_est.result import Fit
@@ -23,8 +25,12 @@ class Pointwise:
     labels: pd.Index
     weights: Floats
     """How many observations each row stands for."""
-    chunks: Callable[[], Iterator[tuple[slice, Floats]]]
-    """Gives some rows, and the log density of one observation in each, (rows, draws)."""
+    chunks: Callable[[], Iterator[tuple[slice, Callable[[], Floats]]]]
+    """Gives some rows, and a way to the log density of one observation in each, (rows, draws)."""
+
+    def map(self, reduce: Callable[[slice, Floats], Floats], threads: int) -> Iterator[Floats]:
+        """What `reduce` makes of each chunk's rows and log densities, in order."""
+        return in_threads(lambda chunk: reduce(chunk[0], chunk[1]()), self.chunks(), threads)
 
 
 def pointwise(fit: Fit, task: str) -> Pointwise:
@@ -39,9 +45,11 @@ def pointwise(fit: Fit, task: str) -> Pointwise:
     draws = Points.of(problem, fit.run.draws.values)
     columns = kernel.prepare(problem.observation.data(design))
 
-    def chunks() -> Iterator[tuple[slice, Floats]]:
-        for part in draws.chunks(len(design.y)):
-            data = [column[part, None] for column in columns]
-            yield part, kernel.log_density(draws.etas(design.predictors, part), draws.scalars, data)
+    def log_density(part: slice) -> Floats:
+        data = [column[part, None] for column in columns]
+        return kernel.log_density(draws.etas(design.predictors, part), draws.scalars, data)
+
+    def chunks() -> Iterator[tuple[slice, Callable[[], Floats]]]:
+        return ((part, partial(log_density, part)) for part in draws.chunks(len(design.y)))
 
     return Pointwise(design.frame.index, problem.design.repeats, chunks)

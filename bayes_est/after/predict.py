@@ -23,6 +23,7 @@ from bayes_est.after.rows import (
     generator,
     group_terms,
     require_rows,
+    threads_for,
 )
 from bayes_est.arrays import Floats
 from bayes_est.data.records import NewRows
@@ -30,7 +31,7 @@ from bayes_est.errors import BayesEstError
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.simulate import Simulator, stratified
 from bayes_est.sampling.progress import Progress
-from bayes_est.threads import one_blas_thread
+from bayes_est.threads import in_threads, one_blas_thread
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -133,21 +134,25 @@ def _posterior_columns(request: Request, width: int) -> Floats:
     method = "inverted_cdf" if support.discrete else "hazen"
     seed = generator(fit, "noise").integers(2**63)
     table = np.empty((5, request.size, width))
+
+    def fill(part: slice) -> int:
+        etas = draws.etas(predictors, part)
+        if simulator:
+            y = simulator.with_shared_noise(etas, draws.scalars, request.extras(part), seed)
+            for k, column in enumerate(np.moveaxis(y, -1, 0)):
+                own = np.require(column, requirements=["C", "W"])
+                table[3:, part, k] = central_interval(own, interval, method)
+        for k, mean in enumerate(request.means(draws, etas, part)):
+            linear = [centre for eta, centre in zip(etas, at_lms, strict=True) if eta is mean]
+            sharp = linear[0][part, 0] if linear else mean @ weights
+            table[0, part, k] = guarded_mean(sharp, mean, fit.run)
+            table[1:3, part, k] = central_interval(mean, interval)
+        return part.stop - part.start
+
     with Progress(fit.settings.progress, "Predicting", "rows") as progress:
         progress.expect(request.size)
-        for part in draws.chunks(request.size):
-            etas = draws.etas(predictors, part)
-            if simulator:
-                y = simulator.with_shared_noise(etas, draws.scalars, request.extras(part), seed)
-                for k, column in enumerate(np.moveaxis(y, -1, 0)):
-                    own = np.require(column, requirements=["C", "W"])
-                    table[3:, part, k] = central_interval(own, interval, method)
-            for k, mean in enumerate(request.means(draws, etas, part)):
-                linear = [centre for eta, centre in zip(etas, at_lms, strict=True) if eta is mean]
-                sharp = linear[0][part, 0] if linear else mean @ weights
-                table[0, part, k] = guarded_mean(sharp, mean, fit.run)
-                table[1:3, part, k] = central_interval(mean, interval)
-            progress.advance(part.stop - part.start)
+        for done in in_threads(fill, draws.chunks(request.size), threads_for(fit)):
+            progress.advance(done)
     if simulator is None:
         # Whether a new observation has a level is a Bernoulli trial with the mean probability.
         table[3], table[4] = table[0] > (1 + interval) / 2, table[0] > (1 - interval) / 2

@@ -11,6 +11,7 @@ import numpy as np
 from bayes_est.arrays import Floats, Integers
 from bayes_est.data.records import GroupTerm, Predictor
 from bayes_est.errors import BayesEstError
+from bayes_est.models import is_shipped
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.layout import Layout
 from bayes_est.problem.observation import Observation
@@ -106,6 +107,13 @@ def formula_problem(fit: Fit, task: str) -> FormulaProblem:
             "Use pm.set_data and pm.sample_posterior_predictive(fit.idata) with your model."
         )
     return fit.problem
+
+
+def threads_for(fit: Fit) -> int:
+    """One for a user's own family, whose functions may not be safe in threads."""
+    problem = fit.problem
+    own = isinstance(problem, FormulaProblem) and not is_shipped(problem.family)
+    return 1 if own else fit.settings.threads
 
 
 def require_rows(problem: FormulaProblem, task: str) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 from bayes_est.after.pointwise import pointwise
+from bayes_est.after.rows import threads_for
 from bayes_est.arrays import Floats
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.threads import one_blas_thread
@@ -31,7 +32,8 @@ def sensitivity(fit: Fit) -> pd.DataFrame:
     names = fit.problem.names[: len(fit.problem.names) - fit.problem.effects]
     values, rows = fit.run.draws.values[: len(names)], pointwise(fit, "Sensitivity")
     with one_blas_thread():
-        loglik = sum((rows.weights[part] @ chunk for part, chunk in rows.chunks()), np.zeros(1))
+        totals = rows.map(lambda part, loglik: rows.weights[part] @ loglik, threads_for(fit))
+        loglik = sum(totals, np.zeros(1))
         prior, likelihood = _distances(values, _log_prior(fit)), _distances(values, loglik)
     diagnosis = np.select(
         [prior < THRESHOLD, likelihood >= THRESHOLD], [INSENSITIVE, CONFLICT], WEAK_LIKELIHOOD

@@ -48,7 +48,7 @@ SAMPLING_OPTIONS: dict[str, dict[str, Any]] = {
     "tune": {"type": int, "metavar": "N", "help": "warm-up draws"},
     "target_accept": {"type": float, "metavar": "SHARE", "help": "the acceptance rate to aim for"},
     "max_draws": {"type": int, "metavar": "N", "help": "the most draws of a chain"},
-    "cores": {"type": int, "metavar": "N", "help": "how many chains run at once"},
+    "cores": {"type": int, "metavar": "N", "help": "the most cores to use"},
     "progress": {
         "action": argparse.BooleanOptionalAction,
         "help": "a progress bar on long runs (default: on a terminal)",

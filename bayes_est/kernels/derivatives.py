@@ -68,29 +68,30 @@ _DENSITIES: dict[str, Callable[..., Node]] = {
 }
 
 
-def _by_shape(node: Node, position: int, adjoint: Node) -> Node:
+def _by_shape(node: Node, shape: Node, adjoint: Node) -> Node:
     """A distribution function's derivative by a shape, which has no closed form.
 
-    Five-point differences of its log, which is smooth far into the tails, give about 10 digits.
+    A central difference of its log, which is smooth far into the tails, gives about 9 digits.
     """
     *shapes, x = node.args
-    shape = shapes[position]
-    step = 1e-3 * where(shape < 1, shape, apply("sqrt", shape))
-    # SciPy returns at once for NaN, so the rows that do not need this cost little.
-    x = where(equal(adjoint, 0), math.nan, x)
+    step = 2e-5 * where(shape < 1, shape, apply("sqrt", shape))
+    x, above, below = where(equal(adjoint, 0), math.nan, x), shape + step, shape - step
 
-    def at(steps: int) -> Node:
-        moved = [*shapes[:position], shape + steps * step, *shapes[position + 1 :]]
-        return apply(node.op, *moved, x)
+    def at(moved: Node) -> Node:
+        return apply(node.op, *(moved if each is shape else each for each in shapes), x)
 
-    near, far = (apply("log", at(steps) / at(-steps)) for steps in (1, 2))
-    return where(equal(node, 0), 0, node * (8 * near - far) / (12 * step))
+    return where(equal(node, 0), 0, node * apply("log", at(above) / at(below)) / (above - below))
 
 
 def _partials(node: Node, adjoint: Node) -> Sequence[Operand]:
     if node.op in _DENSITIES:
-        shapes = (_by_shape(node, position, adjoint) for position in range(len(node.args) - 1))
-        return [*shapes, _DENSITIES[node.op](*node.args)]
+        shapes = node.args[:-1]
+        # Equal shapes move together, and the first takes the whole derivative.
+        by_shape = (
+            0 if shape in shapes[:at] else _by_shape(node, shape, adjoint)
+            for at, shape in enumerate(shapes)
+        )
+        return [*by_shape, _DENSITIES[node.op](*node.args)]
     if node.op not in _PARTIALS:
         raise UnsupportedGraph(node.op)
     return _PARTIALS[node.op](node, *node.args)

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from bayes_est.arrays import Floats, Tensor
 from bayes_est.kernels import store
 from bayes_est.kernels.arithmetic import UnsupportedGraph
+from bayes_est.kernels.demand import only_where_needed
 from bayes_est.kernels.derivatives import gradient
 from bayes_est.kernels.graph import INPUTS, Node, equal, leaf, where
 from bayes_est.kernels.program import Program, data_columns
@@ -111,6 +112,7 @@ def _generated(logp: Node, predictors: int, scalars: int) -> GeneratedKernel:
     from bayes_est.kernels.emit import OPERATIONS
 
     free = [leaf("eta", i) for i in range(predictors)] + [leaf("scalar", i) for i in range(scalars)]
+    logp = only_where_needed(logp)
     outputs = [where(equal(logp, logp), logp, -np.inf), *gradient(logp, free)]
     columns = data_columns(outputs)
     row = Program.of(outputs, columns)

@@ -60,8 +60,8 @@ def run(problem: Problem, settings: Settings) -> Run:
             sampler = PlainSampler(problem, settings.chains, rng, progress.advance)
         else:
             target = problem.target(settings.chains, rng)
-            cores = settings.parallel_chains
-            sampler = TunedSampler(target, len(problem.names), cores, rng, progress.advance)
+            quantities = len(problem.names)
+            sampler = TunedSampler(target, quantities, settings.threads, rng, progress.advance)
         return _Runner(problem, settings, sampler, progress, most).finish()
 
 

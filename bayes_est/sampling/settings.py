@@ -49,7 +49,8 @@ class Settings:
                 object.__setattr__(self, name, whole(name, getattr(self, name), least, most))
 
     @property
-    def parallel_chains(self) -> int:
+    def threads(self) -> int:
+        """How many chains, or chunks of other work, run at once."""
         available = (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         )

@@ -1,0 +1,37 @@
+"""Costly functions, left out of the rows that would only discard them.
+
+A kernel computes both branches of every choice. A censored model chooses among a density and two
+distribution functions, and SciPy takes longer over one of those than the rest of a row takes.
+SciPy returns at once for NaN, so that is what a row is given where it has no use for the answer.
+"""
+
+import math
+
+from bayes_est.kernels.graph import Node, condition, in_order, number, rebuild, where
+
+COSTLY = {"gammainc", "gammaincc", "betainc"}
+
+
+def only_where_needed(output: Node) -> Node:
+    """The same expression, with the costly functions skipped where the data rule them out."""
+    order = in_order([output])
+    costly: set[Node] = set()
+    for node in order:
+        if node.op in COSTLY or not costly.isdisjoint(node.args):
+            costly.add(node)
+
+    needed = {output: condition(number(1))}
+    for node in (each for each in reversed(order) if each in costly):
+        uses = [needed[node]] * len(node.args)
+        if node.op == "where" and (test := node.args[0]).sources == {"data"} and test not in costly:
+            uses[1:] = needed[node] & test, needed[node] & ~test
+        for arg, use in zip(node.args, uses, strict=True):
+            needed[arg] = use if needed.get(arg, use) is use else needed[arg] | use
+
+    new: dict[Node, Node] = {}
+    for node in (each for each in order if each in costly):
+        args = [new.get(arg, arg) for arg in node.args]
+        if node.op in COSTLY:
+            args[-1] = where(needed[node], args[-1], math.nan)
+        new[node] = rebuild(node.op, *args)
+    return new.get(output, output)
