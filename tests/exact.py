@@ -3,6 +3,7 @@
 Each case is the arguments of `be.fit` and the true posterior mean of some of its quantities.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -108,21 +109,42 @@ def schools_model():
     return Case(model, None, {"mu": mu, "tau": tau, **thetas})
 
 
-def poisson_groups():
-    """Twelve groups of one count. Given mu and tau, each effect is a one-dimensional integral."""
-    y = np.array([0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 11])
+def dose_response():
+    """A saturating curve, with a long tail. Given the half-dose and sigma it is a regression."""
+    import pymc as pm
+
+    dose = np.repeat([0, 1, 3, 10, 30, 100.0], 4)
+    y = 2 + 5 * dose / (8 + dose) + np.random.default_rng(0).normal(size=len(dose))
+    with pm.Model() as model:
+        base, rise = pm.Normal("base", 0, 10), pm.Normal("rise", 0, 10)
+        half, sigma = pm.LogNormal("half", 2, 1), pm.HalfNormal("sigma", 3)
+        pm.Normal("y", base + rise * dose / (half + dose), sigma, observed=y)
+    half, sigma = np.exp(np.meshgrid(np.linspace(-5, 10, 301), np.linspace(-2, 2, 161)))
+    x = np.stack(np.broadcast_arrays(1.0, dose / (half[..., None] + dose)), axis=-1)
+    variance = sigma[..., None] ** 2
+    precision, pull = x.mT @ x / variance[..., None] + np.eye(2) / 100, y @ x / variance
+    beta = np.linalg.solve(precision, pull[..., None])[..., 0]
+    evidence = (np.vecdot(beta, pull) - y @ y / sigma**2 - np.linalg.slogdet(precision)[1]) / 2
+    prior = np.log(sigma) - sigma**2 / 18 - (np.log(half) - 2) ** 2 / 2
+    weights = weigh(evidence - len(y) * np.log(sigma) + prior)
+    means = [np.sum(weights * each) for each in (beta[..., 0], beta[..., 1], half, sigma)]
+    return Case(model, None, dict(zip(["base", "rise", "half", "sigma"], means, strict=True)))
+
+
+def poisson_groups(y):
+    """Groups of one count. Given mu and tau, each effect is a one-dimensional integral."""
     mu, tau = np.linspace(-3, 5, 161)[:, None], (np.arange(200) + 0.5) / 40
     z = np.linspace(-8, 8, 641)
     effect = tau[:, None] * z
     eta = mu[..., None] + effect
-    log_posterior, means = stats.norm.logpdf(mu, 1, 1) + stats.halfnorm.logpdf(tau), []
-    for count in y:
+    log_posterior, means = stats.norm.logpdf(mu, 1, 1) + stats.halfnorm.logpdf(tau), {}
+    for count, repeats in Counter(y).items():
         joint = np.exp(count * eta - np.exp(eta) - z**2 / 2) + 1e-300
-        log_posterior += np.log(joint.sum(axis=-1))
-        means.append((joint * effect).sum(axis=-1) / joint.sum(axis=-1))
+        log_posterior += repeats * np.log(joint.sum(axis=-1))
+        means[count] = (joint * effect).sum(axis=-1) / joint.sum(axis=-1)
     weights = weigh(log_posterior)
     truth = {"Intercept": np.sum(weights * mu), "sd(Intercept|g)": np.sum(weights * tau)}
-    truth |= {f"Intercept|g[{j}]": np.sum(weights * mean) for j, mean in enumerate(means)}
+    truth |= {f"Intercept|g[{j}]": np.sum(weights * means[count]) for j, count in enumerate(y)}
     priors = {"Intercept": normal(1, 1), "sd(Intercept|g)": be.Prior("HalfNormal", sigma=1)}
     options = {"family": "poisson", "priors": priors}
     return Case("y ~ 1 + (1 | g)", {"y": y, "g": np.arange(len(y))}, truth, options)
@@ -131,12 +153,15 @@ def poisson_groups():
 CASES = {
     "normal sample of 6": lambda: regression(6, 0),
     "regression on 25 rows": lambda: regression(25, 3),
+    "regression on 80 columns": lambda: regression(300, 80),
     "skewed logistic": skewed_logistic,
     "beta-binomial": beta_binomial,
     "Poisson rate": poisson_rate,
     "eight schools, formula": schools_formula,
-    "Poisson groups": poisson_groups,
+    "12 Poisson groups": lambda: poisson_groups([0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 11]),
+    "96 Poisson groups": lambda: poisson_groups([0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 11] * 8),
     "eight schools, pm.Model": schools_model,
+    "dose response, pm.Model": dose_response,
 }
 
 

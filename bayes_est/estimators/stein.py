@@ -41,13 +41,13 @@ def steps(position: Floats, score: Floats, lead: int, most: int) -> list[Step]:
     squared = min(linear, fitting(lambda width: linear + width + (width < size)))
     used = linear + squared + (squared < size)
     paired = min(squared, fitting(lambda width: used + width * (width - 1) // 2))
-    if not linear or not np.isfinite(np.vdot(position, score)):
+    if not size or not np.isfinite(np.vdot(position, score)):
         return []
 
     terms, bending = _Terms(position, score, linear, squared, paired), min(budget, MAX_WITH_BENDS)
     possible = [
-        (1, lambda: terms.s, True),
-        (2, terms.squares, squared > 0),
+        (1, lambda: terms.s, linear > 0),
+        (2, terms.squares, used <= budget),
         (2, terms.pairs, paired > 1),
         (2, terms.twists, size > 1 and size + size**2 <= budget),
         (3, terms.hinges, size + 2 * size**2 <= bending),
@@ -79,7 +79,8 @@ class _Terms:
         position, score = self.position[:, self.squared :], self.score[:, self.squared :]
         if not position.size:
             return terms
-        # One term for all the group effects follows their spread, and so the group sds.
+        # One term for all the other coordinates follows their spread, and so the scale parameters.
+        # Their scores are not terms, so centring them on the draws would bias it.
         return np.vstack([terms, np.vecdot(position, score) + position.shape[1]])
 
     @cached_property

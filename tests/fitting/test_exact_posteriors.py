@@ -10,7 +10,7 @@ from scipy import stats
 import bayes_est as be
 from tests import posteriordb
 from tests.checks import assert_means
-from tests.exact import CASES, coverage, schools_formula
+from tests.exact import CASES, coverage, regression, schools_formula
 
 SEEDS = 40
 
@@ -54,3 +54,12 @@ def test_posteriordb_formulas(reference, name):
 def test_posteriordb_models(reference, name):
     fit = be.fit(posteriordb.model(reference, name), seed=1)
     assert_agrees(fit, posteriordb.moments(reference, name))
+
+
+def test_a_regression_too_wide_for_fitted_control_variates_is_still_sharpened():
+    case = regression(1000, 150)
+    fit = case.fit(seed=1)
+    table = fit.summary()
+    assert_means(fit, case.truth)
+    assert fit.run.draws.values[0].size < 10_000
+    assert (table["mcse"] < 0.5 * table["mcse_mean"]).all()
