@@ -8,6 +8,7 @@ import pandas as pd
 import statsmodels.api as sm
 from scipy import optimize, special
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.tools.sm_exceptions import MissingDataError
 
 AGREEMENT = 1e-3
 """The largest difference between two estimates, in standard errors."""
@@ -90,6 +91,7 @@ def answer_for(case):
     x = table[case.numbers].astype(float)
     for factor in case.factors:
         labels = table[factor].map(lambda level: " ".join(str(level).split()))
+        labels = labels.replace({"TRUE": "True", "FALSE": "False"})
         for level in sorted(set(labels))[1:]:
             x[f"{factor}[{level}]"] = (labels == level).astype(float)
     standard = ((x - x.mean()) / x.std()).to_numpy()
@@ -105,7 +107,7 @@ def compare(case, mle):
         return "no counterpart", ""
     try:
         theirs, loglik = answer_for(case)
-    except (ValueError, np.linalg.LinAlgError) as error:
+    except (ValueError, np.linalg.LinAlgError, MissingDataError) as error:
         return "statsmodels fails", f"{type(error).__name__}; ours: {mle.reason or 'finite'}"
     ours = mle.table.reindex(theirs.index)
     distance = ((ours["mle"] - theirs).abs() / ours["mle_se"]).max()

@@ -34,6 +34,8 @@ MOST_NUMBERS = 400_000_000
 """The most draws of all quantities together that a fit keeps."""
 HOPELESS = 5
 """A run gives up early once it would need this many times its budget."""
+HOPELESS_AT_ONCE = 100
+"""The same, straight after a restart, when more draws could still bring more control variates."""
 
 
 @dataclass(frozen=True)
@@ -157,14 +159,14 @@ class _Runner:
 
     def _extension(self, draws: Draws, verdict: Verdict, rounds: int) -> int:
         """How many more draws to take on each chain: none if they cannot mend the faults."""
-        needed = draws.length * verdict.shortfall
-        if (
-            draws.divergences
-            or verdict.shortfall <= 1
-            or (rounds > 1 and needed > HOPELESS * self.most)
-        ):
+        affordable = self.gradients_left * draws.length // draws.gradients
+        needed, reach = draws.length * verdict.shortfall, draws.length + affordable
+        if rounds > 1:
+            hopeless = needed > HOPELESS * min(reach, self.most)
+        else:
+            hopeless = self.restarts > 0 and needed > HOPELESS_AT_ONCE * reach
+        if draws.divergences or verdict.shortfall <= 1 or hopeless:
             return 0
         wanted = int(draws.length * (np.clip(1.15 * verdict.shortfall, 1.3, 8) - 1))
-        affordable = self.gradients_left * draws.length // draws.gradients
         more = min(wanted, affordable, self.most - draws.length)
         return more if more >= 10 else 0
