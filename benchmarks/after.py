@@ -18,7 +18,7 @@ import bayes_est as be
 from benchmarks import children, tables
 from benchmarks.workloads import WORKLOADS, simulated
 
-FAMILIES = ("gaussian", "bernoulli")
+FAMILIES = ("gaussian", "bernoulli", "poisson")
 PREDICTORS = 20
 BAMBI_FITS = 2000
 """Bambi is fitted to so many rows, to save time. Predicting costs the same after any fit."""

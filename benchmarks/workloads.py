@@ -51,6 +51,8 @@ def simulate(rows: int, columns: list[str], family: str) -> pd.DataFrame:
     frame = pd.DataFrame((x + rng.normal(size=count)) * rng.lognormal(size=count), columns=columns)
     if family == "bernoulli":
         frame["y"] = (eta + rng.logistic(size=rows) > 0).astype(int)
+    elif family == "poisson":
+        frame["y"] = rng.poisson(np.exp(eta))
     else:
         frame["y"] = eta + rng.normal(size=rows)
     return frame.round(4)

@@ -34,6 +34,12 @@ _WORDS = {
         "rests on the prior at that end.",
         "The simpler model at that limit fits as well: use it, or choose this prior with care.",
     ),
+    "constant_in_groups": (
+        "The response never changes within a group, so only the prior limits {}, and its "
+        "marginal MLE is an artefact of Laplace's method.",
+        "The response describes the groups, not the rows: fit one row for each group, without "
+        "the group term.",
+    ),
     "collinear": (
         "The columns of {} are linearly dependent, so their separate posteriors rest on the prior.",
         "Drop one of these terms, or merge levels so that no cell is empty.",
@@ -53,6 +59,7 @@ def model_findings(problem: Problem, run: Run, mle: MLE) -> tuple[Finding, ...]:
     codes = {name: _code(problem, name, reason) for name, reason in mle.reasons.items()}
     if isinstance(problem, FormulaProblem):
         codes |= dict.fromkeys(_confounded_sds(problem), "not_identified")
+        codes |= dict.fromkeys(_unlimited_sds(problem), "constant_in_groups")
     findings = []
     for code, (message, remedy) in _WORDS.items():
         if names := tuple(name for name, own in codes.items() if own == code):
@@ -90,3 +97,19 @@ def _confounded_sds(problem: FormulaProblem) -> Iterator[str]:
             for at in layout.with_role("scale")[slot.element :][:1]:
                 if at not in fixed:
                     yield from (layout.names[at], layout.names[spread.sds.start])
+
+
+def _unlimited_sds(problem: FormulaProblem) -> Iterator[str]:
+    """Where each group has only successes or only failures, a larger sd always fits better."""
+    layout, design = problem.layout, problem.design
+    if not problem.has_rows or problem.observation.support.kind != "binary":
+        return
+    for spread in layout.spreads:
+        slot = layout.slots[spread.slot]
+        codes = design.predictors[slot.source].groups[spread.term].codes
+        rows = np.bincount(codes, design.repeats)
+        successes = np.bincount(codes, design.repeats * design.y[:, 0])
+        alike = rows.max() > 1 and np.all((successes == 0) | (successes == rows))
+        free = spread.sds.start not in problem.choices.fixed
+        if alike and free and spread.columns[0] == slot.prefix + INTERCEPT:
+            yield layout.names[spread.sds.start]

@@ -4,14 +4,7 @@ import math
 
 from bayes_est.arrays import Floats
 from bayes_est.engine.layer import NOT_FINITE, layer
-from bayes_est.engine.memory import (
-    INNER_SIZE,
-    Pointer,
-    call_inner,
-    floats,
-    ints,
-    zeros,
-)
+from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
 from bayes_est.problem.target import Density
 
 

@@ -22,16 +22,7 @@ from bayes_est.arrays import Floats, Integers
 from bayes_est.engine.cholesky import factorise, solve_lower, solve_upper, unfactorise
 from bayes_est.engine.covariance import precision_of, pull_precision
 from bayes_est.engine.layer import NOT_FINITE, layer
-from bayes_est.engine.memory import (
-    INNER_SIZE,
-    SIZE,
-    Pointer,
-    call_inner,
-    floats,
-    ints,
-    view,
-    zeros,
-)
+from bayes_est.engine.memory import INNER_SIZE, SIZE, Pointer, call_inner, floats, ints, view, zeros
 from bayes_est.engine.sparsity import Sparsity
 from bayes_est.problem.target import Density
 

@@ -8,14 +8,7 @@ from scipy.special import exprel
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.engine.layer import layer
-from bayes_est.engine.memory import (
-    INNER_SIZE,
-    Pointer,
-    call_inner,
-    floats,
-    ints,
-    zeros,
-)
+from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
 from bayes_est.problem.target import Density
 
 

@@ -10,14 +10,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.engine.layer import layer
-from bayes_est.engine.memory import (
-    INNER_SIZE,
-    Pointer,
-    call_inner,
-    floats,
-    ints,
-    zeros,
-)
+from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
 from bayes_est.engine.native import native
 from bayes_est.problem.target import Density
 

@@ -10,14 +10,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.engine.layer import NOT_FINITE, layer
-from bayes_est.engine.memory import (
-    SIZE,
-    Pointer,
-    call_kernel,
-    floats,
-    ints,
-    scratch,
-)
+from bayes_est.engine.memory import SIZE, Pointer, call_kernel, floats, ints, scratch
 from bayes_est.engine.native import jit
 from bayes_est.kernels.machine import BLOCK
 from bayes_est.kernels.rows import RowKernel

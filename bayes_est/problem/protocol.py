@@ -30,7 +30,7 @@ class Problem(Protocol):
         """Which quantities are fixed by the user or by the model's structure."""
 
     @property
-    def discrete(self) -> bool:
+    def lacks_gradient(self) -> bool:
         """Whether NUTS alone cannot sample it."""
 
     @property

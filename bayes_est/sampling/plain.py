@@ -39,7 +39,7 @@ class PlainSampler:
         self._problem, self._rng, self._advance = problem, rng, advance
         self._places = problem.plain_starts(chains, rng)
         self.size = len(problem.names)
-        steps = "step methods for discrete variables" if problem.discrete else "NUTS"
+        steps = "step methods for discrete variables" if problem.lacks_gradient else "NUTS"
         self.name = f"PyMC's own {steps} on the plain model"
 
     def sample(self, draws: int, effort: Effort) -> Draws:
@@ -92,7 +92,7 @@ class PlainSampler:
     def _step_options(self, effort: Effort) -> dict[str, Any]:
         model = self._problem.pymc_model
         nuts = {"target_accept": effort.target_accept}
-        if self._problem.discrete:
+        if self._problem.lacks_gradient:
             return {"nuts": nuts} if model.continuous_value_vars else {}
         dense = self.size <= MOST_DENSE
         return {"init": "adapt_full" if dense else "adapt_diag", **nuts}

@@ -56,7 +56,7 @@ def run(problem: Problem, settings: Settings) -> Run:
     most = _most_draws(problem, settings)
     with Progress(settings.progress) as progress:
         sampler: Sampler
-        if settings.sampler == "pymc" or problem.discrete:
+        if settings.sampler == "pymc" or problem.lacks_gradient:
             from bayes_est.sampling.plain import PlainSampler
 
             sampler = PlainSampler(problem, settings.chains, rng, progress.advance)

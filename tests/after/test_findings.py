@@ -158,3 +158,15 @@ def test_the_findings_of_a_formula_import_no_heavy_library():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.strip() == ""
+
+
+@pytest.mark.filterwarnings("ignore::bayes_est.ConvergenceWarning")
+def test_a_response_that_never_changes_within_a_group_is_named():
+    g = np.repeat(np.arange(12), 3)
+    alike, mixed = g % 2, np.append(1, g[1:] % 2)
+    fits = [
+        be.fit("y ~ (1 | g)", {"y": y, "g": g}, family="bernoulli", draws=50, seed=1)
+        for y in (alike, mixed)
+    ]
+    assert finding(fits[0], "constant_in_groups").parameters == ("sd(Intercept|g)",)
+    assert "constant_in_groups" not in codes(fits[1])

@@ -35,7 +35,7 @@ def test_names_and_layout_are_those_of_arviz():
     draws = prior["prior"].to_dataset()[[each.name for each in model.unobserved_RVs]]
     draws["positive"] = draws["positive"].astype("int8")
     summary, values = az.summary(draws, kind="stats", round_to="none"), problem.flatten(draws)
-    assert problem.discrete
+    assert problem.lacks_gradient
     assert list(problem.names) == list(summary.index)
     np.testing.assert_allclose(values.mean(axis=(1, 2)), summary["mean"].astype(float))
     assert problem.posterior(values).equals(draws)
@@ -175,12 +175,12 @@ def test_jumps_are_told_from_parameter_checks(smooth, declare):
     assert is_smooth(model) == smooth
 
 
-def test_an_operation_without_a_gradient_counts_as_discrete():
+def test_an_operation_without_a_gradient_rules_out_nuts():
     black_box = pytensor.wrap_py([pt.dscalar], [pt.dscalar])(lambda a: np.array(2 * a))
     with pm.Model() as model:
         pm.Normal("y", black_box(pm.Normal("a")), observed=Y)
     problem = CustomProblem(model)
-    assert problem.discrete
+    assert problem.lacks_gradient
     assert "no gradient" in problem.mle(0.95).reason
 
 

@@ -23,12 +23,14 @@ from bayes_est.problem.custom import structure
 from bayes_est.problem.custom.compile import WeightedDensity, at_many_points, at_one_point
 from bayes_est.problem.custom.graph import FlatModel, Initvals
 from bayes_est.problem.custom.labels import Labels
-from bayes_est.problem.custom.modes import LARGEST, jitter, natural_units, place
+from bayes_est.problem.custom.modes import jitter, natural_units, place
 from bayes_est.problem.custom.peak import describe, find_top, fit_scales
 from bayes_est.problem.target import Density, Reported, Target
 
 MOST_MAXIMISED = 1000
 """The optimiser's dense matrices make a larger search slower than sampling."""
+MANY = 300
+"""A scaled array with more elements than this is taken for group effects, without a search."""
 NO_TOP = (
     "no maximum was found: the likelihood is unbounded or peaks at an edge of its support, "
     "or the search needs a better initval"
@@ -85,7 +87,7 @@ class CustomProblem:
         return self._flat.data
 
     @property
-    def discrete(self) -> bool:
+    def lacks_gradient(self) -> bool:
         """Whether NUTS alone cannot sample it: a free variable is discrete, or has no gradient."""
         return self._flat.weighted is None
 
@@ -114,7 +116,7 @@ class CustomProblem:
         return self._labels.rows(posterior)
 
     def target(self, chains: int, rng: np.random.Generator) -> Target:
-        """The posterior on the unconstrained space, for a model that is not `discrete`."""
+        """The posterior on the unconstrained space, for a model that has a gradient."""
         density = self._density()
         units = self._units(density, self._start)
         spreads = [np.minimum(units, 1), np.maximum(units, 1)]
@@ -174,7 +176,7 @@ class CustomProblem:
     def map_estimate(self) -> Floats:
         """The posterior mode on the variables' own scales; NaN where there is none."""
         missing = np.full(len(self.names), np.nan)
-        if self.discrete or self._flat.size > MOST_MAXIMISED:
+        if self.lacks_gradient or self._flat.size > MOST_MAXIMISED:
             return missing
         best, units = self._top(self._density(jacobian=0), np.ones(self._flat.size, dtype=bool))
         if not best.converged:
@@ -230,12 +232,12 @@ class CustomProblem:
             return "the model has no observed variable"
         if model.discrete_value_vars:
             return f"the model has discrete free variables ({_names(model.discrete_value_vars)})"
-        large = [rv for rv in structure.scaled_arrays(model) if flat.elements([rv]).sum() > LARGEST]
+        large = [rv for rv in structure.scaled_arrays(model) if flat.elements([rv]).sum() > MANY]
         if latent := structure.latent_variables(model) or large:
             return _latent(latent)
         if flat.size > MOST_MAXIMISED:
             return f"the model has more than {MOST_MAXIMISED:,} free parameters"
-        return "the likelihood has no gradient" if self.discrete else ""
+        return "the likelihood has no gradient" if self.lacks_gradient else ""
 
     def _non_centred(self, best: Optimum) -> list[Tensor]:
         """Arrays like z in ``mu + tau * z``, which the likelihood cannot tell from their scale."""
