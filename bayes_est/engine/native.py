@@ -5,6 +5,7 @@ up the whole compiler. Loading the object code directly does not even import num
 """
 
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from functools import cache, partial
@@ -19,6 +20,7 @@ _SIGNATURE = (
     "int64(int64, CPointer(float64), CPointer(float64), CPointer(float64), CPointer(int64))"
 )
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+_SETTINGS = {"NUMBA_OPT", "NUMBA_BOUNDSCHECK", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"}
 _ENGINE_DIGEST = store.source_digest(Path(__file__).parent)
 _UNREGISTERED: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 
@@ -42,17 +44,19 @@ def native(function: Callable[..., int], for_c: bool = False) -> int:
     """
     beside = store.source_digest(Path(inspect.getfile(function)).parent)
     name = function.__module__, function.__qualname__, for_c
-    key = store.digest(name, beside, _ENGINE_DIGEST, sys.version, _numba_version())
+    key = store.digest(name, beside, _ENGINE_DIGEST, _compiler())
     return address_of(key, partial(_compile, function, for_c))
 
 
 @cache
-def _numba_version() -> str:
-    return version("numba")
+def _compiler() -> tuple[object, ...]:
+    """What shapes numba's output, found without importing it."""
+    settings = sorted(item for item in os.environ.items() if item[0] in _SETTINGS)
+    return sys.version, version("numba"), settings
 
 
 def _compile(function: Callable[..., int], for_c: bool) -> ObjectCode:
-    from numba import njit
+    from numba import config, njit
     from numba.extending import register_jitable
 
     from bayes_est.engine import lowering  # noqa: F401 (importing it teaches numba about spans)
@@ -60,10 +64,13 @@ def _compile(function: Callable[..., int], for_c: bool) -> ObjectCode:
     while _UNREGISTERED:
         helper, options = _UNREGISTERED.pop()
         register_jitable(no_cfunc_wrapper=True, **_OPTIONS, **options)(helper)
-    dispatcher = njit(_SIGNATURE, no_cfunc_wrapper=not for_c, no_cpython_wrapper=True, **_OPTIONS)(
-        function
-    )
-    (compiled,) = dispatcher.overloads.values()
+    wrappers = {"no_cfunc_wrapper": not for_c, "no_cpython_wrapper": True}
+    # The sampler needs machine code even where a user has turned numba off to debug their own.
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, False  # type: ignore[attr-defined]
+    try:
+        (compiled,) = njit(_SIGNATURE, **wrappers, **_OPTIONS)(function).overloads.values()
+    finally:
+        config.DISABLE_JIT = disabled  # type: ignore[attr-defined]
     library, names = compiled.library, compiled.fndesc
     if library.has_dynamic_globals:
         raise TypeError(f"{function.__qualname__} holds an address that is valid only here.")

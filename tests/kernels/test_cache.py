@@ -76,6 +76,13 @@ def test_processes_share_code_until_a_callee_changes(tmp_path):
     assert finish(start(tmp_path)) == ("3.0", 1)
 
 
+def test_turning_numba_off_leaves_the_engine_working(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    (tmp_path / "callee.py").write_text(HELPER.format(2))
+    (tmp_path / "script.py").write_text(SCRIPT)
+    assert finish(start(tmp_path)) == ("2.0", 1)
+
+
 def test_a_warm_cache_needs_no_compiler_imports(tmp_path):
     (tmp_path / "script.py").write_text(PRIOR_SCRIPT)
     cold, compiling = finish(start(tmp_path))
