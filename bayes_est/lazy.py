@@ -14,8 +14,8 @@ from typing import Any
 @cache
 def imported(module: str) -> ModuleType:
     """Import with the garbage collector paused, since it would search in vain many times over."""
-    running = gc.isenabled()
-    gc.disable()
+    if running := gc.isenabled():
+        gc.disable()
     try:
         return import_module(module)
     finally:

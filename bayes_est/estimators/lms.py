@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_est.arrays import Floats
+from bayes_est.arrays import Floats, Mask
 from bayes_est.estimators.chains import ChainStatistics, chain_statistics
 from bayes_est.estimators.control import controlled_means, finest_error
 from bayes_est.sampling.draws import Draws
@@ -55,3 +55,12 @@ def estimate_means(
     # A smoothed series has a smaller sd than the draws, so its own floor is too low.
     floor = finest_error(raw.sd, lms)
     return Estimates(lms, np.where(raw.sd > 0, np.maximum(mcse, floor), mcse), raw)
+
+
+def allowing_for_jumps(estimates: Estimates, kinked: Mask | bool, draws: int) -> Estimates:
+    """Control variates can fit every draw of a quantity exactly, if none has crossed its jump.
+
+    Its error is then at least what one such draw would give it.
+    """
+    least = np.maximum(estimates.mcse, 2 * estimates.raw.sd / draws)
+    return replace(estimates, mcse=np.where(kinked, least, estimates.mcse))

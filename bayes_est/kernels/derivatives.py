@@ -71,16 +71,23 @@ _DENSITIES: dict[str, Callable[..., Node]] = {
 def _by_shape(node: Node, shape: Node, adjoint: Node) -> Node:
     """A distribution function's derivative by a shape, which has no closed form.
 
-    A central difference of its log, which is smooth far into the tails, gives about 9 digits.
+    Five-point differences of its log, which is smooth far into the tails, give about 9 digits. The
+    step is long, since Laplace's method takes differences again and so magnifies any rounding.
     """
     *shapes, x = node.args
-    step = 2e-5 * where(shape < 1, shape, apply("sqrt", shape))
-    x, above, below = where(equal(adjoint, 0), math.nan, x), shape + step, shape - step
+    # A large shape shifts the distribution by an sd when it moves by its root. Two equal ones,
+    # moving together, only change its width.
+    alone = where(shape < 1, shape, apply("sqrt", shape))
+    step = 5e-3 * (shape if shapes.count(shape) > 1 else alone)
+    # SciPy returns at once for NaN, so the rows that do not need this cost little.
+    x = where(equal(adjoint, 0), math.nan, x)
 
-    def at(moved: Node) -> Node:
+    def at(steps: int) -> Node:
+        moved = shape + steps * step
         return apply(node.op, *(moved if each is shape else each for each in shapes), x)
 
-    return where(equal(node, 0), 0, node * apply("log", at(above) / at(below)) / (above - below))
+    near, far = (apply("log", at(steps) / at(-steps)) for steps in (1, 2))
+    return where(equal(node, 0), 0, node * (8 * near - far) / (12 * step))
 
 
 def _partials(node: Node, adjoint: Node) -> Sequence[Operand]:

@@ -51,7 +51,7 @@ class FormulaProblem:
     initvals: Mapping[str, float] | None = None
     has_rows: bool = True
     """False where the design's rows only stand in for a table too large to hold."""
-    lacks_gradient = False
+    lacks_gradient = kinked = False
 
     @property
     def layout(self) -> Layout:

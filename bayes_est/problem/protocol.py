@@ -30,6 +30,10 @@ class Problem(Protocol):
         """Which quantities are fixed by the user or by the model's structure."""
 
     @property
+    def kinked(self) -> Mask | bool:
+        """Which quantities may jump or bend sharply as the parameters move."""
+
+    @property
     def lacks_gradient(self) -> bool:
         """Whether NUTS alone cannot sample it."""
 

@@ -14,7 +14,7 @@ from bayes_est.arrays import Floats, Mask
 from bayes_est.diagnostics.convergence import Verdict, improper, judge
 from bayes_est.diagnostics.findings import Finding
 from bayes_est.errors import BayesEstError
-from bayes_est.estimators.lms import Estimates, estimate_means
+from bayes_est.estimators.lms import Estimates, allowing_for_jumps, estimate_means
 from bayes_est.problem.protocol import Problem
 from bayes_est.sampling.draws import Draws, Effort, Sampler
 from bayes_est.sampling.progress import Progress
@@ -110,6 +110,7 @@ class _Runner:
             estimates = estimate_means(
                 draws, draws.values, self.settings.precision, draws.smoothing
             )
+            estimates = allowing_for_jumps(estimates, self.problem.kinked, draws.values[0].size)
             precision = None if self.settings.draws else self.settings.precision
             verdict = judge(draws, estimates, self.problem.names, constant, precision)
             if verdict.ok or self.sampler.unbounded or self.gradients_left <= 0:
@@ -159,7 +160,7 @@ class _Runner:
 
     def _extension(self, draws: Draws, verdict: Verdict, rounds: int) -> int:
         """How many more draws to take on each chain: none if they cannot mend the faults."""
-        affordable = self.gradients_left * draws.length // draws.gradients
+        affordable = self.gradients_left * draws.length // max(draws.gradients, 1)
         needed, reach = draws.length * verdict.shortfall, draws.length + affordable
         if rounds > 1:
             hopeless = needed > HOPELESS * min(reach, self.most)

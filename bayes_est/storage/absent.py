@@ -21,7 +21,7 @@ class AbsentModel:
     saved: xr.Dataset
     """The saved posterior, with its variables in the order of `names`."""
     effects = 0
-    lacks_gradient = False
+    lacks_gradient = kinked = False
 
     def posterior(self, values: Floats) -> xr.Dataset:
         from bayes_est.problem.custom.labels import Labels, Variable

@@ -155,3 +155,15 @@ def test_a_response_outside_the_support_is_named(name, value):
     table.loc[7, "y"] = value
     with pytest.raises(be.BayesEstError, match=f"'y' holds {value} in row.*{name} family needs"):
         be.mle("y ~ x", table, family=name)
+
+
+def test_a_censored_multilevel_t_has_the_same_errors_in_any_row_order():
+    rng = np.random.default_rng(2)
+    x, g = rng.normal(size=200), rng.integers(10, size=200)
+    y = 0.6 * (x + rng.normal(size=10)[g]) + rng.standard_t(20, 200)
+    table = pd.DataFrame({"y": np.clip(y, -1.4, 1.2), "x": x, "g": g})
+    errors = [
+        be.mle("y ~ x + (1 | g)", rows, family="student_t", censor=(-1.4, 1.2)).table["mle_se"]
+        for rows in (table, table[::-1], table.sort_values("x"))
+    ]
+    np.testing.assert_allclose(errors[1:], [errors[0]] * 2, rtol=0.01, equal_nan=False)

@@ -4,13 +4,14 @@ import json
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from scipy import stats
 
 import bayes_est as be
 from tests import posteriordb
 from tests.checks import assert_means
-from tests.exact import CASES, coverage, regression, schools_formula
+from tests.exact import CASES, Case, coverage, regression, schools_formula
 
 SEEDS = 40
 
@@ -63,3 +64,11 @@ def test_a_regression_too_wide_for_fitted_control_variates_is_still_sharpened():
     assert_means(fit, case.truth)
     assert fit.run.draws.values[0].size < 10_000
     assert (table["mcse"] < 0.5 * table["mcse_mean"]).all()
+
+
+def test_a_jump_that_few_draws_cross_is_within_the_error():
+    with pm.Model() as model:
+        x = pm.Normal("x", 1, 2, shape=2)
+        pm.Deterministic("cut", pm.math.switch(x[0] > 8.5, 0, x[1]))
+    covered, _ = coverage(Case(model, None, {"cut": stats.norm.cdf(3.75)}), range(SEEDS))
+    assert (~covered).sum() <= stats.binom.isf(1e-3, SEEDS, 0.07)

@@ -94,7 +94,7 @@ class CustomProblem:
     @cached_property
     def constant(self) -> Mask:
         """Which quantities the model's structure fixes, such as a correlation's diagonal."""
-        flat, free, whole = self._flat, self.pymc_model.free_RVs, self._flat.whole
+        flat, whole = self._flat, self._flat.whole
         rng = np.random.default_rng(0)
         spreads = np.repeat([0.01, 0.1, 0.3, 1.0], 4)[:, None]
         points = rng.normal(size=(len(spreads), flat.size)) * spreads
@@ -104,8 +104,14 @@ class CustomProblem:
         with np.errstate(invalid="ignore"):
             still = np.ptp(values, axis=1) <= 1e-14 * np.abs(values[:, 0])
         # An indicator or a hinge can stay still at all these points, and move elsewhere.
-        steady = [not structure.has_kinks([each], free) for each in flat.variables]
-        return still & np.repeat(steady, self._labels.sizes)
+        return still & ~self.kinked
+
+    @cached_property
+    def kinked(self) -> Mask:
+        """Which quantities may jump or bend sharply as the free variables move."""
+        free = self.pymc_model.free_RVs
+        kinks = [structure.has_kinks([each], free) for each in self._flat.variables]
+        return np.repeat(kinks, self._labels.sizes)
 
     def posterior(self, values: Floats) -> xr.Dataset:
         """Draws of shape (quantities, chains, draws) as the model's own variables."""
