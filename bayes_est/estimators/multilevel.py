@@ -15,6 +15,7 @@ from bayes_est.engine.constrain import Ranges
 from bayes_est.estimators.iterative import Found, Search, exact_fit, fits_exactly, tabulate
 from bayes_est.estimators.kinks import is_kinked
 from bayes_est.estimators.likelihood import BOUNDARY, MLE, NOT_CONVERGED, NOT_IDENTIFIED, no_mle
+from bayes_est.estimators.optimise import WIDTH
 from bayes_est.problem.coordinates import Coordinates, coordinates_for
 from bayes_est.problem.layout import Layout
 from bayes_est.problem.modes import highest_maximum
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 KINKED = "Laplace's method needs a smooth likelihood, and this family's has kinks"
 TOLERANCE = 1e-11
+CENSORED_WIDTH = 1e-2
+"""A censored row's slope by a shape comes from differences of differences. Over a shorter step,
+in standard errors, their rounding passes for curvature."""
 ON_BOUNDARY = 1e-3
 """A value within this many standard errors of a boundary lies on it."""
 
@@ -41,7 +45,10 @@ def marginal_mle(problem: FormulaProblem, interval: float) -> MLE:
     coordinates = _signed_coordinates(search)
     probe = coordinates.probe
     f = partial(probe.through, lambda values: marginal(values - coordinates.shift))
-    optimum = highest_maximum(problem, f, coordinates, coordinates.start, tolerance=TOLERANCE)
+    width = WIDTH if problem.observation.censor is None else CENSORED_WIDTH
+    optimum = highest_maximum(
+        problem, f, coordinates, coordinates.start, tolerance=TOLERANCE, width=width
+    )
     if marginal.gave_up:
         return no_mle(problem.reporter.names, NOT_CONVERGED, method)
 

@@ -13,6 +13,7 @@ from bayes_est.estimators.optimise_steps import (
     Objective,
     Point,
     Surface,
+    bend_along,
     climb,
     guess_frame,
     length,
@@ -31,6 +32,10 @@ NOISE = 1e-3
 """The most gain that may be left when noise in the objective stops all progress."""
 PROBE = 5e-3
 """Within this share of a standard error, any finite maximum looks like a parabola."""
+VAGUE = 100.0
+"""A standard error of this many natural units says nothing."""
+LONG_STEP = 1e-2
+"""Over this many natural units, noise in a slope is small beside its change."""
 ROUNDS = 30
 
 
@@ -151,8 +156,25 @@ def _search(
             # Short of the top, a regular direction fails the probe as well.
             tolerance = NEAR
         else:
-            flat, frame = np.hstack([flat, frame[:, irregular]]), frame[:, ~irregular]
+            level, frame = _part(surface, here, frame[:, irregular], frame[:, ~irregular])
+            flat = np.hstack([flat, level])
     return here, frame, flat, True
+
+
+def _part(surface: Surface, here: Point, flat: Floats, frame: Floats) -> tuple[Floats, Floats]:
+    """Flat and regular columns, freed of the shares of each other that noise has given them.
+
+    Noise in a level slope passes for curvature, which makes its column short and tilts it. A long
+    step shows the tilt, since the regular slopes do not change along a direction that is flat.
+    """
+    errors = lengths(flat)
+    if errors.min() > VAGUE or not frame.shape[1]:
+        return flat, frame
+    shares = LONG_STEP / errors
+    bends = [bend_along(surface, here, step, central=True) for step in (flat * shares).T]
+    flat = flat - frame @ (np.array(bends) @ frame).T / shares
+    span = np.linalg.qr(flat).Q
+    return flat, frame - span @ (span.T @ frame)
 
 
 def _ascend(
@@ -175,7 +197,7 @@ def _ascend(
             break  # A peak narrower than rounding is a pole: the objective is unbounded.
         if noisy:
             # Noise can pass the probe by chance where the slopes it predicts are tiny.
-            irregular = _irregular(surface, here, curvature, width) | (lengths(frame) > 100)
+            irregular = _irregular(surface, here, curvature, width) | (lengths(frame) > VAGUE)
             if irregular[0]:
                 return here, frame, irregular
         if stalled or (here.gain(frame) < goal and (central or tolerance >= 1e-6)):

@@ -177,7 +177,7 @@ def principal(frame: Floats, here: Point) -> Floats:
     return frame * np.minimum(1, WIDEST_FRAME * reach(here) / lengths(frame))
 
 
-def _bend_along(surface: Surface, here: Point, step: Floats, central: bool) -> Floats:
+def bend_along(surface: Surface, here: Point, step: Floats, central: bool) -> Floats:
     """The fall of the gradient over a step; one-sided where the other side is not defined."""
     ahead = surface.at(here.y + step)
     behind = surface.at(here.y - step) if central or ahead.value == -np.inf else here
@@ -193,7 +193,7 @@ def measure(surface: Surface, here: Point, frame: Floats, width: float, central:
     errors = lengths(frame)
     longest = max(width, reach(here) / 100)
     shares = np.clip(width * errors, SHORTEST_STEP, longest) / errors
-    bends = [_bend_along(surface, here, step, central) for step in (frame * shares).T]
+    bends = [bend_along(surface, here, step, central) for step in (frame * shares).T]
     hessian = np.array(bends) @ frame / shares[:, None]
     if not np.isfinite(hessian).all():
         return Curvature(frame, None, False)

@@ -10,6 +10,8 @@ import math
 from bayes_est.kernels.graph import Node, condition, in_order, number, rebuild, where
 
 COSTLY = {"gammainc", "gammaincc", "betainc"}
+LARGEST_SHAPES = 5e9
+"""Where both its shapes are larger, SciPy's betainc loses its digits and gives no sign of it."""
 
 
 def only_where_needed(output: Node) -> Node:
@@ -31,6 +33,9 @@ def only_where_needed(output: Node) -> Node:
     new: dict[Node, Node] = {}
     for node in (each for each in order if each in costly):
         args = [new.get(arg, arg) for arg in node.args]
+        if node.op == "betainc":
+            lost = (args[0] > LARGEST_SHAPES) & (args[1] > LARGEST_SHAPES)
+            args[-1] = where(lost, math.nan, args[-1])
         if node.op in COSTLY:
             args[-1] = where(needed[node], args[-1], math.nan)
         new[node] = rebuild(node.op, *args)

@@ -51,13 +51,26 @@ _PARTIALS: dict[str, Callable[..., Sequence[Operand]]] = {
 }
 
 
+def _log_ratio(x: Node, mean: Node, gap: Node) -> Node:
+    """log(x / mean), given x - mean.
+
+    A density is written about its mean, so that the rounding that changes with x grows only as
+    the root of a shape. Laplace's method takes differences in x, and would magnify it.
+    """
+    return where(abs(gap) < 0.5 * mean, apply("log1p", gap / mean), apply("log", x / mean))
+
+
 def _gamma_density(a: Node, x: Node) -> Node:
-    return apply("exp", (a - 1) * apply("log", x) - x - apply("gammaln", a))
+    at_mean = (a - 1) * apply("log", a) - a - apply("gammaln", a)
+    return apply("exp", at_mean + ((a - 1) * _log_ratio(x, a, x - a) - (x - a)))
 
 
 def _beta_density(a: Node, b: Node, x: Node) -> Node:
+    p = a / (a + b)
     log_beta = apply("gammaln", a) + apply("gammaln", b) - apply("gammaln", a + b)
-    return apply("exp", (a - 1) * apply("log", x) + (b - 1) * apply("log1p", -x) - log_beta)
+    at_mean = (a - 1) * apply("log", p) + (b - 1) * apply("log1p", -p) - log_beta
+    change = (a - 1) * _log_ratio(x, p, x - p) + (b - 1) * _log_ratio(1 - x, 1 - p, p - x)
+    return apply("exp", at_mean + change)
 
 
 # Distribution functions of some shapes and then a point, with their derivatives by that point.
@@ -75,10 +88,10 @@ def _by_shape(node: Node, shape: Node, adjoint: Node) -> Node:
     step is long, since Laplace's method takes differences again and so magnifies any rounding.
     """
     *shapes, x = node.args
-    # A large shape shifts the distribution by an sd when it moves by its root. Two equal ones,
-    # moving together, only change its width.
-    alone = where(shape < 1, shape, apply("sqrt", shape))
-    step = 5e-3 * (shape if shapes.count(shape) > 1 else alone)
+    # The share by which a shape moves to shift the distribution by an sd. Two equal shapes, moving
+    # together, only change its width.
+    share = apply("sqrt", sum(1 / each for each in shapes))
+    step = 5e-3 * (shape if shapes.count(shape) > 1 else shape * where(share < 1, share, 1))
     # SciPy returns at once for NaN, so the rows that do not need this cost little.
     x = where(equal(adjoint, 0), math.nan, x)
 

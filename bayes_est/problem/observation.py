@@ -94,8 +94,7 @@ class Observation:
     @cached_property
     def kernel(self) -> RowKernel:
         """The log density of a row and its derivatives."""
-        shortcut = self.layout.family.log_density
-        return self._kernel("exact", shortcut if self.censor is None else None)
+        return self._kernel("exact", self.layout.family.log_density)
 
     @cached_property
     def smooth_kernel(self) -> RowKernel:

@@ -157,13 +157,45 @@ def test_a_response_outside_the_support_is_named(name, value):
         be.mle("y ~ x", table, family=name)
 
 
-def test_a_censored_multilevel_t_has_the_same_errors_in_any_row_order():
+def grouped(respond, censor):
     rng = np.random.default_rng(2)
     x, g = rng.normal(size=200), rng.integers(10, size=200)
-    y = 0.6 * (x + rng.normal(size=10)[g]) + rng.standard_t(20, 200)
-    table = pd.DataFrame({"y": np.clip(y, -1.4, 1.2), "x": x, "g": g})
+    y = respond(rng, 0.6 * (x + rng.normal(size=10)[g]))
+    table = pd.DataFrame({"y": np.clip(y, *censor), "x": x, "g": g})
+    return table, table[::-1], table.sort_values("x")
+
+
+def test_a_censored_multilevel_t_has_the_same_errors_in_any_row_order():
+    censor = (-3, 2.5)
     errors = [
-        be.mle("y ~ x + (1 | g)", rows, family="student_t", censor=(-1.4, 1.2)).table["mle_se"]
-        for rows in (table, table[::-1], table.sort_values("x"))
+        be.mle("y ~ x + (1 | g)", rows, family="student_t", censor=censor).table["mle_se"]
+        for rows in grouped(lambda rng, eta: eta + rng.standard_t(3, 200), censor)
     ]
     np.testing.assert_allclose(errors[1:], [errors[0]] * 2, rtol=0.01, equal_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("family", "shape", "limit", "censor", "respond"),
+    [
+        ("student_t", "nu", "gaussian", (-1.4, 1.2), lambda r, eta: eta + r.standard_t(20, 200)),
+        (
+            "negative_binomial",
+            "alpha",
+            "poisson",
+            (1, 6),
+            lambda r, eta: r.binomial(8, special.expit(eta)),
+        ),
+    ],
+)
+def test_a_censored_multilevel_shape_that_runs_away_leaves_its_limit(
+    family, shape, limit, censor, respond
+):
+    for rows in grouped(respond, censor):
+        found, expected = (
+            be.mle("y ~ x + (1 | g)", rows, family=each, censor=censor) for each in (family, limit)
+        )
+        assert dict(found.reasons) == {shape: "no finite estimate"}
+        columns = ["mle", "mle_se"]
+        np.testing.assert_allclose(
+            found.table.drop(shape)[columns], expected.table[columns], rtol=2e-3, equal_nan=False
+        )

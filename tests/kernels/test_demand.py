@@ -42,3 +42,13 @@ def test_a_use_outside_the_choice_needs_every_row():
 
 def test_a_choice_by_its_own_value_needs_every_row_that_makes_the_choice():
     assert_asks(where(Y < 4, where(TAIL < 0.5, TAIL, ETA), ETA), [0, 1, 2, 3])
+
+
+def test_a_beta_function_beyond_scipys_digits_is_undefined():
+    shapes = np.array([1e9, 1e13])
+    expression = apply("betainc", Y, Y, ETA)
+    x = 0.5 + 0.5 / np.sqrt(2 * shapes)
+    inputs = {"eta": [x], "data": [shapes], "scalar": []}
+    program = Program.of([only_where_needed(expression)])
+    (found,) = program.run(inputs, float, numpy_function)
+    np.testing.assert_allclose(found, [special.ndtr(1), np.nan], rtol=1e-8)
