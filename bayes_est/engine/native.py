@@ -19,7 +19,8 @@ from bayes_est.kernels.machine import ObjectCode, address_of
 _SIGNATURE = (
     "int64(int64, CPointer(float64), CPointer(float64), CPointer(float64), CPointer(int64))"
 )
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+# Rewrites serve array expressions, which the engine has none of, and they take time to look for.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_rewrites": True}
 _SETTINGS = {"NUMBA_OPT", "NUMBA_BOUNDSCHECK", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"}
 _ENGINE_DIGEST = store.source_digest(Path(__file__).parent)
 _UNREGISTERED: list[tuple[Callable[..., Any], dict[str, Any]]] = []
