@@ -29,7 +29,7 @@ class Categories:
     """Positions in `levels`, and -1 for a gap."""
     levels: tuple[str, ...]
     ordered: bool
-    """Whether the order is meant, as a categorical's is, rather than alphabetical."""
+    """Whether the order is a ranking, as that of numbers or of an ordered categorical is."""
     na_is_gap: bool = False
     """Whether the text ``NA`` was read as a gap, where it might have been a level."""
 
@@ -147,7 +147,7 @@ class Table:
     def to_frame(self) -> pd.DataFrame:
         """Floats and categoricals, which read back as this table."""
         columns = {
-            name: pd.Categorical.from_codes(each.codes, each.levels, validate=False)
+            name: pd.Categorical.from_codes(each.codes, each.levels, each.ordered, validate=False)
             if isinstance(each, Categories)
             else each
             for name, each in self.columns.items()

@@ -21,6 +21,7 @@ from bayes_est.data.expressions import (
     label_of,
     settings,
 )
+from bayes_est.data.precision import ties
 from bayes_est.data.transforms import TRANSFORMS, Constants
 from bayes_est.errors import BayesEstError, listing
 
@@ -115,7 +116,8 @@ class Evaluator:
         if text and isinstance(operator, ast.Eq | ast.NotEq):
             first, second = categories_of(first), categories_of(second)
             return compare(first.codes, second.recode(first.levels))
-        return compare(_as_numbers(first, left), _as_numbers(second, right))
+        x, y = _as_numbers(first, left), _as_numbers(second, right)
+        return compare(x, np.where(ties(x, y), x, y))
 
     def _call(self, call: ast.Call) -> Column:
         function, argument = function_name(call), call.args[0]

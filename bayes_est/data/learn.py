@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from bayes_est.arrays import Floats
 from bayes_est.data import limits
@@ -127,11 +128,14 @@ def _not_binary(name: str, column: Categories, table: Table) -> BayesEstError:
 def _check_ordered(response: Expression, learner: Evaluator) -> None:
     name, value = response.label, learner.value(response)
     if isinstance(value, Categories):
-        if not value.ordered:
+        # Categories that nobody ranked are sorted, or stand in the order in which they were met.
+        numbers = pd.to_numeric(pd.Series(value.present()), errors="coerce")
+        if not (value.ordered or value.is_truth or numbers.is_monotonic_increasing):
             raise BayesEstError(
-                f"The response {name!r} is text, so the order of its levels is unknown. State "
-                f"it, from lowest to highest, as C({name}, levels=[{listing(value.present())}]), "
-                "or pass a pandas Categorical."
+                f"The response {name!r} is text or an unordered categorical, so the order of its "
+                f"levels is unknown. List all {len(numbers):,} from lowest to highest, as in "
+                f"C({name}, levels=[lowest, ..., highest]), or pass a pandas Categorical with "
+                "its categories in that order and ordered=True."
             )
     elif (fractional := value != np.floor(value)).any():
         row = int(fractional.argmax())

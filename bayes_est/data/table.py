@@ -24,6 +24,7 @@ from bayes_est.data.columns import (
 )
 from bayes_est.data.files import read_file
 from bayes_est.data.headers import Wanted
+from bayes_est.data.precision import widened
 from bayes_est.data.sheets import refuse_unlabelled_totals
 from bayes_est.errors import BayesEstError
 
@@ -47,7 +48,27 @@ def convert(raw: Mapping[str, Any], places: Places, wanted: Wanted) -> Table:
 
 def as_series(values: Any) -> pd.Series:
     """A raw column in pandas. Integers with a gap do not become floats, which would round them."""
-    return values if isinstance(values, pd.Series) else values.to_pandas(integer_object_nulls=True)
+    if isinstance(values, pd.Series) and isinstance(values.dtype, pd.ArrowDtype):
+        values = pa.array(values.array)
+    if not isinstance(values, pd.Series):
+        if pa.types.is_dictionary(values.type):
+            return _from_dictionary(values)
+        values = values.to_pandas(integer_object_nulls=True)
+    if values.dtype.kind == "f":
+        return pd.Series(widened(values.to_numpy(na_value=np.nan)), copy=False)
+    return values
+
+
+def _from_dictionary(values: Any) -> pd.Series:
+    """Unlike the categories of pandas, a dictionary may hold nulls and repeats."""
+    chunks = getattr(values, "chunks", [values]) or [values.combine_chunks()]
+    listed = [as_series(chunk.dictionary) for chunk in chunks]
+    levels = pd.Index(pd.concat(listed).dropna().unique())
+    codes = [
+        pa.array(levels.get_indexer(own)).take(chunk.indices).fill_null(-1)
+        for own, chunk in zip(listed, chunks, strict=True)
+    ]
+    return pd.Series(pd.Categorical.from_codes(np.concatenate(codes), levels, values.type.ordered))
 
 
 def raw_columns(data: Any, wanted: Wanted) -> RawColumns:
@@ -104,8 +125,7 @@ def _series(name: str, values: Any) -> Any:
 
 def _column(values: Any, source: Source) -> Column:
     with valid_text(f"Column {source.name!r}"):
-        read = _from_pandas if isinstance(values, pd.Series) else _from_arrow
-        column = read(values, source)
+        column = _read(as_series(values), source)
         for level in column.levels if isinstance(column, Categories) else ():
             level.encode()
     if not isinstance(column, Categories) and (infinite := np.isinf(column)).any():
@@ -114,50 +134,27 @@ def _column(values: Any, source: Source) -> Column:
     return column
 
 
-def _from_arrow(values: Any, source: Source) -> Column:
-    kind = values.type
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
-        cells = values.cast(pa.large_string())
-        return read_text(cells.combine_chunks() if hasattr(cells, "chunks") else cells, source)
-    if pa.types.is_dictionary(kind):
-        return _categorical(values.to_pandas(), source)
-    return _from_pandas(as_series(values), source)
-
-
-def _from_pandas(series: pd.Series, source: Source) -> Column:
-    dtype = series.dtype
+def _read(series: pd.Series, source: Source) -> Column:
+    dtype, kind = series.dtype, source.request.kind
     if isinstance(dtype, pd.CategoricalDtype):
-        return _categorical(series, source)
-    if isinstance(dtype, pd.StringDtype | pd.ArrowDtype):
-        return _from_arrow(pa.array(series.array), source)
-    if dtype.kind in "biuf":
-        return _numeric(series, source)
-    return _objects(series, source)
-
-
-def _numeric(series: pd.Series, source: Source) -> Column:
-    kind = source.request.kind
-    if series.dtype.kind == "b" and kind != "number":
-        codes = series.to_numpy(dtype=np.float64, na_value=np.nan)
-        return Categories(np.nan_to_num(codes, nan=-1).astype(np.int64), TRUTH, ordered=True)
+        return _stated(series.array, source)
+    if isinstance(dtype, pd.StringDtype):
+        cells = pa.array(series.array).cast(pa.large_string())
+        return read_text(cells.combine_chunks() if hasattr(cells, "chunks") else cells, source)
+    if dtype.kind not in "biuf":
+        return _objects(series, source)
+    if dtype.kind == "b" and kind != "number":
+        return Categories(series.to_numpy(np.int64, na_value=-1), TRUTH, ordered=True)
     if kind == "category":
         # Not by way of floats, which would merge neighbouring identifiers above 2^53.
-        codes, values = pd.factorize(series, sort=True)
-        return _stated(codes, values, source)
-    if isinstance(series.dtype, np.dtype):
-        return series.to_numpy().astype(np.float64)
-    return series.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+        return _stated(pd.Categorical(series, ordered=True), source)
+    return series.to_numpy(np.float64, na_value=np.nan, copy=True)
 
 
-def _categorical(series: pd.Series, source: Source) -> Column:
-    return _stated(series.array.codes, series.array.categories, source)
-
-
-def _stated(codes: np.ndarray, values: pd.Index, source: Source) -> Column:
+def _stated(values: pd.Categorical, source: Source) -> Column:
     """Levels whose order is given."""
-    # As a Python float, a float32 0.1 would be spelt 0.10000000149.
-    names = tuple(map(level_name, values.to_numpy() if values.dtype == "f4" else values.tolist()))
-    column = Categories(codes.astype(np.int64), names, ordered=True).renamed(names, names)
+    names = tuple(map(level_name, as_series(pd.Series(values.categories)).tolist()))
+    column = Categories(values.codes.astype(np.int64), names, values.ordered).renamed(names, names)
     if source.request.kind != "number":
         return column
     return read_words(column.renamed(column.levels, column.present()), source)

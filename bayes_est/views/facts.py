@@ -148,13 +148,16 @@ def family_line(problem: FormulaProblem) -> str:
 
 
 def rows_line(problem: FormulaProblem) -> str:
-    """How many rows were used and dropped."""
+    """How many rows were used, censored and dropped."""
     design = problem.design
     total = len(design.y) if design.weights is None else round(design.weights.sum())
     if design.weights is None or not problem.has_rows:
         used = f"{total:,} used"
     else:
         used = f"{len(design.y):,} used, which the weights repeat to {total:,}"
+    if problem.observation.censor is not None:
+        y, *_, low, high = problem.observation.data(design)
+        used += f", of which {round(design.repeats @ ((y <= low) | (y >= high))):,} censored"
     if design.dropped:
         return f"{used}; {design.dropped:,} dropped for a gap in a used column"
     return f"{used}; none dropped"

@@ -30,7 +30,8 @@ def test_binary_responses(values, levels, codes):
     ("left", "values", "levels"),
     [
         ("y", [10, 2, 3], ("2", "3", "10")),
-        ("y", pd.Categorical(["hi", "lo", "mid"], ["lo", "mid", "hi"]), ("lo", "mid", "hi")),
+        ("y", pd.Categorical([10, 2, 3]), ("2", "3", "10")),
+        ("y", pd.Categorical(["hi", "lo", "mid"], ["lo", "mid", "hi"], True), ("lo", "mid", "hi")),
         ("C(y, levels=['lo', 'mid', 'hi'])", ["hi", "lo", "mid"], ("lo", "mid", "hi")),
         (
             "y",
