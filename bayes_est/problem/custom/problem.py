@@ -29,6 +29,7 @@ from bayes_est.problem.target import Density, Reported, Target
 
 MOST_MAXIMISED = 1000
 """The optimiser's dense matrices make a larger search slower than sampling."""
+PROBED = 50
 MANY = 300
 """A scaled array with more elements than this is taken for group effects, without a search."""
 NO_TOP = (
@@ -128,7 +129,7 @@ class CustomProblem:
         spreads = [np.minimum(units, 1), np.maximum(units, 1)]
         if not self._start_given:
             # Other modes can lie anywhere that the prior reaches.
-            prior = natural_units(self._density(likelihood=0), self._start, self._flat.unitless, 1)
+            prior = self._natural_units(self._density(likelihood=0), self._start, 1)
             spreads += [2 * prior, 3 * prior]
         where = place(density, self._start, units, spreads, chains, rng)
         return Target(
@@ -210,8 +211,19 @@ class CustomProblem:
                 "that the data lie within the distribution's support, or give initvals that do."
             )
 
+    def _natural_units(self, density: Density, start: Floats, bend: float) -> Floats:
+        """A probe costs whole gradients, so a long array takes the units of its first elements."""
+        skipped = self._flat.unitless.copy()
+        long = [at for at in self._flat.slices.values() if at.stop - at.start > MOST_MAXIMISED]
+        for at in long:
+            skipped[at][PROBED:] = True
+        units = natural_units(density, start, skipped, bend)
+        for at in long:
+            units[at][PROBED:] = np.median(units[at][:PROBED])
+        return units
+
     def _units(self, density: Density, start: Floats) -> Floats:
-        units = natural_units(density, start, self._flat.unitless, self._flat.observations)
+        units = self._natural_units(density, start, self._flat.observations)
         # A move much larger than a starting value would throw that hint away.
         hinted = (start != 0) & ~self._flat.unitless
         return np.where(hinted, np.clip(np.abs(start), units / 30, units), units)
