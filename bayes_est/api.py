@@ -13,10 +13,13 @@ from bayes_est.declare.family import Family
 from bayes_est.diagnostics.findings import error_messages
 from bayes_est.errors import BayesEstError, ConvergenceWarning, listing, unknown_name
 from bayes_est.estimators.likelihood import MLE
+from bayes_est.interrupts import interruptible
 from bayes_est.problem.choices import PriorSpec
 from bayes_est.problem.formula import formulate
 from bayes_est.problem.protocol import Problem
 from bayes_est.result import Fit
+from bayes_est.sampling.deadline import Deadline
+from bayes_est.sampling.progress import Progress
 from bayes_est.sampling.run import run
 from bayes_est.sampling.settings import Settings, share
 from bayes_est.threads import one_blas_thread
@@ -44,6 +47,7 @@ def fit(
     tune: int | None = None,
     target_accept: float | None = None,
     max_draws: int | None = None,
+    max_time: float | None = None,
     cores: int | None = None,
     initvals: Mapping[str, Any] | None = None,
     interval: float = Settings.interval,
@@ -87,6 +91,9 @@ def fit(
     tune, target_accept, max_draws, cores : optional
         Warm-up draws, the first acceptance rate to aim for, the most draws a chain, and how many
         threads work at once. All are automatic by default.
+    max_time : float, optional
+        Stop sampling this many seconds after the call, and judge the draws so far. The fit then
+        has a finding that says so, and no seed repeats it.
     initvals : dict, optional
         Starting values, by parameter.
     interval : float
@@ -94,7 +101,8 @@ def fit(
     seed : int, optional
         By default one is drawn, and recorded in ``fit.seed``.
     progress : bool, optional
-        Whether a long run shows a progress bar. By default it does on a terminal or notebook.
+        By default a long run says on stderr how far it is and what holds it up: as a bar on a
+        terminal or in a notebook, and as lines elsewhere. True asks for the bar, False for nothing.
     client : distributed.Client, optional
         The Dask cluster that reads a table in partitions. By default the local cores do.
 
@@ -130,9 +138,11 @@ def fit(
         max_draws,
         cores,
         progress=progress,
+        max_time=max_time,
         **({} if seed is None else {"seed": seed}),
     )
-    with one_blas_thread():
+    deadline = Deadline.after(settings.max_time)
+    with interruptible(), one_blas_thread(), Progress(progress, "Building the model"):
         problem = as_problem(
             model,
             data,
@@ -148,7 +158,7 @@ def fit(
             censor=censor,
             missing=missing,
         )
-        result = Fit(problem, settings, run(problem, settings))
+        result = Fit(problem, settings, run(problem, settings, deadline))
     if errors := error_messages(result.run.findings):
         message = f"This fit cannot be trusted. {' '.join(errors)} See fit.diagnostics."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -161,6 +171,7 @@ def mle(
     *,
     interval: float = Settings.interval,
     initvals: Mapping[str, Any] | None = None,
+    progress: bool | None = None,
     client: Any = None,
     **options: Any,
 ) -> MLE:
@@ -172,7 +183,7 @@ def mle(
 
     Parameters
     ----------
-    model, data, interval, initvals, client
+    model, data, interval, initvals, progress, client
         As for `fit`.
     **options
         The options of `fit` that describe the model, from `family` to `missing`. A number among
@@ -185,8 +196,9 @@ def mle(
     {'Intercept': 4.0, 'sigma': 2.2361}
     """
     interval = share("interval", interval)
-    with one_blas_thread():
-        return as_problem(model, data, initvals, Resources(client), **options).mle(interval)
+    resources = Resources(client, progress=progress)
+    with interruptible(), one_blas_thread(), Progress(progress, "Maximising the likelihood"):
+        return as_problem(model, data, initvals, resources, **options).mle(interval)
 
 
 def as_problem(

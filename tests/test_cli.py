@@ -20,7 +20,7 @@ from bayes_est.cli.options import fit_options
 from bayes_est.models import NAMES
 
 FORMULA = "body_mass_g ~ flipper_length_mm + sex"
-FIT = ("fit", "penguins.csv", FORMULA, "--seed", "1")
+FIT = ("fit", "penguins.csv", FORMULA, "--seed", "1", "--no-progress")
 PROGRAM = (sys.executable, "-m", "bayes_est")
 
 

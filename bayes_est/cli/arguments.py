@@ -48,10 +48,15 @@ SAMPLING_OPTIONS: dict[str, dict[str, Any]] = {
     "tune": {"type": int, "metavar": "N", "help": "warm-up draws"},
     "target_accept": {"type": float, "metavar": "SHARE", "help": "the acceptance rate to aim for"},
     "max_draws": {"type": int, "metavar": "N", "help": "the most draws of a chain"},
+    "max_time": {
+        "type": float,
+        "metavar": "SECONDS",
+        "help": "stop early, and judge the draws so far",
+    },
     "cores": {"type": int, "metavar": "N", "help": "the most cores to use"},
     "progress": {
         "action": argparse.BooleanOptionalAction,
-        "help": "a progress bar on long runs (default: on a terminal)",
+        "help": "a bar on long runs, or nothing (default: a bar on a terminal, lines elsewhere)",
     },
 }
 

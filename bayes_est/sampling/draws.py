@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_est.arrays import Floats
+from bayes_est.sampling.deadline import Deadline
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Draws:
     """How many coordinates come before the group effects'."""
     smoothing: NDArray[np.float32] | None = None
     """Terms of mean zero that lessen the variance of `values` when added to them."""
+    warm_up: bool = False
+    """Whether a deadline came so early that these are a chain's last iterations of warm-up."""
 
     @property
     def length(self) -> int:
@@ -42,6 +45,9 @@ class Draws:
         return int(np.sum(self.stats.get("n_steps", self.values[0].size)))
 
     def followed_by(self, more: Draws) -> Draws:
+        if more.warm_up:
+            return self
+
         def join(first: Any, second: Any, axis: int) -> Any:
             return None if first is None else np.concatenate([first, second], axis)
 
@@ -53,6 +59,25 @@ class Draws:
             self.lead,
             join(self.smoothing, more.smoothing, 2),
         )
+
+
+def side_by_side(chains: Sequence[Draws]) -> Draws:
+    """Chains as one set of draws. Each keeps as many of its last draws as the shortest has."""
+    first, kept = chains[0], slice(-min(chain.length for chain in chains), None)
+
+    def join(arrays: list[Any], axis: int) -> Any:
+        last = (*[slice(None)] * (axis + 1), kept)
+        return None if arrays[0] is None else np.concatenate([a[last] for a in arrays], axis)
+
+    return Draws(
+        join([chain.values for chain in chains], 1),
+        {name: join([chain.stats[name] for chain in chains], 0) for name in first.stats},
+        join([chain.position for chain in chains], 0),
+        join([chain.score for chain in chains], 0),
+        first.lead,
+        join([chain.smoothing for chain in chains], 1),
+        any(chain.warm_up for chain in chains),
+    )
 
 
 @dataclass(frozen=True)
@@ -80,8 +105,8 @@ class Sampler(Protocol):
     def unbounded(self) -> tuple[str, ...]:
         """Quantities along which the posterior is known to be improper."""
 
-    def sample(self, draws: int, effort: Effort) -> Draws:
-        """Warm up, and take so many further draws on every chain."""
+    def sample(self, draws: int, effort: Effort, deadline: Deadline) -> Draws:
+        """Warm up, and take so many further draws on every chain; fewer if the deadline comes."""
 
     def learn(self, draws: Draws) -> None:
         """Adapt to the shape of draws that are about to be thrown away."""

@@ -5,10 +5,11 @@ it has compiled itself. Each chain is a run of its own, which lets it start at a
 makes its draws independent of the number of cores.
 """
 
+import math
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -21,6 +22,7 @@ from bayes_est.arrays import Floats
 from bayes_est.engine.probe import no_expansion
 from bayes_est.errors import BayesEstError
 from bayes_est.problem.target import Density
+from bayes_est.sampling.deadline import Deadline, kept_iterations
 
 _LOADING = threading.Lock()
 POLL_SECONDS = 0.2
@@ -44,6 +46,8 @@ class Chain:
     position: Floats
     score: Floats
     stats: dict[str, Any]
+    warm_up: bool
+    """Whether it was stopped so early that they are in fact the last of its warm-up."""
 
 
 def _library() -> Any:
@@ -64,29 +68,43 @@ def run_chains(
     seeds: Sequence[int],
     options: dict[str, Any],
     cores: int,
-    advance: Callable[[int], object],
-) -> list[Chain]:
-    """Run a chain from each start, `cores` at a time. `advance` hears of finished iterations."""
-    waiting, running, chains = deque(zip(starts, seeds, strict=True)), deque[_Run](), []
+    advance: Callable[[int, int], object],
+    deadline: Deadline,
+) -> Generator[Chain]:
+    """Run a chain from each start, `cores` at a time, and give each away as soon as it ends.
+
+    `advance` hears of finished iterations and their gradients. Chains that must take turns share
+    the time equally.
+    """
+    waiting, running = deque(zip(starts, seeds, strict=True)), deque[_Run]()
     try:
         while waiting or running:
             while waiting and len(running) < cores:
-                running.append(_Run(density, *waiting.popleft(), options))
+                own = deadline.first_of(math.ceil(len(waiting) / cores))
+                running.append(_Run(density, *waiting.popleft(), options, own))
             finished = running[0].wait()
-            advance(sum(run.newly_done() for run in running))
+            for run in running:
+                advance(*run.news())
             if finished:
-                chains.append(running.popleft().result())
+                yield running.popleft().result()
     finally:
         for run in running:
             run.abort()
-    return chains
 
 
 class _Run:
-    def __init__(self, density: Density, start: Floats, seed: int, options: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        density: Density,
+        start: Floats,
+        seed: int,
+        options: dict[str, Any],
+        deadline: Deadline,
+    ) -> None:
         lib, self._size = _library(), density.size
         self._tune, self._total = options["num_tune"], options["num_tune"] + options["num_draws"]
-        self._done = self._told = 0
+        self._done, self._gradients, self._told = 0, 0, (0, 0)
+        self._deadline = deadline
         settings = lib.PyNutsSettings.Diag(seed)
         settings.update({"num_chains": 1, "store_gradient": True, **options})
         settings.store_unconstrained = True
@@ -113,16 +131,21 @@ class _Run:
 
     def _hear(self, progress: list[Any]) -> None:
         self._done = max(self._done, progress[0].finished_draws)
+        self._gradients = progress[0].total_num_steps
 
-    def newly_done(self) -> int:
-        told, self._told = self._told, self._done
-        return self._told - told
+    def news(self) -> tuple[int, int]:
+        """The iterations and the gradients since it was last asked."""
+        told, self._told = self._told, (self._done, self._gradients)
+        return self._told[0] - told[0], self._told[1] - told[1]
 
     def wait(self) -> bool:
+        """Whether the chain has ended, after a short wait for that."""
         try:
             self._sampler.wait(POLL_SECONDS)
         except TimeoutError:
-            return False
+            if stopped := self._deadline.stops(self._done):
+                self._sampler.abort()
+            return stopped
         except RuntimeError as error:
             raise BayesEstError(
                 f"NUTS could not run from its starting point ({error}). Check that the log density "
@@ -137,12 +160,14 @@ class _Run:
 
     def result(self) -> Chain:
         _, (batch,) = self._sampler.take_results().get_arrow_trace()
-        table = pa.record_batch(batch).slice(self._tune)
-        if len(table) != self._total - self._tune:
+        table = pa.record_batch(batch)
+        if len(table) != self._total and not self._deadline.passed:
             raise RuntimeError("nutpie stopped before the chain was complete.")
+        kept = kept_iterations(len(table), self._tune)
+        table = table[kept]
         position, score = (
             table[name].flatten().to_numpy().reshape(-1, self._size)
             for name in ("unconstrained_draw", "gradient")
         )
         stats = {ours: table[its].to_numpy(zero_copy_only=False) for ours, its in STATS.items()}
-        return Chain(position, score, stats)
+        return Chain(position, score, stats, kept.start < self._tune)

@@ -1,6 +1,7 @@
 """A run that decides its own length, within a bounded budget.
 
-It stops at fixed counts of draws and gradients, never by the clock, so one seed gives one result.
+It stops at fixed counts of draws and gradients, so one seed gives one result. The clock counts only
+under ``max_time``.
 """
 
 from __future__ import annotations
@@ -9,13 +10,15 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+import psutil
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.diagnostics.convergence import Verdict, improper, judge
-from bayes_est.diagnostics.findings import Finding
+from bayes_est.diagnostics.findings import Finding, error_messages
 from bayes_est.errors import BayesEstError
 from bayes_est.estimators.lms import Estimates, allowing_for_jumps, estimate_means
 from bayes_est.problem.protocol import Problem
+from bayes_est.sampling.deadline import Deadline, out_of_time
 from bayes_est.sampling.draws import Draws, Effort, Sampler
 from bayes_est.sampling.progress import Progress
 from bayes_est.sampling.settings import Settings
@@ -32,6 +35,8 @@ GRADIENTS_A_DRAW = 40
 """The budget of gradients, over all restarts, for each draw of the budget."""
 MOST_NUMBERS = 400_000_000
 """The most draws of all quantities together that a fit keeps."""
+BYTES_A_NUMBER = 32
+"""A run's peak is a little over twice its draws, so these get a quarter of the machine's memory."""
 HOPELESS = 5
 """A run gives up early once it would need this many times its budget."""
 HOPELESS_AT_ONCE = 100
@@ -50,11 +55,12 @@ class Run:
     restarts: int
 
 
-def run(problem: Problem, settings: Settings) -> Run:
-    """Sample until every check passes or the budget is spent."""
+def run(problem: Problem, settings: Settings, deadline: Deadline | None = None) -> Run:
+    """Sample until every check passes or the budget is spent. By default the time starts now."""
+    deadline = deadline or Deadline.after(settings.max_time)
     rng = np.random.default_rng(settings.seed)
     most = _most_draws(problem, settings)
-    with Progress(settings.progress) as progress:
+    with Progress(settings.progress, "Compiling, and searching for modes") as progress:
         sampler: Sampler
         if settings.sampler == "pymc" or problem.lacks_gradient:
             from bayes_est.sampling.plain import PlainSampler
@@ -64,15 +70,16 @@ def run(problem: Problem, settings: Settings) -> Run:
             target = problem.target(settings.chains, rng)
             quantities = len(problem.names)
             sampler = TunedSampler(target, quantities, settings.threads, rng, progress.advance)
-        return _Runner(problem, settings, sampler, progress, most).finish()
+        return _Runner(problem, settings, sampler, progress, most).finish(deadline)
 
 
 def _most_draws(problem: Problem, settings: Settings) -> int:
-    room = MOST_NUMBERS // (len(problem.names) * settings.chains)
+    numbers = min(MOST_NUMBERS, psutil.virtual_memory().total // BYTES_A_NUMBER)
+    room = numbers // (len(problem.names) * settings.chains)
     if room < (settings.draws or 500):
         raise BayesEstError(
             f"{len(problem.names):,} parameters on {settings.chains} chains leave room for only "
-            f"{room:,} draws a chain: a fit keeps at most {MOST_NUMBERS:,} numbers. Use fewer "
+            f"{room:,} draws a chain: a fit keeps at most {numbers:,} numbers here. Use fewer "
             "draws, chains or groups."
         )
     finer = max(1.0, (Settings.precision / settings.precision) ** 2) * max(1, 4 / settings.chains)
@@ -101,10 +108,12 @@ class _Runner:
         self.effort = Effort(
             settings.tune or first.tune, settings.target_accept or first.target_accept
         )
-        self.restarts = 0
+        self.restarts, self.stopped = 0, False
 
-    def finish(self) -> Run:
-        draws, rounds = self._sample(self._first_length()), 1
+    def finish(self, deadline: Deadline) -> Run:
+        self.progress.label = "Sampling"
+        self.progress.note = "The checks of convergence wait for these draws."
+        draws, rounds = self._sample(self._first_length(), deadline), 1
         while True:
             constant = _settle_constants(draws.values, self.problem.constant)
             estimates = estimate_means(
@@ -113,21 +122,39 @@ class _Runner:
             estimates = allowing_for_jumps(estimates, self.problem.kinked, draws.values[0].size)
             precision = None if self.settings.draws else self.settings.precision
             verdict = judge(draws, estimates, self.problem.names, constant, precision)
-            if verdict.ok or self.sampler.unbounded or self.gradients_left <= 0:
+            if verdict.ok or self.sampler.unbounded or self.gradients_left <= 0 or self.stopped:
+                break
+            self.progress.note = error_messages(verdict.findings)[0]
+            if deadline.passed:
+                self.stopped = True
                 break
             if (effort := self._more_careful(draws, estimates)) is not None:
                 self.sampler.learn(draws)
-                self.effort, self.restarts = effort, self.restarts + 1
+                before, self.effort = self.effort, effort
                 # A shorter run could pass by missing the trouble that this one found.
-                draws, rounds = self._sample(max(draws.length, self._first_length())), 1
+                again = self._sample(max(draws.length, self._first_length()), deadline)
+                if self.stopped:
+                    self.effort = before
+                    break
+                draws, rounds, self.restarts = again, 1, self.restarts + 1
+                del again
             elif more := self._extension(draws, verdict, rounds):
-                draws, rounds = draws.followed_by(self._sample(more)), rounds + 1
+                draws, rounds = draws.followed_by(self._sample(more, deadline)), rounds + 1
             else:
                 break
-        known = (improper(self.sampler.unbounded),) if self.sampler.unbounded else ()
+        known = [improper(self.sampler.unbounded)] if self.sampler.unbounded else []
+        if self.stopped:
+            known.append(
+                out_of_time(self.settings.max_time, draws.length, draws.warm_up, verdict.ok)
+            )
         kept = replace(draws, smoothing=None)
         return Run(
-            kept, estimates, known + verdict.findings, self.sampler.name, self.effort, self.restarts
+            kept,
+            estimates,
+            (*known, *verdict.findings),
+            self.sampler.name,
+            self.effort,
+            self.restarts,
         )
 
     def _first_length(self) -> int:
@@ -137,9 +164,10 @@ class _Runner:
         total = max(1400 + 300 * sampled, 240 * reported)
         return min(self.most, self.settings.draws or math.ceil(total / self.settings.chains))
 
-    def _sample(self, length: int) -> Draws:
+    def _sample(self, length: int, deadline: Deadline) -> Draws:
         self.progress.expect(self.settings.chains * (length + self.effort.tune))
-        draws = self.sampler.sample(length, self.effort)
+        draws = self.sampler.sample(length, self.effort, deadline)
+        self.stopped = draws.length < length or draws.warm_up
         self.gradients_left -= draws.gradients * (length + self.effort.tune) // length
         return draws
 

@@ -30,6 +30,7 @@ class Settings:
     cores: int | None = None
     seed: int = field(default_factory=lambda: secrets.randbits(32))
     progress: bool | None = None
+    max_time: float | None = None
 
     def __post_init__(self) -> None:
         if self.sampler not in SAMPLERS:
@@ -47,6 +48,8 @@ class Settings:
         ):
             if name in ("chains", "seed") or getattr(self, name) is not None:
                 object.__setattr__(self, name, whole(name, getattr(self, name), least, most))
+        if self.max_time is not None:
+            object.__setattr__(self, "max_time", _seconds("max_time", self.max_time))
 
     @property
     def threads(self) -> int:
@@ -61,6 +64,12 @@ def share(name: str, value: Any) -> float:
     """An option that lies strictly between 0 and 1."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1:
         raise BayesEstError(f"{name} must be a number between 0 and 1; got {value!r}.")
+    return float(value)
+
+
+def _seconds(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
+        raise BayesEstError(f"{name} must be a positive number of seconds; got {value!r}.")
     return float(value)
 
 

@@ -1,15 +1,19 @@
 """The tuned path: nutpie's NUTS in whitened coordinates, keeping the score of every draw."""
 
 from collections.abc import Callable
+from contextlib import closing
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayes_est.arrays import Floats
 from bayes_est.engine.affine import affine
+from bayes_est.estimators.stein import MAX_TERMS
 from bayes_est.problem.target import Density, Target
-from bayes_est.sampling.draws import Draws, Effort
-from bayes_est.sampling.nutpie_chains import run_chains
+from bayes_est.sampling.deadline import Deadline
+from bayes_est.sampling.draws import Draws, Effort, side_by_side
+from bayes_est.sampling.nutpie_chains import Chain, run_chains
 
 WHITENED = Effort(tune=50, target_accept=0.8)
 UNWHITENED = Effort(tune=400, target_accept=0.85)
@@ -37,7 +41,7 @@ class TunedSampler:
         quantities: int,
         cores: int,
         rng: np.random.Generator,
-        advance: Callable[[int], object],
+        advance: Callable[[int, int], object],
     ) -> None:
         self._target, self._cores, self._rng, self._advance = target, cores, rng, advance
         self._quantities, self.size = quantities, target.density.size
@@ -57,32 +61,37 @@ class TunedSampler:
     def _whiten(self, moves: Floats) -> Floats:
         return np.linalg.solve(self._basis, moves[:, : len(self._basis)].T).T
 
-    def sample(self, draws: int, effort: Effort) -> Draws:
+    def sample(self, draws: int, effort: Effort, deadline: Deadline) -> Draws:
         lengths = {"num_tune": effort.tune, "num_draws": draws}
+        slopes = self._slopes() if len(self._basis) > MOST_FITTED and self._target.smooth else None
         chains = run_chains(
             self._density,
-            self._places,
+            self._places.copy(),
             self._rng.integers(2**63, size=len(self._places)).tolist(),
             {**lengths, "target_accept": effort.target_accept, **self._integrator},
             self._cores,
             self._advance,
+            deadline,
         )
-        self._places = np.array([chain.position[-1] for chain in chains])
-        position = np.stack([chain.position for chain in chains])
-        score = np.stack([chain.score for chain in chains])
+        with closing(chains):
+            kept = list(map(self._keep, chains, self._places, repeat(slopes)))
+        return side_by_side(kept)
+
+    def _keep(self, chain: Chain, place: Floats, slopes: Floats | None) -> Draws:
+        """A chain's draws, with no more of its scores than the control variates can use."""
+        place[:] = chain.position[-1]
+        position, score, lead = chain.position[None], chain.score[None], self._lead
         values, smoothing = self._report(position, score)
-        if len(self._basis) > MOST_FITTED and self._target.smooth:
-            steady = np.tensordot(self._slopes(), score[..., : self._lead], (1, 2))
+        if slopes is not None:
+            steady = np.tensordot(slopes, score[..., :lead], (1, 2))
             smoothing = steady.astype(np.float32) + (0 if smoothing is None else smoothing)
-        scored = slice(None if self._target.smooth else 0)
-        return Draws(
-            values,
-            {name: np.stack([c.stats[name] for c in chains]) for name in chains[0].stats},
-            position[..., scored],
-            score[..., scored],
-            self._lead,
-            smoothing,
-        )
+        lead = lead if lead <= MAX_TERMS else 0
+        if not self._target.smooth:
+            position = score = np.zeros((*position.shape[:2], 0))
+        elif self.size > lead + MAX_TERMS:
+            position, score = _condensed(position, score, lead)
+        stats = {name: stat[None] for name, stat in chain.stats.items()}
+        return Draws(values, stats, position, score, lead, smoothing, chain.warm_up)
 
     def _report(self, position: Floats, score: Floats) -> tuple[Floats, NDArray[np.float32] | None]:
         """A few draws at a time, so that thousands of effects need little more than their draws."""
@@ -139,6 +148,17 @@ class TunedSampler:
         self._centre = self._centre + np.pad(basis @ middle, (0, len(self._centre) - lead))
         self._basis = basis @ root
         self._places[:, :lead] = np.linalg.solve(root, (self._places[:, :lead] - middle).T).T
+
+
+def _condensed(position: Floats, score: Floats, lead: int) -> tuple[Floats, Floats]:
+    """The first `lead` coordinates, and the radius of the n others as one more.
+
+    Its score is the log density's slope along it, plus (n - 1) / radius for the sphere's area.
+    """
+    rest = position[..., lead:]
+    radius = np.sqrt(np.vecdot(rest, rest))
+    slope = (np.vecdot(rest, score[..., lead:]) + rest.shape[-1] - 1) / radius
+    return np.dstack([position[..., :lead], radius]), np.dstack([score[..., :lead], slope])
 
 
 def _is_nearly_normal(density: Density, lead: int) -> bool:

@@ -17,7 +17,7 @@ SCRIPT = """
 import multiprocessing, sys
 multiprocessing.set_start_method("spawn")
 import bayes_est as be
-fit = be.fit("body_mass_g ~ sex", be.penguins(), seed=1)
+fit = be.fit("body_mass_g ~ sex", be.penguins(), seed=1, progress=False)
 print(fit.diagnostics.ok, fit.summary().lms.tolist(), "pymc" in sys.modules)
 """
 
@@ -79,7 +79,7 @@ def test_ctrl_c_returns_no_partial_fit(tmp_path, sampler):
     script = f"""
 import bayes_est as be
 from bayes_est.sampling.progress import Progress
-Progress.advance = lambda self, steps: steps and not self.__dict__.get("said") and (
+Progress.advance = lambda self, steps, _: steps and not self.__dict__.get("said") and (
     self.__dict__.update(said=True), print(end="s", flush=True))
 be.fit("sex ~ body_mass_g", be.penguins().sample(50_000, replace=True), family="bernoulli",
        draws=1_000_000, tune=5, sampler="{sampler}")
