@@ -192,6 +192,10 @@ def label(text: str, longest: int = LONGEST_LABEL) -> str:
     return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
 
 
+def dot_size(rows: int) -> float:
+    return float(np.clip(150 / np.sqrt(rows), 1.5, 16))
+
+
 def hide_heights(axes: Axes) -> None:
     """For a vertical axis whose numbers mean nothing to a reader."""
     axes.set_yticks([])

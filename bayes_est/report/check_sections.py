@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bayes_est.after import variance
@@ -11,10 +13,18 @@ from bayes_est.after.sensitivity import CONFLICT, INSENSITIVE, THRESHOLD
 from bayes_est.data.design import row_label
 from bayes_est.errors import BayesEstError
 from bayes_est.problem.formula import FormulaProblem
-from bayes_est.report import check_charts
+from bayes_est.report import check_charts, predictive_charts
 from bayes_est.report.evidence import Evidence, require_finite
 from bayes_est.report.parts import Section, Table
-from bayes_est.report.predictive import MOST_ROWS, Check, Response, checks
+from bayes_est.report.predictive import (
+    FALSE_ALARMS,
+    MOST_COVARIATES,
+    MOST_LEVELS,
+    SURPRISING,
+    Check,
+    checks,
+)
+from bayes_est.report.responses import FEWEST_FOR_TRENDS, Response
 from bayes_est.report.selection import MOST_PANELS
 from bayes_est.views.facts import counted, some_names
 from bayes_est.views.numbers import at_place, beside
@@ -24,9 +34,9 @@ MOST_INFLUENTIAL = 15
 
 
 def predictive(evidence: Evidence) -> Section:
-    responses = evidence.responses
+    responses, has_more = evidence.responses
     found = [
-        (f"{check.name} ({response.name})" if len(responses) > 1 else check.name, check)
+        (f"{response.name}: " * (len(responses) > 1) + check.label, check)
         for response in responses
         for check in checks(response)
     ]
@@ -37,45 +47,59 @@ def predictive(evidence: Evidence) -> Section:
         )
     else:
         shows = "Data simulated from the fit match the observed ones in each statistic below."
-    header = ["Statistic", "Observed", "95% of simulations", "Share as extreme"]
+    header = ["Statistic", "Observed", "95% of simulations", "p"]
     rows = [[name, *_check_cells(check)] for name, check in found]
-    notes = []
-    if len(responses[0].observed) == MOST_ROWS:
-        notes.append(f"These checks use {MOST_ROWS:,} observations, chosen at random.")
-    if evidence.spreads:
-        notes.append(
-            "Each row helped to estimate its own group's effect. With small groups, residuals "
-            "therefore rise with the prediction, and calibration looks steep, even if the model is "
-            "right."
-        )
+    notes = dict.fromkeys(note for response in responses for note in _notes(response))
     return Section(
         shows,
-        f"If the model is adequate, the data look like one more of its simulations. "
-        f"{_how_to_read(responses[0])} A statistic is shaded if at most 1 in 200 "
-        "simulations reach it.",
+        "If the model is adequate, the data look like one more of its simulations. "
+        f"{_how_to_read(responses[0])} A statistic is shaded if its two-sided p is at most "
+        f"{SURPRISING}, which a true model gives at most 1 time in {1 / FALSE_ALARMS:.0f}.",
         doubtful=bool(missed),
         table=Table(header, rows, flagged=[check.surprising for _, check in found]),
-        chart=check_charts.predictive(evidence),
-        notes=notes,
+        chart=predictive_charts.predictive(evidence),
+        notes=[*notes, *[f"Only the first {len(responses)} responses are checked."] * has_more],
     )
 
 
 def _how_to_read(response: Response) -> str:
     if response.levels:
-        return (
-            "Each dot should lie on its bar, which spans 95% of the simulations, and a calibration "
-            "curve should keep to its band."
-        )
-    residuals = (
-        " About 95% of the residuals should lie in the band, with no curve or fan of their own."
+        return "Each dot should lie on its bar, which spans 95% of the simulations."
+    return (
+        "Black should lie among the blue. A quantile residual is a row's rank among its "
+        "simulations, as a standard normal score, so it should show no curve or fan."
     )
-    return "Black should lie among the blue." + residuals * response.has_trend
+
+
+def _notes(response: Response) -> Iterator[str]:
+    rows = len(response.observed)
+    if rows >= FEWEST_FOR_TRENDS and (response.drawn.covariates or not response.levels):
+        yield (
+            "Calibration, curvature, fanning and trends are in standard errors. Brackets name the "
+            "column where one is largest."
+        )
+    if rows < response.drawn.total:
+        yield f"These checks use a random {rows:,} of {response.drawn.total:,} observations."
+    if len(response.levels) > MOST_LEVELS:
+        yield f"Only the first {MOST_LEVELS} of {len(response.levels):,} levels are checked."
+    if len(response.drawn.covariates) > MOST_COVARIATES:
+        yield f"Only {MOST_COVARIATES} of the predictors' columns are searched for patterns."
+    if response.is_crowded:
+        yield (
+            "With so many coefficients for so few rows, even a true model's simulations vary more "
+            "than its data. The checks allow for that, and so miss smaller faults."
+        )
+    if response.is_imputed:
+        yield (
+            "A row whose event was seen does not show when it would have been censored. The "
+            "simulated curves use an estimate of those times, and the statistics need none."
+        )
 
 
 def _check_cells(check: Check) -> list[str]:
     width = (check.high - check.low) / 2
     observed, low, high = (beside(x, width) for x in (check.observed, check.low, check.high))
-    return [observed, f"{low} to {high}", f"{check.beyond:.3f}"]
+    return [observed, f"{low} to {high}", f"{check.p:.3f}"]
 
 
 def loo(evidence: Evidence) -> Section:

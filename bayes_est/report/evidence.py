@@ -18,7 +18,7 @@ from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.layout import Spread
 from bayes_est.report import selection
 from bayes_est.report.densities import LARGEST, Curve, density, varies
-from bayes_est.report.predictive import Response, responses
+from bayes_est.report.responses import Response, responses
 from bayes_est.views.numbers import percent
 
 if TYPE_CHECKING:
@@ -120,7 +120,8 @@ class Evidence:
             return float(np.nan_to_num(array_stats.bfmi(self.energy)).min())
 
     @cached_property
-    def responses(self) -> list[Response]:
+    def responses(self) -> tuple[list[Response], bool]:
+        """The responses that are checked, and whether the fit has more."""
         require_finite(self.fit.run.draws.values)
         return responses(self.fit)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from matplotlib.figure import Figure
 
 from bayes_est.errors import unknown_name
-from bayes_est.report import chain_charts, check_charts, estimate_charts
+from bayes_est.report import chain_charts, check_charts, estimate_charts, predictive_charts
 from bayes_est.report.canvas import Chart, figure_of, quiet
 from bayes_est.report.evidence import Evidence
 
@@ -22,7 +22,7 @@ KINDS: Mapping[str, Callable[[Evidence], Chart]] = {
     "rank": chain_charts.rank,
     "trace": chain_charts.trace,
     "energy": chain_charts.energy,
-    "predictive": check_charts.predictive,
+    "predictive": predictive_charts.predictive,
     "loo": check_charts.loo,
     "sensitivity": check_charts.sensitivity,
 }

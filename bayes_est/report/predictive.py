@@ -2,172 +2,163 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_est.after.replicates import replicates
 from bayes_est.arrays import Floats
-from bayes_est.errors import BayesEstError
-from bayes_est.report.densities import LARGEST
+from bayes_est.report.residuals import line_and_bend, standardised, trends
+from bayes_est.report.responses import FEWEST_FOR_TRENDS, Response
 
-if TYPE_CHECKING:
-    from bayes_est.result import Fit
-
-DRAWS = 600
-MOST_ROWS = 3000
-MOST_RESPONSES = 6
 MOST_LEVELS = 12
-SURPRISING = 0.005
-"""A statistic is flagged if no more than this share of the replicates reach it."""
-FEWEST_FOR_TRENDS = 20
-BANDS = 12
+MOST_COVARIATES = 100
+FALSE_ALARMS = 1 / 200
+"""The most often that one statistic flags a true model."""
+SURPRISING = 0.004
+"""The largest p that is flagged. It leaves room, since p is exact only over the prior's draws."""
+MOMENTS = (("mean", 0), ("variance", 1), ("skewness", 0), ("kurtosis", 0))
+"""What the mean of each Hermite score measures, and what to add to it to give that."""
 
 type Statistic = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
-class Response:
-    """One response's observed values (rows,), and its replicates (draws, rows)."""
-
-    name: str
-    observed: Floats
-    simulated: Floats
-    levels: tuple[str, ...]
-    discrete: bool
-
-    @cached_property
-    def fitted(self) -> Floats:
-        """Each row's mean in the even replicates, so that its noise is not that of `held_out`."""
-        return self.simulated[::2].mean(axis=0)
-
-    @property
-    def held_out(self) -> Floats:
-        return self.simulated[1::2]
-
-    @cached_property
-    def has_trend(self) -> bool:
-        """Whether the rows' predictions differ by clearly more than the noise of simulation."""
-        noise = self.simulated.var(axis=0).mean() / len(self.simulated[::2])
-        return len(self.observed) >= FEWEST_FOR_TRENDS and bool(self.fitted.var() > 4 * noise)
-
-    def checked_levels(self, most: int) -> range:
-        """The first few levels; of two, only the second, which says all there is to say."""
-        count = len(self.levels)
-        return range(1, 2) if count == 2 else range(min(count, most))
-
-    def indicator(self, level: int) -> Response:
-        """Whether the response is at one of its levels."""
-        observed, simulated = ((y == level) * 1.0 for y in (self.observed, self.simulated))
-        return Response(self.levels[level], observed, simulated, ("no", "yes"), True)
-
-
-@dataclass(frozen=True)
 class Check:
-    """A statistic of the data, the central 95% of the replicates', and the share beyond it."""
+    """A statistic of the data, the central 95% of the replicates', and its two-sided p-value."""
 
     name: str
     observed: float
     low: float
     high: float
-    beyond: float
+    p: float
+    where: str = ""
+    """For the largest of several statistics, which one that is in the data."""
 
     @property
     def surprising(self) -> bool:
-        return self.beyond <= SURPRISING
+        return self.p <= SURPRISING
 
-
-def responses(fit: Fit) -> list[Response]:
-    """The first few of a fit's responses, with their replicates."""
-    drawn = replicates(fit, DRAWS, MOST_ROWS)
-    if not (np.abs(drawn.simulated) < LARGEST).all():
-        raise BayesEstError("Some simulated responses overflow. Give firmer priors.")
-    binary = drawn.discrete and all(
-        np.isin(y, (0, 1)).all() for y in (drawn.observed, drawn.simulated)
-    )
-    levels = drawn.levels or (("0", "1") if binary else ())
-    return [
-        Response(name, drawn.observed[:, at], drawn.simulated[..., at], levels, drawn.discrete)
-        for at, name in enumerate(drawn.responses[:MOST_RESPONSES])
-    ]
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.where})" if self.where else self.name
 
 
 def checks(response: Response) -> list[Check]:
     """The statistics that suit the values of a response."""
+    y, simulated = response.observed, response.simulated
+    # The slopes' error adds 2d / n to the simulations' variance, whose own error is √(2 / m).
+    slack = 0.0 if response.levels else 2**0.5 * response.crowding
     with np.errstate(all="ignore"):
-        found = [
-            _check(name, f, response.observed, response.simulated) for name, f in _margins(response)
-        ]
-        if response.has_trend and len(response.levels) <= 2:
-            found += [
-                _check(name, f, response.observed, response.held_out)
-                for name, f in _trends(response)
-            ]
+        found = [_check(name, f(y[None])[0], f(simulated), slack) for name, f in _margins(response)]
+        found += _of_levels(response) if response.levels else _of_numbers(response)
     return [check for check in found if np.isfinite(check.observed + check.low + check.high)]
 
 
-def _check(name: str, statistic: Statistic, observed: Floats, simulated: Floats) -> Check:
-    value, values = float(statistic(observed[None])[0]), statistic(simulated)
+def _check(name: str, value: float, values: Floats, slack: float, sd: float | None = None) -> Check:
+    """Each simulation is first moved outwards by `slack` sds, to allow for a bias of that size."""
+    if slack:
+        values = values + slack * (sd or values.std()) * np.sign(values - np.median(values))
     low, high = np.quantile(values, [0.025, 0.975])
-    # Ties count on both sides, and the data count as one more replicate, so the share is never 0.
-    reached = min(np.sum(values >= value), np.sum(values <= value))
-    return Check(name, value, low, high, (reached + 1) / (len(values) + 1))
+    # Ties count on both sides, and the data count as one more replicate, so p is never 0.
+    rounding = 1e-9 * (high - low) + 1e-14 * abs(value)
+    reached = min(np.sum(values >= value - rounding), np.sum(values <= value + rounding))
+    return Check(name, float(value), low, high, min(1, 2 * (reached + 1) / (values.size + 1)))
+
+
+def _largest(name: str, values: Floats, slack: float, labels: Sequence[str] = ()) -> Check:
+    """The furthest from 0 of k statistics, (batches, 1 + replicates, k), with the data first.
+
+    The data's statistics are averaged over the batches, which only narrows their distribution. Each
+    replicate offers its own furthest, so trying many statistics raises no more false alarms.
+    """
+    observed, furthest = values[:, 0].mean(axis=0), np.abs(values[:, 1:]).max(axis=-1)
+    at = int(np.abs(observed).argmax())
+    check = _check(name, observed[at], np.append(-furthest, furthest), slack, sd=1.0)
+    return replace(check, where=labels[at]) if labels else check
 
 
 def _share_at(value: float) -> Statistic:
     return lambda y: np.mean(y == value, axis=1)
 
 
+def _skewness(y: Floats) -> Floats:
+    z = standardised(y)
+    return np.mean(z * z * z, axis=1)
+
+
 def _margins(response: Response) -> Iterator[tuple[str, Statistic]]:
-    if response.levels:
-        for at in response.checked_levels(MOST_LEVELS):
-            yield f"share that is {response.levels[at]}", _share_at(at)
+    """Statistics of the values as they stand, where those of a true model match its replicates."""
+    for at in response.checked_levels(MOST_LEVELS):
+        yield f"share that is {response.levels[at]}", _share_at(at)
+    if response.levels or response.is_imputed or response.is_crowded:
         return
     yield "mean", lambda y: y.mean(axis=1)
     if len(response.observed) == 1:
         return
     yield "sd", lambda y: y.std(axis=1)
-    if response.discrete:
+    if response.drawn.discrete:
         yield "share of zeros", _share_at(0)
     else:
-        yield "skewness", lambda y: np.mean(_standardised(y) ** 3, axis=1)
+        yield "skewness", _skewness
+        least = min(response.observed.min(), response.simulated.min())
+        if 0 < least < np.median(response.observed) / 10:
+            yield "skewness of logarithms", lambda y: _skewness(np.log(y))
         yield "smallest value", lambda y: y.min(axis=1)
-    yield "largest value", lambda y: y.max(axis=1)
+    if response.drawn.censoring:
+        yield "share censored above", _share_at(response.observed.max())
+    else:
+        yield "largest value", lambda y: y.max(axis=1)
 
 
-def _trends(response: Response) -> Iterator[tuple[str, Statistic]]:
-    """Correlations of the residuals with the predictions, which show what the margins cannot."""
-    fitted, x = response.fitted, _standardised(response.fitted)
-    bend = x**2 - 1 - np.mean(x**3) * x
-
-    def residuals(y: Floats) -> Floats:
-        # Shrinkage gives the observed residuals a slope, which is no fault, so it is taken out.
-        return y - fitted - np.mean((y - fitted) * x, axis=1, keepdims=True) * x
-
-    def correlation(values: Floats, other: Floats) -> Floats:
-        return np.mean(_standardised(values) * _standardised(other), axis=1)
-
-    # Predictions in two clumps can show no curve.
-    if bend.std() > 0.5:
-        yield "curvature of residuals", lambda y: correlation(residuals(y), bend)
-    if not response.levels:
-        yield "fanning of residuals", lambda y: correlation(np.abs(residuals(y)), x)
-
-
-def _standardised(values: Floats) -> Floats:
-    centred = values - values.mean(axis=-1, keepdims=True)
-    return centred / centred.std(axis=-1, keepdims=True)
+def _of_numbers(response: Response) -> Iterator[Check]:
+    degrees = range(1, min(len(MOMENTS), len(response.observed)) + 1)
+    scores = [response.ranks.scores(degree) for degree in degrees]
+    # Under wide priors the reference is exact for a location and a scale. Where values tie, a
+    # slope's posterior is lopsided, and simulations of true models show a bias of about this size.
+    slack = response.crowding * response.ranks.tied**0.5
+    for (name, shift), score in zip(MOMENTS, scores, strict=False):
+        means = score.mean(axis=-1) + shift
+        yield _check(f"{name} of residuals", means[:, 0].mean(), means[:, 1:], slack)
+    if (prediction := response.prediction()) is not None:
+        line, bend = line_and_bend(prediction[:, None])
+        if bend.any():
+            yield _largest("curvature of residuals", trends(scores[0], bend), slack)
+        yield _largest("fanning of residuals", trends(scores[1], line), slack)
+    names, line, bend = _covariates(response)
+    if names:
+        yield _largest("trend along a predictor", trends(scores[0], line), slack, names)
+        if bend.any():
+            yield _largest("curvature along a predictor", trends(scores[0], bend), slack, names)
+        yield _largest("fanning along a predictor", trends(scores[1], line), slack, names)
 
 
-def residual_band(response: Response) -> Floats:
-    """(3, bands): predictions in order, and the central 95% of replicated residuals near each."""
-    fitted = response.fitted
-    bands = np.array_split(np.argsort(fitted), min(BANDS, len(fitted) // 5))
-    ends = [
-        np.quantile(response.held_out[:, rows] - fitted[rows], [0.025, 0.975]) for rows in bands
-    ]
-    places = [fitted.min(), *(fitted[rows].mean() for rows in bands), fitted.max()]
-    return np.vstack([places, np.transpose([ends[0], *ends, ends[-1]])])
+def _of_levels(response: Response) -> Iterator[Check]:
+    """A level's residual is whether a row has it, less the chance of that."""
+    names, *by_covariate = _covariates(response)
+    slack = 0.4 * response.crowding  # As for counts, but these residuals are nearer the score.
+    labels, lines, bends = [], [], []
+    for at in response.checked_levels(MOST_LEVELS):
+        level, has = response.levels[at], response.batches == at
+        scores = has - has.mean(axis=1, keepdims=True)
+        if (prediction := response.prediction(at)) is not None:
+            line, bend = line_and_bend(prediction[:, None])
+            # A simulated prediction has its draw's error, which gives the residuals a slope.
+            weights = bend if response.drawn.predictions is None else np.hstack([line, bend])
+            if weights.any():
+                yield _largest(f"calibration for {level}", trends(scores, weights), slack)
+        labels += [f"{name}, for {level}" if len(response.levels) > 2 else name for name in names]
+        lines.append(trends(scores, by_covariate[0]))
+        bends.append(trends(scores, by_covariate[1]))
+    if names:
+        yield _largest("trend along a predictor", np.dstack(lines), slack, labels)
+        if by_covariate[1].any():
+            yield _largest("curvature along a predictor", np.dstack(bends), slack, labels)
+
+
+def _covariates(response: Response) -> tuple[list[str], Floats, Floats]:
+    """Names, lines and bends of the model's columns: of very many, those with the most values."""
+    rows = len(response.observed)
+    columns = response.drawn.covariates if rows >= FEWEST_FOR_TRENDS else {}
+    names = sorted(columns, key=lambda name: -len(np.unique(columns[name])))[:MOST_COVARIATES]
+    return names, *line_and_bend(np.reshape([columns[name] for name in names], (-1, rows)))

@@ -91,18 +91,17 @@ def test_a_users_family_is_simulated_with_own_and_with_shared_noise(distribution
 
 def test_replicates_count_weights_and_repeat_with_the_seed():
     fit = be.fit("y ~ 1", {"y": [0, 10], "w": [900, 100]}, weights="w", seed=1)
-    whole, some = replicates(fit, 50, 5000), replicates(fit, 50, 200)
+    whole, some, again = (next(replicates(fit, 50, rows)) for rows in (5000, 200, 200))
     assert whole.simulated.shape == (50, 1000, 1) and whole.observed.mean() == 1
     close([whole.simulated.mean(), whole.simulated.std()], [1, 3], atol=0.1)
-    assert (
-        len(some.observed) == 200 and (some.simulated == replicates(fit, 50, 200).simulated).all()
-    )
+    assert len(some.observed) == 200 and (some.simulated == again.simulated).all()
 
 
 def test_replicates_are_censored_as_the_data_were():
     life, end = np.random.default_rng(0).exponential(size=(2, 2000))
     data = {"y": np.minimum(life, end), "seen": life < end}
-    check = replicates(be.fit("y ~ 1", data, family="exponential", event="seen", seed=1), 40, 2000)
+    fit = be.fit("y ~ 1", data, family="exponential", event="seen", seed=1)
+    (check,) = replicates(fit, 40, 2000)
     assert check.simulated.mean() == pytest.approx(check.observed.mean(), rel=0.03)
 
 
@@ -111,7 +110,7 @@ def test_an_own_model_replicates_its_rows():
     with pm.Model() as model:
         pm.MvNormal("y", pm.Normal("m", shape=2), np.cov(y.T), observed=y)
     fit = be.fit(model, seed=1)
-    check = replicates(fit, 40, 1000)
+    (check,) = replicates(fit, 40, 1000)
     assert check.responses == ("y[0]", "y[1]") and (check.observed == y).all()
     close(np.cov(check.simulated.reshape(-1, 2).T), np.cov(y.T), atol=0.1)
     assert fit.loo().n_data_points == 300 and r_squared(fit) is None

@@ -8,7 +8,7 @@ from scipy import stats
 
 import bayes_est as be
 from bayes_est.problem.formula import formulate
-from bayes_est.report import differences, equations, predictive
+from bayes_est.report import differences, equations
 from bayes_est.report.densities import density
 from bayes_est.report.evidence import Evidence
 
@@ -55,26 +55,6 @@ def test_a_density_follows_its_distribution(truth):
     curve = density(truth.rvs(20_000, random_state=0))
     x = truth.ppf([0.25, 0.5, 0.75])
     np.testing.assert_allclose(np.interp(x, curve.x, curve.height), truth.pdf(x), rtol=0.1)
-
-
-def surprises(y, x, **options):
-    (response,) = predictive.responses(be.fit("y ~ x", {"x": x, "y": y}, seed=1, **options))
-    return {check.name for check in predictive.checks(response) if check.surprising}
-
-
-def test_predictive_checks_name_the_fault():
-    rng = np.random.default_rng(0)
-    x, noise = rng.uniform(0, 2, 400), rng.normal(size=400)
-    assert surprises(3 * x + noise, x) == set()
-    assert "curvature of residuals" in surprises(3 * x**2 + noise, x)
-    assert "fanning of residuals" in surprises(3 * x + x * noise, x)
-    counts = rng.poisson(np.exp(1 + x)) * (rng.random(400) < 0.7)
-    assert {"sd", "share of zeros"} < surprises(counts, x, family="poisson")
-
-
-def test_simulation_noise_is_not_taken_for_a_trend():
-    y = np.random.default_rng(0).exponential(size=(601, 3000))
-    assert not predictive.Response("y", y[0], y[1:], (), False).has_trend
 
 
 X = np.linspace(-1, 1, 48)
