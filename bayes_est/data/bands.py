@@ -25,16 +25,13 @@ def are_bands(words: Sequence[str]) -> bool:
     """
     if not 1 < len(words) <= MOST_BANDS:
         return False
-    bands = sorted(filter(None, map(_band, words)))
+    bands = sorted(
+        ends(*map(float, found.groups()))
+        for word in words
+        for pattern, ends in _FORMS.items()
+        if (found := re.fullmatch(pattern, word, re.IGNORECASE))
+    )
     return len(bands) == len(words) and all(_adjoin(*pair) for pair in pairwise(bands))
-
-
-def _band(word: str) -> tuple[float, float] | None:
-    """The least and the greatest value that a label stands for."""
-    for pattern, ends in _FORMS.items():
-        if found := re.fullmatch(pattern, word, re.IGNORECASE):
-            return ends(*map(float, found.groups()))
-    return None
 
 
 def _adjoin(below: tuple[float, float], above: tuple[float, float]) -> bool:

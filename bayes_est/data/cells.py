@@ -6,8 +6,10 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from string import ascii_lowercase
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,7 +19,8 @@ from bayes_est.data.columns import TRUTH, Categories, Column, Places, Request, l
 from bayes_est.data.expressions import NUMBER
 from bayes_est.errors import BayesEstError
 
-TEXT_GAPS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", ".", "?"})
+_MISSING_CODES = [f".{letter}" for letter in ascii_lowercase + "_"]  # Of Stata and SAS.
+TEXT_GAPS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", ".", "?", *_MISSING_CODES})
 NUMBER_GAPS = TEXT_GAPS | {"na", "n.a.", "none", "nil", "missing", "-", "--", "–", "—", "\\n"}
 """In lower case. Among levels, the further spellings can mean something, as ``none`` does."""
 NA = ("NA", "na")
@@ -27,12 +30,9 @@ _GAP_CELLS = pa.array(sorted(NUMBER_GAPS))
 _NUMBER = re.compile(rf"[+−-]?(?:{NUMBER}|inf|infinity)", re.IGNORECASE)
 _SEPARATED = re.compile(r"[+−-]?(\d[\d.]*,[\d,.]*\d|\d{1,3}([\s'’]\d{3})+([.,]\d+)?)")
 _WITH_UNIT = re.compile(r"[(<>~≤≥+−-]?[$€£¥]?\s?-?\d[\d.,\s]*([^\W\d_]|[%$€£¥°/)²³.])*")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{{4}})"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([T ]\d.*)?",
-    re.IGNORECASE,
-)
+# pandas would also make dates of May, 1st, T1, 1-5 and 10 min, and makes none of 36:10 or 2020m1.
+_DATE_PART = r"\d{4}|\d:\d\d|\d\W\d+\W\d|\d ?[AP]M|JAN|FEB|MA[RY]|APR|JU[NL]|AUG|SEP|OCT|NOV|DEC"
+_CLOCK_OR_PERIOD = r"^\d+:[0-5]\d[.\d]*$|\d:\d\d:\d\d|^(?:19|20)\d\d(?:-\d\d-\d\d|-?[MQW]\d\d?$)"
 _CODE = re.compile(r"(?!(YES|NO|TRUE|FALSE|MALE|FEMALE)$)[A-Z]{2,5}")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
 _FEW_LEVELS = 10
@@ -51,15 +51,6 @@ class Source:
         """The error that names one cell."""
         place = self.places.label(row)
         return BayesEstError(f"Column {self.name!r} has {value!r} in {place}{problem}")
-
-    def date_error(self, row: int, value: object) -> BayesEstError:
-        """The error for a date or duration, whose unit and origin only the user knows."""
-        return self.error(
-            row,
-            str(value),
-            ", a date or time. Convert it to a number, such as days since the start, or write "
-            f"C({self.name}) to make each value a level.",
-        )
 
 
 def read_text(cells: pa.Array, source: Source) -> Column:
@@ -146,6 +137,15 @@ def _rows(column: Categories, words: Sequence[str]) -> Integers:
     return np.flatnonzero(column.recode(words) >= 0)
 
 
+def _are_dates(words: Sequence[str]) -> bool:
+    """Whether most of the first hundred words are dates or times."""
+    text = pd.Series(words[:100]).str.upper()
+    known = text.str.contains(_CLOCK_OR_PERIOD)
+    asked = text[~known & text.str.contains(_DATE_PART) & text.str.contains(r"\d")]
+    parsed = pd.to_datetime(asked, format="mixed", errors="coerce", utc=True)
+    return 2 * (known.sum() + parsed.count()) > len(text)
+
+
 def _refuse_near_numbers(column: Categories, filled: Sequence[str], source: Source) -> None:
     """Text that was probably meant as numbers or dates must not become levels quietly."""
     numbers = [word for word in filled if _NUMBER.fullmatch(word)]
@@ -153,15 +153,20 @@ def _refuse_near_numbers(column: Categories, filled: Sequence[str], source: Sour
     rows = _rows(column, strays)
     row = int(rows[0])
     stray = column.levels[column.codes[row]]
-    if 2 * sum(bool(_DATE.fullmatch(word)) for word in filled) > len(filled):
-        raise source.date_error(row, stray)
+    separated = bool(_SEPARATED.fullmatch(stray))
+    if not separated and len(strays) > len(numbers) and _are_dates(strays):
+        raise source.error(
+            row,
+            stray,
+            ", a date or time. Convert it to a number, such as days since the start, or write "
+            f"C({source.name}) to make each value a level.",
+        )
     mostly_numbers = len(numbers) > len(strays) or (
         bool(numbers) and len(_rows(column, numbers)) >= len(rows)
     )
     # A few repeated doses such as 10mg and 20mg are levels; many different amounts are not.
     amounts = len(numbers) + sum(bool(_WITH_UNIT.fullmatch(word)) for word in strays)
     varied = len(filled) > min(_FEW_LEVELS, len(column.codes) / 2) or bool(numbers)
-    separated = bool(_SEPARATED.fullmatch(stray))
     needed = source.request.kind == "number"
     if needed or separated or mostly_numbers or (varied and amounts > 0.8 * len(filled)):
         problem = (

@@ -43,9 +43,10 @@ class Wanted:
                 raise unknown_name("column", name, [each.strip() for each in names])
         return positions
 
-    def matches(self, header: Sequence[str]) -> int:
-        """How many of the wanted columns a row of a file names."""
-        return len({folded(name) for name in self.requests} & {folded(name) for name in header})
+    def rank(self, row: Sequence[str]) -> tuple[int, int]:
+        """How much a row looks like the header: by the wanted names, else by its count of words."""
+        named = len(set(map(folded, self.requests)) & set(map(folded, row)))
+        return named, any(row[1:]) if named else sum(any(map(str.isalpha, cell)) for cell in row)
 
     def _refuse_unquoted(self, names: Sequence[str]) -> None:
         """Without its quotes ``km/h`` is h within km, even where that is a model one could fit."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,33 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.data.columns import Places, Table
+from bayes_est.data.cells import NUMBER_GAPS
+from bayes_est.data.columns import Places
+from bayes_est.data.expressions import NUMBER
 from bayes_est.data.headers import Wanted
 from bayes_est.errors import BayesEstError
 
 HEADER_ROWS = 100
 """The header is looked for among this many rows."""
-
-_TOTAL = r"^\s*(grand |sub[- ]?)?totals?:?\s*$"
-_SUMMARY = re.compile(
-    r"(\w+ )?totals?\b.*|(sum|summe|gesamt|mean|average|avg|median|overall):?", re.IGNORECASE
-)
-_LAST_ROWS = 3
-_FEWEST_SUMMANDS = 8
-"""With fewer, a last row equals the sum above it by chance too often."""
-_KEEP_IT = "Delete that row, or, if it is data, read the file with pandas and pass the frame."
-
-
-def header_rank(row: Sequence[str], wanted: Wanted) -> tuple[int, int]:
-    """How much a row looks like the header: by the wanted names, else by its count of words."""
-    words = [any(map(str.isalpha, cell)) for cell in row]
-    matches = wanted.matches(row)
-    return matches, any(row[1:]) if matches else sum(words) + any(row)
-
-
-def header_position(rows: Sequence[Sequence[str]], wanted: Wanted) -> int:
-    """The first of the rows that look most like the header."""
-    return max(range(len(rows)), key=lambda i: header_rank(rows[i], wanted))
+_SUMMARY = r"^\s*((grand |sub[- ]?)?totals?|summ?e?|gesamt|overall|mean|average|avg|median):?\s*$"
+_SUMMARY_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -49,21 +33,17 @@ class Sheet:
     cells: Sequence[pa.Array]
     lines: Integers
 
-    @classmethod
-    def from_rows(cls, rows: Sequence[Sequence[str]], position: int) -> Sheet:
-        """From equally long rows, of which the one at `position` is the header."""
-        header, body = rows[position], rows[position + 1 :]
-        cells = [pa.array([row[i] for row in body], pa.string()) for i in range(len(header))]
-        return cls(header, cells, position + 2 + np.arange(len(body)))
-
-    def columns(self, wanted: Wanted) -> tuple[dict[str, pa.Array], Places]:
+    def columns(self, wanted: Wanted, rows_before: int = 0) -> tuple[dict[str, pa.Array], Places]:
         """The wanted columns at the rows that are not blank."""
-        positions = wanted.locate(self.header)
-        sheet = self._without_blank_rows()
-        sheet._refuse_totals()
-        sheet._refuse_second_header()
-        places = Places(pd.RangeIndex(len(sheet.lines)), sheet.lines)
-        return {name: sheet.cells[i] for name, i in positions.items()}, places
+        sheet = self
+        if len(blank := self._rows_like([""] * len(self.header))):
+            rows = np.delete(np.arange(len(self.lines)), blank)
+            sheet = Sheet(self.header, [cells.take(rows) for cells in self.cells], self.lines[rows])
+        used = {name: sheet.cells[i] for name, i in wanted.locate(self.header).items()}
+        if len(sheet.lines):
+            sheet._refuse_further_headers(list(used.values()), at_top=not rows_before)
+            sheet._refuse_totals(list(used.values()))
+        return used, Places(pd.RangeIndex(len(sheet.lines)) + rows_before, sheet.lines)
 
     def _rows_like(self, row: Sequence[str]) -> Integers:
         rows = np.arange(len(self.lines))
@@ -72,54 +52,89 @@ class Sheet:
             rows = rows[same.to_numpy(zero_copy_only=False)]
         return rows
 
-    def _without_blank_rows(self) -> Sheet:
-        blank = self._rows_like([""] * len(self.header))
-        if not len(blank):
-            return self
-        rows = np.delete(np.arange(len(self.lines)), blank)
-        return Sheet(self.header, [cells.take(rows) for cells in self.cells], self.lines[rows])
-
-    def _refuse_second_header(self) -> None:
-        repeats = self._rows_like(self.header)
-        if len(repeats) and len(self.header) > 1:
-            raise BayesEstError(f"Line {self.lines[repeats[0]]} repeats the header. {_KEEP_IT}")
-
-    def _refuse_totals(self) -> None:
-        for name, cells in zip(self.header, self.cells, strict=True):
-            for row in self._summary_rows(cells):
-                raise BayesEstError(
-                    f"Line {self.lines[row]} looks like a totals row: column {name!r} has "
-                    f"{cells[row].as_py()!r}. {_KEEP_IT}"
-                )
-
-    def _summary_rows(self, cells: pa.Array) -> Iterator[int]:
-        """Rows labelled as totals. An ordinary level or name can be Total too."""
-        for row in range(len(cells))[-_LAST_ROWS:]:
-            labelled = _SUMMARY.fullmatch(cells[row].as_py().strip())
-            if labelled and pc.sum(pc.equal(cells, cells[row])).as_py() == 1:
-                yield row
-        # Higher up, a total shows itself by its name or by cells that are empty only there.
-        found = pc.match_substring_regex(cells, _TOTAL, ignore_case=True)
-        if rows := pc.indices_nonzero(found).to_pylist():
-            empty = (pc.indices_nonzero(pc.equal(each, "")).to_pylist() for each in self.cells)
-            if "sub" in cells[rows[0]].as_py().lower() or rows in empty:
-                yield rows[0]
-
-
-def refuse_unlabelled_totals(table: Table) -> None:
-    """Refuse a sheet whose last row is the sum of the others in each column of numbers."""
-    numbers: dict[str, Floats] = {
-        name: column
-        for name, column in table.columns.items()
-        if isinstance(column, np.ndarray) and len(column) > 3 and not np.isnan(column[-1])
-    }
-    summands = [column[:-1][np.abs(column[:-1]) > 0] for column in numbers.values()]
-    if sum(len(each) for each in summands if len(each) > 2) >= _FEWEST_SUMMANDS and all(
-        np.isclose(each.sum(), column[-1], rtol=1e-9, atol=0)
-        for each, column in zip(summands, numbers.values(), strict=True)
-    ):
-        name, column = next(iter(numbers.items()))
-        raise BayesEstError(
-            f"The last row, {table.places.label(len(table) - 1)}, looks like a totals row: column "
-            f"{name!r} has {column[-1]:g}, the sum of the cells above. {_KEEP_IT}"
+    def _not_data(self, row: int, why: str) -> BayesEstError:
+        return BayesEstError(
+            f"Line {self.lines[row]} {why}. Delete every such row, or, if it is data, read the "
+            "file with pandas and pass the frame."
         )
+
+    def _refuse_further_headers(self, used: Sequence[pa.Array], at_top: bool) -> None:
+        if len(repeats := self._rows_like(self.header)) and len(self.header) > 1:
+            raise self._not_data(repeats[0], "repeats the header")
+        votes = list(map(_heading_vote, used)) if at_top and len(self.lines) > 6 else []
+        if min(votes, default=-1) >= 0 and max(sum(votes), sum(map(_heading_vote, self.cells))) > 1:
+            example = next(cells[0].as_py() for cells in self.cells if _heading_vote(cells) > 0)
+            raise self._not_data(0, f"looks like a further header: it has {example[:60]!r}")
+
+    def _refuse_totals(self, used: Sequence[pa.Array]) -> None:
+        """A label alone proves nothing, since Total and Average are ordinary levels too."""
+        for name, cells in zip(self.header, self.cells, strict=True):
+            if len(rows := _matching(cells, f"total|{_SUMMARY}")):
+                bare, numbers = _matching(cells, _SUMMARY), list(map(_numbers, used))
+                if len(bare) and self._stand_apart(bare, numbers):
+                    rows = bare
+                elif not any(_are_sums(x, rows) for x in numbers):
+                    continue
+                label = f"column {name!r} has {cells[rows[0]].as_py()!r}"
+                raise self._not_data(rows[0], f"looks like a totals row: {label}")
+        if _end_in_sums(map(_numbers, used)):
+            raise self._not_data(-1, "looks like a totals row: it is the sum of the rows above")
+
+    def _stand_apart(self, rows: Integers, numbers: Sequence[Floats]) -> bool:
+        """Whether a column is empty only at those rows, or they end the table and sum it up."""
+        if any(np.array_equal(_matching(cells, r"^\s*$"), rows) for cells in self.cells):
+            return True
+        row = rows[0]
+        found = [_summarises(x[row], x[:row]) for x in numbers if np.isfinite(x[row])]
+        return row >= len(self.lines) - _SUMMARY_ROWS and 2 * sum(found) > len(found)
+
+
+def _matching(cells: pa.Array, pattern: str) -> Integers:
+    return np.flatnonzero(pc.match_substring_regex(cells, pattern, ignore_case=True))
+
+
+def _numbers(cells: pa.Array) -> Floats:
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), ",", ".")
+    cells = pc.if_else(pc.match_substring_regex(cells, rf"^[+-]?{NUMBER}$"), cells, None)
+    return np.asarray(cells.cast(pa.float64()))
+
+
+def _heading_vote(cells: pa.Array) -> int:
+    """In a column of numbers or repeats, -1 if the first cell belongs; else how many do not."""
+    head = pc.if_else(np.isnan(_numbers(cells[:1000])), cells[:1000], "0").to_pylist()
+    counts = Counter(head)
+    is_free_text = sum(counts[cell] == 1 for cell in head[2:]) > len(head) / 5
+    if is_free_text or head[0].strip().lower() in NUMBER_GAPS:
+        return 0
+    return -1 if counts[head[0]] > 1 else 1 + (counts[head[1]] == 1)
+
+
+def _are_sums(x: Floats, rows: Integers) -> bool:
+    """Whether most of those rows hold the sum of their section, or of all the other rows."""
+    others, starts = np.delete(x, rows), np.append(0, rows + 1)[:20]
+    sections = [(x[row], x[start:row]) for row, start in zip(rows, starts, strict=False)]
+    return sum(_is_sum(y, own) or _is_sum(y, others) for y, own in sections) > len(sections) / 2
+
+
+def _is_sum(value: float, parts: Floats) -> bool:
+    is_largest = int(np.sum(np.abs(parts) > 0)) > 2 and abs(value) > np.nanmax(np.abs(parts))
+    return is_largest and math.isclose(np.nansum(parts), value, rel_tol=1e-3)
+
+
+def _summarises(value: float, above: Floats) -> bool:
+    """Whether a value is too large to be data, or is a rare one at the mean or median."""
+    if len(above := above[np.isfinite(above)]) < 3 or np.sum(above == value) > 1:
+        return False
+    rounding = 0.5 * 10.0 ** -len(np.format_float_positional(value).partition(".")[2])
+    is_central = np.isclose([above.mean(), np.median(above)], value, atol=rounding).any()
+    return bool(is_central or abs(value) > 0.9 * np.abs(above).sum())
+
+
+def _end_in_sums(numbers: Iterable[Floats]) -> bool:
+    """Whether each column that ends in a number ends in its sum, too often for chance."""
+    summands = 0
+    for x in (x for x in numbers if np.isfinite(x[-1])):
+        if not math.isclose(np.nansum(x[:-1]), x[-1]):
+            return False
+        summands += count if (count := int(np.sum(np.abs(x[:-1]) > 0))) > 2 else 0
+    return summands >= 8

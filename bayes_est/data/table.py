@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,6 @@ from bayes_est.data.columns import (
 from bayes_est.data.files import read_file
 from bayes_est.data.headers import Wanted
 from bayes_est.data.precision import widened
-from bayes_est.data.sheets import refuse_unlabelled_totals
 from bayes_est.errors import BayesEstError
 
 
@@ -40,10 +38,7 @@ def convert(raw: Mapping[str, Any], places: Places, wanted: Wanted) -> Table:
         name: _column(values, Source(name, wanted.requests[name], places))
         for name, values in raw.items()
     }
-    table = Table(columns, places)
-    if places.lines is not None:
-        refuse_unlabelled_totals(table)
-    return table
+    return Table(columns, places)
 
 
 def as_series(values: Any) -> pd.Series:
@@ -168,8 +163,4 @@ def _objects(series: pd.Series, source: Source) -> Column:
         raise BayesEstError(
             f"Column {source.name!r} holds lists or other containers. Give each cell one value."
         ) from None
-    for code, value in enumerate(distinct):
-        dated = isinstance(value, date | time | timedelta | pd.Period | np.datetime64)
-        if dated and source.request.kind != "category":
-            raise source.date_error(int((codes == code).argmax()), value)
     return read_words(Categories(codes, tuple(map(level_name, distinct)), ordered=False), source)

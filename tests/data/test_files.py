@@ -1,4 +1,5 @@
 import datetime
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -100,7 +101,7 @@ def test_files_as_people_save_them(text_file, name):
         (CLEAN.replace("30,b", "30,#REF!"), "'#REF!' in line 4"),
         (CLEAN + "Total,7.25,80,\n", "Line 6 looks like a totals row"),
         (CLEAN + "Mean,1.8,26,\n", "Line 6 looks like a totals row"),
-        ("y,x,g\n1,2,a\n2,3,b\n3,4,a\n4,6,b\n10,15,\n", "line 6, looks like a totals row"),
+        ("y,x,g\n1,2,a\n2,3,b\n3,4,a\n4,6,b\n10,15,\n", "Line 6 looks like a totals row"),
         (CLEAN.replace("3,-", "Total,3.75,10,\n3,-") + "5,1,1,a\n", "Line 4 looks like a total"),
         (CLEAN.replace("40,a", "40,a."), "'a.' in line 5"),
         (CLEAN + CLEAN, "Line 6 repeats the header"),
@@ -189,7 +190,15 @@ def test_ambiguous_workbooks(workbook, sheets, message):
         build_design("y ~ x + g", workbook(*sheets))
 
 
-@pytest.mark.parametrize("name", ["absent.csv", "damaged.xlsx", "damaged.parquet", "."])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "absent.csv",
+        "absent.dta",
+        ".",
+        *(f"damaged.{x}" for x in ("xlsx", "parquet", "dta", "sav", "sas7bdat")),
+    ],
+)
 def test_unreadable_files(tmp_path, name):
     if name.startswith("damaged"):
         (tmp_path / name).write_text(CLEAN)
@@ -204,3 +213,129 @@ def test_a_path_is_never_a_url(text_file):
 
 def test_sodium_is_no_gap(text_file):
     assert read_table(text_file("ion\nK\nNa\nNA\n"), ["ion"]).ion.isna().tolist() == [0, 0, 1]
+
+
+def test_a_sas_file():
+    """ReadStat's command line wrote it from `ROWS`."""
+    assert_clean(Path(__file__).with_name("table.sas7bdat"))
+
+
+DATES = [
+    ["01jan2020", "15feb2020", "03mar2021"],
+    ["Jan-20", "Feb-20", "Mar-21"],
+    ["1-Jan", "2-Feb", "3-Mar"],
+    ["08:30", "9:15", "17:45"],
+    ["8:30 PM", "9 am", "11 pm"],
+    ["25:30", "41:07", "1:02:11"],
+    ["2020-01", "2020-02", "2021-11"],
+    ["2020q1", "2020q2", "2021q1"],
+    ["2020m1", "2020m2", "2020m10"],
+    ["January 2020", "May 2020", "pending"],
+    ["31.12.2024", "1.1.2025", "13.1.2025"],
+    ["13/01/24", "01/14/24", "2/2/24"],
+    ["Monday, 4 March 2024", "March 5th, 2024", "6 Mar 2024"],
+    ["01JAN2020:08:30:00", "02JAN2020:09:00:00", "03FEB2020:10:00:00"],
+    ["2024-01-01T10:00Z", "2024-01-01 10:00 EST", "2024-01-02T10:00+01:00"],
+]
+
+
+def column_file(text_file, values):
+    return text_file("y,x\n" + "".join(f'{i % 4},"{x}"\n' for i, x in enumerate(values * 4)))
+
+
+@pytest.mark.parametrize("values", DATES, ids=lambda values: values[0])
+def test_dates_and_times_are_levels_only_when_asked(text_file, values):
+    path = column_file(text_file, values)
+    with pytest.raises(BayesEstError, match="in line 2, a date or time"):
+        build_design("y ~ x", path)
+    assert set(build_design("y ~ C(x)", path).encoding.column_levels["x"]) == set(values)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["May", "June", "July"],
+        ["Mon", "Tue", "now", "today"],
+        ["1st", "2nd", "3rd"],
+        ["T1", "T2", "T3"],
+        ["1a", "2a", "2p"],
+        ["5 min", "10 min", "2h"],
+        ["1-3", "5-8", "10-12"],
+        ["1:1", "1:2", "2:1"],
+        ["wave 2019", "wave 2020"],
+        ["marker1", "decoy2"],
+        ["1990-1999", "2000-2009"],
+    ],
+    ids=lambda values: values[0],
+)
+def test_labels_that_a_date_parser_might_take_are_levels(text_file, values):
+    design = build_design("y ~ x", column_file(text_file, values))
+    assert design.encoding.column_levels["x"] == tuple(sorted(values))
+
+
+@pytest.mark.parametrize("cell", [datetime.time(8, 30), datetime.timedelta(hours=36)])
+def test_time_cells_in_a_workbook(workbook, cell):
+    with pytest.raises(BayesEstError, match="line 2, a date or time"):
+        build_design("y ~ x", workbook([["y", "x"], [1, cell], [2, cell]]))
+
+
+@pytest.mark.parametrize("code", [".a", ".z", ".R", "._"])
+def test_missing_codes_of_stata_and_sas_are_gaps(text_file, code):
+    assert_clean(text_file(CLEAN.replace(",,b", f",{code},b")))
+    assert_clean(text_file(CLEAN.replace(",,b", f",20,{code}")))
+
+
+ANSWERS = [[f"R_{i}", ("yes", "no", "unsure")[i % 3], ("city", "town")[i % 2]] for i in range(12)]
+QUESTIONS = ["Response ID", "Do you agree?", "Where do you live?"]
+IMPORT_IDS = [f"{{'ImportId':'QID{i}'}}" for i in range(3)]
+
+
+def as_text(rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    "extra", [[QUESTIONS, IMPORT_IDS], [QUESTIONS], [["", "Response", "Response"]]]
+)
+@pytest.mark.parametrize("formula", ["Q1 ~ Q2", "Q1 ~ 1"])
+def test_further_header_rows_are_no_respondents(text_file, workbook, formula, extra):
+    rows = [["id", "Q1", "Q2"], *extra, *ANSWERS]
+    for path in (text_file(as_text(rows)), workbook(rows)):
+        with pytest.raises(BayesEstError, match="Line 2 looks like a further header"):
+            build_design(formula, path, response="category")
+
+
+@pytest.mark.parametrize("first", [["R", "other", "city"], ["R", "yes", "farm"], ["R", "", "farm"]])
+def test_a_rare_answer_may_come_first(text_file, first):
+    path = text_file(as_text([["id", "Q1", "Q2"], first, *ANSWERS]))
+    design = build_design("Q1 ~ Q2", path, response="category")
+    assert len(design.y) + design.dropped == 13
+
+
+STAYS = [[f"case {i}", stay, 41 + 7 * i % 30] for i, stay in enumerate([3, 5, 4, 9, 2, 6, 4, 8])]
+
+
+@pytest.mark.parametrize(
+    "label", ["Total hip replacement", "Subtotal colectomy", "Total", "Average", "Overall"]
+)
+@pytest.mark.parametrize("at", [0, 3, 7, 8])
+def test_a_label_alone_makes_no_totals_row(text_file, label, at):
+    rows = [["note", "y", "x"], *STAYS[:at], [label, 5, 66], *STAYS[at:]]
+    assert len(build_design("y ~ x", text_file(as_text(rows))).y) == 9
+
+
+@pytest.mark.parametrize(
+    ("rows", "line"),
+    [
+        ([*STAYS, ["Total (8 cases)", 41, 54.3]], 10),
+        ([["Total", 41, 434], *STAYS], 2),
+        ([*STAYS[:4], ["Ward A total", 21, 206], *STAYS[4:], ["Ward B total", 20, 228]], 6),
+        ([*STAYS, ["Mean", 5.1, 54.3], ["SD", 2.4, 7.9]], 10),
+        ([*STAYS, ["Median", 4.5, 54]], 10),
+        ([*STAYS, ["Total", 45, 480]], 10),
+        ([*STAYS, ["Insgesamt", 41, 434]], 10),
+    ],
+)
+def test_the_numbers_give_a_totals_row_away(text_file, rows, line):
+    with pytest.raises(BayesEstError, match=f"Line {line} looks like a totals row"):
+        build_design("y ~ x", text_file(as_text([["note", "y", "x"], *rows])))
