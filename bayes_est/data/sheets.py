@@ -62,7 +62,9 @@ class Sheet:
         if len(repeats := self._rows_like(self.header)) and len(self.header) > 1:
             raise self._not_data(repeats[0], "repeats the header")
         votes = list(map(_heading_vote, used)) if at_top and len(self.lines) > 6 else []
-        if min(votes, default=-1) >= 0 and max(sum(votes), sum(map(_heading_vote, self.cells))) > 1:
+        if min(votes, default=-1) < 0:
+            return
+        if np.count_nonzero(votes) > 1 or sum(map(_heading_vote, self.cells)) > 1:
             example = next(cells[0].as_py() for cells in self.cells if _heading_vote(cells) > 0)
             raise self._not_data(0, f"looks like a further header: it has {example[:60]!r}")
 

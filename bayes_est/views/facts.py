@@ -157,7 +157,7 @@ def rows_line(problem: FormulaProblem) -> str:
         used = f"{len(design.y):,} used, which the weights repeat to {total:,}"
     if problem.observation.censor is not None:
         y, *_, low, high = problem.observation.data(design)
-        used += f", of which {round(design.repeats @ ((y <= low) | (y >= high))):,} censored"
+        used += f", of which {design.repeats @ ((y <= low) | (y >= high)):,.0f} censored"
     if design.dropped:
         return f"{used}; {design.dropped:,} dropped for a gap in a used column"
     return f"{used}; none dropped"

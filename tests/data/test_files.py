@@ -312,6 +312,11 @@ def test_a_rare_answer_may_come_first(text_file, first):
     assert len(design.y) + design.dropped == 13
 
 
+def test_rare_levels_may_come_first_beside_numbers(text_file):
+    rows = [["state", "votes"], *zip(["AK", "AL", *["CA", "NY"] * 4], range(10), strict=True)]
+    assert len(read_table(text_file(as_text(rows)), ["state"])) == 10
+
+
 STAYS = [[f"case {i}", stay, 41 + 7 * i % 30] for i, stay in enumerate([3, 5, 4, 9, 2, 6, 4, 8])]
 
 
