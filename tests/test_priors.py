@@ -7,8 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import bayes_est as be
+from bayes_est.declare.distributions import _catalogue
 from bayes_est.declare.priors import Prior, parse_prior
 from bayes_est.errors import BayesEstError
+from tests.checks import assert_means
 from tests.kernels.running import compiled_scores
 
 TWINS = {
@@ -47,7 +50,27 @@ TWINS = {
     "Wald(mu=2, lam=4, alpha=1)": stats.invgauss(0.5, 1, 4),
     "VonMises(0, 2)": stats.vonmises_line(2),
     "Rice(3, 2)": stats.rice(1.5, scale=2),
+    "ChiSquared(5)": stats.chi2(5),
+    "LogitNormal(1, 0.5)": stats.johnsonsb(-2, 2),
+    "Lognormal(1, tau=4)": stats.lognorm(0.5, scale=np.e),
 }
+
+
+def test_every_distribution_that_can_be_a_prior_has_a_twin():
+    usable = {name for name, entry in _catalogue().items() if isinstance(entry, dict)}
+    without = usable - {text.partition("(")[0] for text in TWINS}
+    assert without == {"Flat", "HalfFlat", "Reciprocal", "LKJ"}
+
+
+@pytest.mark.parametrize("text", ["ChiSquared(5)", "LogitNormal(1, 0.5)", "Wald(2, 4, alpha=1)"])
+def test_a_bounded_prior_gives_the_posterior_of_quadrature(text):
+    y, twin = np.array([0.4, 1.3, -0.2]), TWINS.get(text, stats.invgauss(0.5, 1, 4))
+    fit = be.fit("y ~ 1", {"y": y}, priors={"Intercept": parse_prior(text), "sigma": 1}, seed=1)
+    likelihood = stats.norm(y.mean(), 1 / np.sqrt(3)).pdf
+    assert fit.diagnostics.ok
+    assert_means(
+        fit, {"Intercept": twin.expect(lambda x: x * likelihood(x)) / twin.expect(likelihood)}
+    )
 
 
 @pytest.mark.parametrize("text", TWINS)

@@ -38,6 +38,8 @@ def _describe(distribution: Any) -> dict[str, bool] | str:
         return "is discrete"
     if distribution.__module__.endswith("multivariate"):
         return "is multivariate"
+    if distribution is pm.PolyaGamma:
+        return "has no gradient"
     if not distribution.__module__.endswith("continuous") or distribution is pm.Interpolated:
         return "is not defined by numbers alone"
     return {
@@ -86,8 +88,8 @@ def _bound(end: Tensor | None, unbounded: float) -> Bound:
 
 
 def _ask_bounds(name: str, given: tuple[str, ...]) -> tuple[Bound, Bound]:
-    from pymc.distributions import continuous
     from pymc.distributions.transforms import _default_transform
+    from pymc.logprob import transforms
     from pytensor.graph.traversal import ancestors
 
     distribution, symbols = getattr(pm, name), {each: pt.dscalar(each) for each in given}
@@ -103,19 +105,23 @@ def _ask_bounds(name: str, given: tuple[str, ...]) -> tuple[Bound, Bound]:
         raise BayesEstError(
             f"The prior {name} would ignore {listing(ignored)}. Give one parameterisation only."
         )
-    if issubclass(distribution, continuous.BoundedContinuous):
-        step = variable.owner
-        lower, upper = _default_transform(step.op, variable).args_fn(*step.inputs)
+    # The variable says what it is, where its class may only be a way to write another one.
+    step = variable.owner
+    transform = _default_transform(step.op, variable)
+    if isinstance(transform, transforms.IntervalTransform):
+        lower, upper = transform.args_fn(*step.inputs)
         return _bound(lower, -math.inf), _bound(upper, math.inf)
+    if distribution is pm.LogitNormal:
+        return 0.0, 1.0  # PyMC derives it from a normal, and gives it no transform.
     # PyMC gives Wald a log transform, although alpha shifts it.
     start: Bound = "alpha" if name == "Wald" and "alpha" in given else 0.0
     kinds: dict[type, tuple[Bound, Bound]] = {
-        continuous.PositiveContinuous: (start, math.inf),
-        continuous.UnitContinuous: (0.0, 1.0),
-        continuous.CircularContinuous: (-math.pi, math.pi),
-        object: (-math.inf, math.inf),
+        transforms.LogTransform: (start, math.inf),
+        transforms.LogOddsTransform: (0.0, 1.0),
+        transforms.CircularTransform: (-math.pi, math.pi),
+        type(None): (-math.inf, math.inf),
     }
-    return next(ends for kind, ends in kinds.items() if issubclass(distribution, kind))
+    return kinds[type(transform)]
 
 
 @cache
