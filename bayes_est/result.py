@@ -14,8 +14,9 @@ import pandas as pd
 
 from bayes_est.diagnostics.findings import Diagnostics
 from bayes_est.diagnostics.model import model_findings
+from bayes_est.estimators.functions import summarise_function
 from bayes_est.estimators.likelihood import MLE
-from bayes_est.estimators.summary import summarise, summarise_function
+from bayes_est.estimators.summary import meanless, summarise
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.protocol import Problem
 from bayes_est.sampling.run import Run
@@ -51,6 +52,8 @@ class Fit:
             ``sd lower upper``: the posterior's sd and equal-tailed interval.
             ``mle mle_se mle_lower mle_upper``: the maximum-likelihood baseline.
             ``mean mcse_mean ess_bulk ess_tail r_hat``: ArviZ's statistics of the raw draws.
+            ``median``: the posterior median, which stands in where there is no mean and ``lms``
+            is NaN.
         """
         return summarise(self.run, self._names(group_effects), self.mle, self.settings.interval)
 
@@ -58,7 +61,11 @@ class Fit:
         """The posterior covariance ``E[(θ - lms)(θ - lms)ᵀ | y]``, which is the LMS error's too."""
         names = pd.Index(self._names(group_effects), name="parameter")
         values = self.run.draws.values[: len(names)].reshape(len(names), -1)
-        return pd.DataFrame(np.atleast_2d(np.cov(values - values[:, :1])), names, names)
+        with np.errstate(over="ignore", invalid="ignore"):
+            matrix = np.atleast_2d(np.cov(values - values[:, :1]))
+        lacking = meanless(self.run, list(names))
+        matrix[lacking] = matrix[:, lacking] = np.nan
+        return pd.DataFrame(matrix, names, names)
 
     def estimate(self, function: Callable[[Mapping[str, Any]], Any]) -> pd.Series:
         """The LMS estimate of a function of the parameters, ``E[f(θ) | y]``.
@@ -66,12 +73,14 @@ class Fit:
         Parameters
         ----------
         function : callable
-            From a mapping of names to arrays of draws, to one value for each draw.
+            From a mapping of names to arrays of draws, to one value for each draw. It is also
+            called at points beyond the draws, to look for jumps and heavy tails.
 
         Returns
         -------
         pandas.Series
-            ``lms mcse sd lower upper``. A `ConvergenceWarning` says if they cannot be trusted.
+            ``lms mcse sd lower upper median``. Where there is no mean the first three are NaN, and
+            a `ConvergenceWarning` and ``attrs["reason"]`` say why.
 
         Examples
         --------
@@ -81,7 +90,7 @@ class Fit:
         0.5
         """
         with one_blas_thread():
-            return summarise_function(function, self.run, self.problem, self.settings)
+            return summarise_function(function, self.run.draws, self.problem, self.settings)
 
     def estimates(self) -> pd.DataFrame:
         """Five estimators side by side: ``lms map mle llms exact``, NaN where one is not defined.
@@ -111,7 +120,8 @@ class Fit:
         pandas.DataFrame
             One row for each input row, under its index, NaN where it has a gap. ``mean lower
             upper`` describe the expected response, ``pred_lower pred_upper`` a new observation,
-            and ``mle`` is the expected response at the MLE.
+            and ``mle`` is the expected response at the MLE. ``mcse`` is the Monte Carlo error of
+            ``mean``. Where there is no mean both are NaN, with a warning; use ``median``.
         """
         from bayes_est.after.predict import predict
 
@@ -128,7 +138,8 @@ class Fit:
     def effects(self, column: str) -> pd.DataFrame:
         """A column's average slope, or its levels' contrasts, on the response's scale.
 
-        The average is over the fitted rows. The columns are ``lms mcse sd lower upper mle``.
+        The average is over the fitted rows. A jump, as at ``I(age >= 65)``, has a row of its own.
+        The columns are ``lms mcse sd lower upper mle median``.
         """
         from bayes_est.after.effects import effects
 

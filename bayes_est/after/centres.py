@@ -12,53 +12,57 @@ from bayes_est.after.rows import Points
 from bayes_est.arrays import Floats
 from bayes_est.data.records import Predictor
 from bayes_est.estimators.control import DISAGREEMENT
+from bayes_est.estimators.means import Averager, Scatter
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.sampling.run import Run
 
 if TYPE_CHECKING:
     from bayes_est.estimators.likelihood import MLE
 
-DRAWS_A_TERM = 20
 HUGE = 1e100
+PRECISE = 0.02
+"""About the error of a plain mean, as a share of the sd."""
 
 
-def draw_weights(problem: FormulaProblem, run: Run) -> Floats:
-    """Weights under which the draws average to the variance-reduced estimates.
+def at_the_lms(
+    problem: FormulaProblem, run: Run, predictors: Sequence[Predictor], groups: bool
+) -> list[tuple[Floats, Floats]]:
+    """Each linear predictor's posterior mean, and the most that the estimates' errors add up to."""
+    estimates = run.estimates
+    sizes = [
+        replace(
+            each,
+            matrix=np.abs(each.matrix),
+            offset=None,
+            groups=tuple(replace(term, values=np.abs(term.values)) for term in each.groups),
+        )
+        for each in predictors
+    ]
+    means = at_one_point(problem, estimates.lms, groups).etas(predictors)
+    errors = at_one_point(problem, estimates.mcse, groups).etas(sizes)
+    return [(mean[:, 0], error[:, 0]) for mean, error in zip(means, errors, strict=True)]
 
-    They hand the precision of those estimates on to the linear part of any function of the draws,
-    at no cost a row. They are equal where there are too few draws to find positive ones.
-    """
-    values = run.draws.values.reshape(len(problem.names), -1)
-    count, raw = values.shape[1], run.estimates.raw
-    for size in (len(values), len(problem.reporter.names)):
-        used = np.flatnonzero((raw.sd[:size] > 0) & np.isfinite(run.estimates.lms[:size]))
-        if 0 < len(used) * DRAWS_A_TERM <= count:
-            scores = (values[used] - raw.mean[used, None]) / raw.sd[used, None]
-            shift = (run.estimates.lms - raw.mean)[used] / raw.sd[used]
-            weights = 1 / count + np.linalg.lstsq(scores, shift, rcond=1e-9)[0]
-            if weights.min() > 0:
-                return weights / weights.sum()
-    return np.full(count, 1 / count)
 
-
-def guarded_mean(sharp: Floats, draws: Floats, run: Run) -> Floats:
-    """Each row's variance-reduced mean, or the plain one where the two disagree.
+def sharpened(average: Averager, centre: Floats, bound: Floats) -> Averager:
+    """The means `centre`, whose errors are at most `bound`, unless the draws contradict them.
 
     The parameters' errors need not cancel as their draws do, so in a combination of nearly
-    collinear parameters they could add up to more than the plain mean's error.
+    collinear parameters they could add up to more than the error of the row's own average.
     """
-    plain = draws.mean(axis=1)
-    with np.errstate(all="ignore"):
-        gaps = draws[:, :: max(1, draws.shape[1] // 200)] - plain[:, None]
-        size = np.fmin.reduce(run.estimates.raw.ess_bulk)
-        error = np.sqrt(np.mean(gaps**2, axis=1) / size)
-        return np.where(np.abs(sharp - plain) > DISAGREEMENT * error, plain, sharp)
+
+    def checked(values: Floats, plain: Scatter) -> tuple[Floats, Floats]:
+        mean, error = average(values, plain)
+        gap = np.abs(centre - mean)
+        kept = gap <= DISAGREEMENT * np.hypot(error, PRECISE * plain.sd)
+        least = np.minimum(bound, np.hypot(gap, error))
+        return np.where(kept, centre, mean), np.where(kept, least, error)
+
+    return checked
 
 
 def at_one_point(problem: FormulaProblem, values: Floats, groups: bool) -> Points:
     """One value of every quantity, with no effect for a new group."""
-    with np.errstate(all="ignore"):
-        points = Points.of(problem, values, groups)
+    points = Points.of(problem, values, groups)
     return replace(points, unseen=[np.zeros((len(each), 1, 1)) for each in points.effects])
 
 

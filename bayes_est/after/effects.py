@@ -2,42 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import operator
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayes_est.after.centres import at_the_mle
-from bayes_est.after.predict import Request, outcomes
-from bayes_est.after.rows import formula_problem, require_rows, threads_for
+from bayes_est.after.changes import Change, Contrast, Slope, Undefined, changes
+from bayes_est.after.predict import is_probability, outcomes
+from bayes_est.after.rows import (
+    Points,
+    column_at,
+    expected,
+    formula_problem,
+    require_rows,
+    threads_for,
+)
 from bayes_est.arrays import Floats
-from bayes_est.errors import unknown_name
-from bayes_est.estimators.lms import estimate_means
-from bayes_est.estimators.summary import POSTERIOR_COLUMNS, posterior_columns
+from bayes_est.data.records import Predictor
+from bayes_est.errors import ConvergenceWarning, unknown_name
+from bayes_est.estimators.means import explain_missing, full_averager, posterior_means
+from bayes_est.estimators.summary import POSTERIOR_COLUMNS
 from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.remote import remote_points
 from bayes_est.threads import in_threads, one_blas_thread
 
 if TYPE_CHECKING:
     from bayes_est.result import Fit
 
-
-@dataclass(frozen=True)
-class Change:
-    """The column goes from one value to another, and the difference is divided by `step`."""
-
-    label: str
-    before: Any
-    after: Any
-    step: Floats | float = 1.0
+type Etas = Sequence[Floats]
 
 
 def effects(fit: Fit, column: str) -> pd.DataFrame:
-    """The table behind `Fit.effects`: ``lms mcse sd lower upper mle`` of each effect.
+    """The table behind `Fit.effects`: ``lms mcse sd lower upper mle median`` of each effect.
 
-    Each row keeps its other columns and its groups. A column of numbers has its average slope,
-    and one with levels or with just two values has each one's difference from the first.
+    Each row keeps its other columns and its groups. A column of numbers has its average slope and
+    its jumps, and one with levels or with just two values has each one's difference from the first.
     """
     problem = formula_problem(fit, "effects")
     require_rows(problem, "effects")
@@ -45,60 +49,95 @@ def effects(fit: Fit, column: str) -> pd.DataFrame:
     valid = dict.fromkeys(x for each in formulas.factors() + formulas.offsets for x in each.columns)
     if not isinstance(column, str) or column not in valid:
         raise unknown_name("predictor column", column, valid)
-    changes = list(_changes(problem, column))
-    shares = problem.design.repeats / problem.design.repeats.sum()
+    levels, labels, averages, undefined = outcomes(problem), [], [], []
     with one_blas_thread():
-        averages = [_average(fit, problem, column, c, shares / c.step) for c in changes]
-        draws, mle = (np.concatenate(each) for each in zip(*averages, strict=True))
-        values = draws.reshape(-1, *fit.run.draws.values.shape[1:])
-        estimates = estimate_means(fit.run.draws, values, fit.settings.precision)
-    index = pd.Index([change.label for change in changes], name="effect")
-    if (labels := outcomes(problem)) is not None:
-        index = pd.MultiIndex.from_product([index, labels])
-    columns = [*posterior_columns(estimates, values, fit.settings.interval), mle]
-    return pd.DataFrame(np.column_stack(columns), index, [*POSTERIOR_COLUMNS, "mle"])
-
-
-def _changes(problem: FormulaProblem, column: str) -> Iterator[Change]:
-    if levels := problem.design.encoding.column_levels[column]:
-        yield from (Change(f"{column}[{level}]", levels[0], level) for level in levels[1:])
-        return
-    x = problem.design.frame[column].to_numpy(dtype=float)
-    low, high = x.min(), x.max()
-    if low < high and np.all((x == low) | (x == high)):
-        yield Change(column, low, high, high - low)
-        return
-    # The step is small beside the column's spread, and beside the value in case of a logarithm.
-    # It stays within the fitted range, where every transform is defined.
-    spread = x.std() or abs(high) or 1.0
-    step = np.clip(1e-4 * x, 1e-13 * spread, 1e-5 * spread) if low > 0 else 1e-5 * spread
-    step = np.maximum(step, 4 * np.spacing(np.abs(x)))
-    ends = (low, high) if low < high else (low, np.inf)
-    before, after = np.clip(x - step, *ends), np.clip(x + step, *ends)
-    yield Change(column, before, after, after - before)
-
-
-def _average(
-    fit: Fit, problem: FormulaProblem, column: str, change: Change, weights: Floats
-) -> tuple[Floats, Floats]:
-    """The weighted sum of the rows' differences: (outcomes, draws), and (outcomes,) at the MLE."""
-    before, after = (_with_value(fit, problem, column, x) for x in (change.before, change.after))
-    draws = before.draws
-
-    def difference(part: slice) -> Floats:
-        low, high = (
-            r.means(draws, draws.etas(r.rows.predictors, part), part) for r in (before, after)
+        for change in changes(problem.design, column):
+            labels.append(change.label)
+            averages.append(_averages(fit, problem, change, 1 if levels is None else len(levels)))
+            if isinstance(change, Undefined):
+                undefined.append(f"The effect of {change.label} is NaN: {change.reason}.")
+        draws, remote, mle = (np.concatenate(each) for each in zip(*averages, strict=True))
+        found = posterior_means(
+            draws,
+            full_averager(fit.run.draws, fit.settings.precision),
+            fit.settings.interval,
+            remote=remote,
+            bounded=is_probability(problem),
         )
-        return np.array([weights[part] @ (b - a) for a, b in zip(low, high, strict=True)])
+    index = pd.Index(labels, name="effect")
+    if levels is not None:
+        index = pd.MultiIndex.from_product([index, levels])
+    columns = {name: getattr(found, name) for name in POSTERIOR_COLUMNS}
+    table = pd.DataFrame(columns | {"mle": mle[:, 0], "median": found.median}, index)
+    if undefined:
+        table.attrs["reason"] = " ".join(undefined)
+        warnings.warn(table.attrs["reason"], ConvergenceWarning, stacklevel=3)
+    return explain_missing(table, "the effect {}", index[found.meanless])
 
-    total = sum(in_threads(difference, draws.chunks(before.size), threads_for(fit)), np.zeros(1))
-    low, high = (
-        r.means(*at_the_mle(problem, fit.mle, r.rows.predictors, True)) for r in (before, after)
+
+def _averages(fit: Fit, problem: FormulaProblem, change: Change, width: int) -> list[Floats]:
+    """The effect, (outcomes, points), at the draws, at the remote points and at the MLE."""
+    values = fit.run.draws.values
+    draws, remote = Points.of(problem, values), Points.of(problem, remote_points(problem, values))
+    if isinstance(change, Undefined):
+        return [np.full((width, count), np.nan) for count in (draws.count, remote.count, 1)]
+    design = problem.design
+    # Each trial counts as an observation, so that grouping the trials into rows changes nothing.
+    weights = design.repeats * (1.0 if design.trials is None else design.trials)
+    designs: tuple[Sequence[Predictor], Sequence[Predictor]]
+    if isinstance(change, Contrast):
+        designs, weights = (change.before, change.after), weights * change.among
+        weights = weights / (weights.sum() * change.step)
+    else:
+        designs, weights = (change.design, change.derivative), weights / weights.sum()
+    (point, first), (_, second) = (at_the_mle(problem, fit.mle, each, True) for each in designs)
+    rule: Callable[..., Etas] = _slopes if isinstance(change, Slope) else _differences
+    means = expected(problem.observation, first, point, 1.0, column_at(design.se, slice(None), 0.0))
+    if isinstance(change, Slope) and all(map(operator.is_, means, first)):
+        rule = partial(_predictors_slopes, len(means))
+
+    def total(points: Points, part: slice, first: Etas, second: Etas) -> Floats:
+        def means(etas: Etas) -> list[Floats]:
+            return expected(problem.observation, etas, points, 1.0, column_at(design.se, part, 0.0))
+
+        with np.errstate(all="ignore"):
+            return np.array([weights[part] @ each for each in rule(means, first, second)])
+
+    def over_rows(points: Points) -> Floats:
+        def chunk(part: slice) -> Floats:
+            return total(points, part, *(points.etas(each, part) for each in designs))
+
+        if not points.count:
+            return np.empty((width, 0))
+        with np.errstate(invalid="ignore"):
+            return reduce(np.add, in_threads(chunk, points.chunks(len(weights)), threads_for(fit)))
+
+    return [over_rows(draws), over_rows(remote), total(point, slice(None), first, second)]
+
+
+def _differences(means: Callable[[Etas], list[Floats]], before: Etas, after: Etas) -> list[Floats]:
+    return [high - low for low, high in zip(means(before), means(after), strict=True)]
+
+
+def _predictors_slopes(count: int, _: object, etas: Etas, slopes: Etas) -> Etas:
+    """Where each expected response is a linear predictor, its slope is exactly that predictor's."""
+    return slopes[:count]
+
+
+def _slopes(means: Callable[[Etas], list[Floats]], etas: Etas, slopes: Etas) -> list[Floats]:
+    """The derivative of each expected response, as the predictors move at the rates `slopes`."""
+    # The expected response is smooth in its predictors, and the step is small on their own scale.
+    rates = (
+        _largest(rate) / (1e-5 + 1e-7 * _largest(eta))
+        for eta, rate in zip(etas, slopes, strict=True)
     )
-    return total, (weights @ (np.array(high) - np.array(low)))[:, 0]
+    pace = np.maximum(reduce(np.maximum, rates), np.finfo(float).tiny)
+    steps = [rate / pace for rate in slopes]
+    behind, ahead = (
+        [move(*pair) for pair in zip(etas, steps, strict=True)] for move in (np.subtract, np.add)
+    )
+    return [gap * (pace / 2) for gap in _differences(means, behind, ahead)]
 
 
-def _with_value(fit: Fit, problem: FormulaProblem, column: str, value: Any) -> Request:
-    frame = problem.design.frame.copy(deep=False)
-    frame[column] = value
-    return Request.of(fit, frame, "raise", groups=True)
+def _largest(values: Floats) -> Floats:
+    return np.maximum(values.max(axis=1), -values.min(axis=1))[:, None]

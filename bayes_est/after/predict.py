@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayes_est.after.centres import at_one_point, at_the_mle, draw_weights, guarded_mean
+from bayes_est.after.centres import at_the_lms, at_the_mle, sharpened
+from bayes_est.after.new_groups import NewGroupAverage
 from bayes_est.after.prior_draws import new_effects, scaled_effects
 from bayes_est.after.quantiles import central_interval
 from bayes_est.after.rows import (
@@ -25,10 +26,14 @@ from bayes_est.after.rows import (
     require_rows,
     threads_for,
 )
-from bayes_est.arrays import Floats
+from bayes_est.arrays import Floats, Mask
 from bayes_est.data.records import NewRows
+from bayes_est.declare.links import UNIT
 from bayes_est.errors import BayesEstError
+from bayes_est.estimators.batches import BatchAverager
+from bayes_est.estimators.means import Averager, explain_missing, posterior_means
 from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.remote import remote_points
 from bayes_est.problem.simulate import Simulator, stratified
 from bayes_est.sampling.progress import Progress
 from bayes_est.threads import in_threads, one_blas_thread
@@ -38,7 +43,7 @@ if TYPE_CHECKING:
 
     from bayes_est.result import Fit
 
-STATISTICS = ("mean", "lower", "upper", "pred_lower", "pred_upper", "mle")
+STATISTICS = ("mean", "lower", "upper", "pred_lower", "pred_upper", "mle", "mcse", "median")
 MOST_NUMBERS = 50_000_000
 """The most draws of the expected response that `predict_draws` returns: 400 MB."""
 
@@ -71,6 +76,11 @@ class Request:
     @cached_property
     def draws(self) -> Points:
         return Points.of(self.problem, self.fit.run.draws.values, self.groups)
+
+    @cached_property
+    def remote(self) -> Points:
+        values = remote_points(self.problem, self.fit.run.draws.values)
+        return Points.of(self.problem, values, self.groups)
 
     @cached_property
     def unseen(self) -> list[int]:
@@ -109,44 +119,78 @@ def outcomes(problem: FormulaProblem) -> pd.Index | None:
     return pd.Index(design.responses, name="response") if kind == "numbers" else None
 
 
+def is_probability(problem: FormulaProblem) -> bool:
+    """Whether the link holds the expected response between two bounds."""
+    return problem.layout.link.bounds == UNIT or problem.observation.support.kind == "category"
+
+
 def predict(fit: Fit, new: object, new_groups: str, groups: bool) -> pd.DataFrame:
     """The table behind `Fit.predict`."""
     request = Request.of(fit, new, new_groups, groups)
     problem, labels = request.problem, outcomes(request.problem)
     with one_blas_thread():
-        posterior = _posterior_columns(request, 1 if labels is None else len(labels))
+        table, meanless = _posterior_columns(request, 1 if labels is None else len(labels))
         mle = request.means(*at_the_mle(problem, fit.mle, request.rows.predictors, groups))
-    values = np.hstack([*posterior, *mle])
+    table["mle"] = np.hstack(mle)
+    values = np.hstack([table[name] for name in STATISTICS])
     columns = pd.Index(STATISTICS)
     if labels is not None:
         columns = pd.MultiIndex.from_product([columns.rename("statistic"), labels])
-    return pd.DataFrame(request.with_gaps(values), request.rows.index, columns)
+    frame = pd.DataFrame(request.with_gaps(values), request.rows.index, columns)
+    lacking = request.rows.index[request.rows.complete][meanless]
+    return explain_missing(
+        frame, f"the expected response in row{'s' * (len(lacking) > 1)} {{}}", lacking
+    )
 
 
-def _posterior_columns(request: Request, width: int) -> Floats:
-    """(5, rows, width): every statistic but the MLE."""
+def _posterior_columns(request: Request, width: int) -> tuple[dict[str, Floats], Mask]:
+    """Every statistic but the MLE, each (rows, width), and which rows have no mean."""
     fit, problem, predictors = request.fit, request.problem, request.rows.predictors
     draws, interval = _with_one_new_group(request), fit.settings.interval
-    support, weights = problem.observation.support, draw_weights(problem, fit.run)
     simulator = None if problem.design.levels else Simulator(problem.observation)
-    at_lms = at_one_point(problem, fit.run.estimates.lms, request.groups).etas(predictors)
+    batches, bounded = BatchAverager(fit.run.draws), is_probability(problem)
+    at_lms = at_the_lms(problem, fit.run, predictors, request.groups)
+    smooth = NewGroupAverage.of(problem, draws) if any(request.unseen) and not bounded else None
+    remote: Any = request.remote
+    if smooth and remote.count:
+        remote = NewGroupAverage.of(problem, remote)
     # The quantile of whole numbers is a whole number; stratified noise stands at midpoints.
-    method = "inverted_cdf" if support.discrete else "hazen"
+    method = "inverted_cdf" if problem.observation.support.discrete else "hazen"
     seed = generator(fit, "noise").integers(2**63)
-    table = np.empty((5, request.size, width))
+    table = {name: np.empty((request.size, width)) for name in STATISTICS}
+    meanless = np.zeros(request.size, dtype=bool)
+
+    def observe(simulator: Simulator, etas: Sequence[Floats], part: slice) -> None:
+        y = simulator.with_shared_noise(etas, draws.scalars, request.extras(part), seed)
+        for k, column in enumerate(np.moveaxis(y, -1, 0)):
+            ends = central_interval(np.require(column, requirements=["C", "W"]), interval, method)
+            table["pred_lower"][part, k], table["pred_upper"][part, k] = ends
 
     def fill(part: slice) -> int:
         etas = draws.etas(predictors, part)
         if simulator:
-            y = simulator.with_shared_noise(etas, draws.scalars, request.extras(part), seed)
-            for k, column in enumerate(np.moveaxis(y, -1, 0)):
-                own = np.require(column, requirements=["C", "W"])
-                table[3:, part, k] = central_interval(own, interval, method)
+            observe(simulator, etas, part)
+        calm = smooth and request.means(draws, smooth.etas(predictors, part), part)
+        far = None
+        if request.remote.count and not bounded:
+            far = request.means(request.remote, remote.etas(predictors, part), part)
         for k, mean in enumerate(request.means(draws, etas, part)):
-            linear = [centre for eta, centre in zip(etas, at_lms, strict=True) if eta is mean]
-            sharp = linear[0][part, 0] if linear else mean @ weights
-            table[0, part, k] = guarded_mean(sharp, mean, fit.run)
-            table[1:3, part, k] = central_interval(mean, interval)
+            average: Averager = batches
+            for eta, (centre, bound) in zip(etas, at_lms, strict=True):
+                if eta is mean:
+                    average = sharpened(batches, centre[part], bound[part])
+            found = posterior_means(
+                mean,
+                average,
+                interval,
+                remote=far[k] if far else None,
+                bounded=bounded,
+                smoothed=calm[k] if calm else None,
+            )
+            table["mean"][part, k] = found.lms
+            for name in ("mcse", "median", "lower", "upper"):
+                table[name][part, k] = getattr(found, name)
+            meanless[part] |= found.meanless
         return part.stop - part.start
 
     with Progress(fit.settings.progress, "Predicting", "rows") as progress:
@@ -155,8 +199,9 @@ def _posterior_columns(request: Request, width: int) -> Floats:
             progress.advance(done)
     if simulator is None:
         # Whether a new observation has a level is a Bernoulli trial with the mean probability.
-        table[3], table[4] = table[0] > (1 + interval) / 2, table[0] > (1 - interval) / 2
-    return table
+        table["pred_lower"][:] = table["mean"] > (1 + interval) / 2
+        table["pred_upper"][:] = table["mean"] > (1 - interval) / 2
+    return table, meanless
 
 
 def _with_one_new_group(request: Request) -> Points:

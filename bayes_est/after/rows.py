@@ -40,7 +40,10 @@ class Points:
     @classmethod
     def of(cls, problem: FormulaProblem, values: Floats, groups: bool = True) -> Points:
         """From values of ``problem.names``, (quantities, ...). The effects are not copied."""
-        parameters, effects = problem.unpack(values.reshape(len(values), -1))
+        if not values.size:
+            return cls(problem.layout, np.empty((problem.layout.size, 0)), ())
+        with np.errstate(all="ignore"):
+            parameters, effects = problem.unpack(values.reshape(len(values), -1))
         return cls(problem.layout, parameters, effects if groups else ())
 
     @property

@@ -11,6 +11,7 @@ from bayes_est.arrays import Floats, Mask
 from bayes_est.diagnostics.findings import Finding, error_messages, worst_first
 from bayes_est.estimators.control import finest_error
 from bayes_est.estimators.lms import Estimates
+from bayes_est.estimators.means import NO_MEAN, USE_MEDIAN, without_mean
 from bayes_est.sampling.draws import Draws
 
 MOST_R_HAT = 1.01
@@ -43,9 +44,22 @@ def judge(
     names: Sequence[str],
     constant: Mask,
     precision: float | None,
+    derived: Mask | np.bool_ = np.False_,
+    remote: Floats | None = None,
 ) -> Verdict:
-    """Apply every check. `precision` is None where the user fixed the number of draws."""
+    """Apply every check. `precision` is None where the user fixed the number of draws.
+
+    Nobody asked for the `derived` quantities, so their tails do not fail the fit: one that has no
+    mean is set aside with a warning. `remote` holds the quantities at the problem's remote points.
+    """
     raw, findings, shortfall = estimates.raw, list(_sampler_findings(draws)), 1.0
+    aside = np.zeros(len(names), dtype=bool)
+    for at in np.flatnonzero(derived & ~constant):
+        ordered = np.sort(draws.values[at], axis=None)
+        (aside[at],) = without_mean(ordered[None], None if remote is None else remote[at, None])
+        if aside[at]:
+            findings.append(_no_mean(names[at], float(np.median(ordered))))
+    constant, heavy = constant | aside, (raw.pareto_k > HEAVY_TAIL) & ~derived
     ess = raw.least_ess
     defined = np.isfinite(raw.r_hat + ess + estimates.mcse)
 
@@ -60,7 +74,10 @@ def judge(
             shortfall = max(shortfall, need[worst])
 
     # Chains on an improper posterior run on until they strike the largest floating-point number.
-    if draws.divergences and (runaway := draws.values.max(axis=(1, 2)) > OVERFLOWING).any():
+    if (
+        draws.divergences
+        and (runaway := (draws.values.max(axis=(1, 2)) > OVERFLOWING) & ~aside).any()
+    ):
         findings.append(improper(worst_first(names, runaway, np.zeros(len(names)))))
     if (undefined := ~defined & ~constant).any():
         findings.append(_undefined(worst_first(names, undefined, np.zeros(len(names)))))
@@ -87,7 +104,7 @@ def judge(
             error = estimates.mcse / raw.sd * (estimates.mcse > finest_error(0.0, estimates.lms))
         check(
             "precision",
-            (error / precision) ** 2,
+            np.where(derived & (raw.pareto_k > HEAVY_TAIL), 0.0, (error / precision) ** 2),
             f"The Monte Carlo error of {{name}} is {{value:.2%}} of its posterior sd, above the "
             f"{100 * precision:g}% asked for.",
             "Raise max_draws, or accept a larger precision.",
@@ -95,14 +112,14 @@ def judge(
         )
     check(
         "heavy_tails",
-        np.where(raw.pareto_k > HEAVY_TAIL, np.maximum(DRAWS_FOR_TAILS / ess, 1.5), 0.0),
+        np.where(heavy, np.maximum(DRAWS_FOR_TAILS / ess, 1.5), 0.0),
         "The posterior of {name} has a heavy tail (Pareto shape {value:.2f}). Its variance, and "
         "perhaps its mean, does not exist, so the LMS estimate and its error are unreliable.",
         "Give it a prior with lighter tails, or report its interval or its logarithm instead.",
         raw.pareto_k,
     )
     # No number of draws gives a variance to a posterior that has none.
-    hopeless = np.any(~constant & (raw.pareto_k > HEAVY_TAIL) & (ess >= DRAWS_FOR_TAILS))
+    hopeless = np.any(~constant & heavy & (ess >= DRAWS_FOR_TAILS))
     return Verdict(
         tuple(sorted(findings, key=lambda f: f.severity)), 1.0 if hopeless else shortfall
     )
@@ -116,6 +133,13 @@ def improper(names: Sequence[str]) -> Finding:
         f"The posterior is improper: it does not fall away along {names[0]}, so it has no mean.",
         "Give these parameters proper priors, or drop the terms that the data cannot determine.",
     )
+
+
+def _no_mean(name: str, median: float) -> Finding:
+    message = (
+        f"The posterior of {name} {NO_MEAN}, so it has no LMS estimate. Its median is {median:.3g}."
+    )
+    return Finding("no_mean", "warning", (name,), message, USE_MEDIAN)
 
 
 def _undefined(names: tuple[str, ...]) -> Finding:

@@ -10,8 +10,9 @@ from scipy import special
 
 from bayes_est.after.prior_draws import new_effects
 from bayes_est.arrays import Floats, Integers
-from bayes_est.errors import BayesEstError
-from bayes_est.estimators.summary import interval_ends
+from bayes_est.errors import BayesEstError, listing
+from bayes_est.estimators.means import NO_MEAN
+from bayes_est.estimators.summary import interval_ends, meanless
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.sampling.run import run
 from bayes_est.sampling.settings import Settings
@@ -80,7 +81,13 @@ def _lms(sample: _Sample) -> Answer:
     result = run(sample.problem, settings)
     reported = result.draws.values[: len(sample.problem.reporter.names)]
     ends = interval_ends(reported, settings.interval)
-    return Answer(sample.for_every_group(result.estimates.lms), ends, distrust(result))
+    # An untrusted estimate stays in the averages, which would otherwise flatter this estimator.
+    reason = distrust(result)
+    lacking = meanless(result, sample.problem.names) & (not reason)
+    if lacking.any():
+        reason = f"The posterior of {listing(np.array(sample.problem.names)[lacking])} {NO_MEAN}."
+    values = np.where(lacking, np.nan, result.estimates.lms)
+    return Answer(sample.for_every_group(values), ends, reason)
 
 
 def _map(sample: _Sample) -> Answer:

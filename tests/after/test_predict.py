@@ -111,9 +111,9 @@ def test_gaps_give_nan_under_the_same_labels():
     fit, _ = fitted("gaussian")
     new = pd.DataFrame({"x": [1, np.nan, 2], "f": "a"}, index=[30, 10, 20])
     table = fit.predict(new)
-    assert list(table.index) == [30, 10, 20] and list(table.isna().sum(axis=1)) == [0, 6, 0]
+    assert list(table.index) == [30, 10, 20] and list(table.isna().sum(axis=1)) == [0, 8, 0]
     assert list(fit.predict_draws(new)["mean"].isnull().all(("chain", "draw"))) == [0, 1, 0]
-    assert fit.predict(new[1:2]).isna().all(axis=None) and fit.predict(new[:0]).shape == (0, 6)
+    assert fit.predict(new[1:2]).isna().all(axis=None) and fit.predict(new[:0]).shape == (0, 8)
 
 
 def test_an_unknown_level_is_named_with_the_known_ones():
