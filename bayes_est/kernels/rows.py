@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache, cached_property
+from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -137,8 +137,7 @@ def _build(build: Build, predictors: int, scalars: int, data: int) -> RowKernel:
 @cache
 def declarations_digest() -> str:
     """A digest of all the code that a shipped declaration's stored kernel depends on."""
-    packages = [find_spec(f"bayes_est.{name}") for name in ("models", "declare")]
-    folders = [Path(spec.origin).parent for spec in packages if spec and spec.origin]
+    folders = [Path(import_module(f"bayes_est.{n}").__path__[0]) for n in ("models", "declare")]
     problem = Path(__file__).parents[1] / "problem"
     return store.digest(
         store.KERNELS_DIGEST,
