@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from bayes_est.cli.arguments import parse
 from bayes_est.cli.streams import BAD_INPUT, INTERRUPTED, complain
 from bayes_est.errors import BayesEstError, ConvergenceWarning
+from bayes_est.interrupts import interruptible
 from bayes_est.lazy import imported
 
 
@@ -14,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = parse(argv)
         commands = imported("bayes_est.cli.commands").COMMANDS
-        with warnings.catch_warnings():
+        with interruptible(), warnings.catch_warnings():
             # The commands give the whole verdict, of which this warning is a part.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.showwarning = lambda message, *_, **__: complain("warning", message)

@@ -9,9 +9,10 @@ import pandas as pd
 import bayes_est as be
 from bayes_est.cli.options import fit_options
 from bayes_est.cli.paths import check_outputs
-from bayes_est.cli.streams import NOT_OK, SUCCESS, complain, remark, result
+from bayes_est.cli.streams import NOT_OK, SUCCESS, complain, export, remark, result
 from bayes_est.cluster import connect
 from bayes_est.errors import BayesEstError
+from bayes_est.sampling.progress import Progress
 from bayes_est.views import frames
 from bayes_est.views.characters import visible
 from bayes_est.views.exports import csv_text, fit_record, json_text, many_record, records
@@ -33,18 +34,20 @@ def fit(arguments: Namespace) -> int:
 def _fit_one(arguments: Namespace, options: Mapping[str, Any]) -> int:
     fitted = be.fit(arguments.formulas, arguments.file, **options)
     effects = arguments.group_effects
+    with Progress(arguments.progress, "Maximising the likelihood, and checking the model"):
+        trusted = fitted.diagnostics.ok
     if arguments.format == "table":
         result(fit_text(fitted, group_effects=effects, whole=True))
     else:
         remark(context_text(fitted))
         if arguments.format == "csv":
-            result(csv_text(fitted.summary(effects)))
+            export(csv_text(fitted.summary(effects)))
         else:
             result(json_text(fit_record(fitted, effects)))
     for path, write in ((arguments.save, fitted.save), (arguments.report, fitted.report)):
         if path is not None:
             remark(f"Wrote {visible(write(path))}")
-    if fitted.diagnostics.ok:
+    if trusted:
         return SUCCESS
     complain("error", "this fit cannot be trusted; its findings say why")
     return NOT_OK
@@ -56,7 +59,7 @@ def _fit_many(arguments: Namespace, options: Mapping[str, Any]) -> int:
     if arguments.format == "json":
         result(json_text(many_record(fits, summary)))
     elif arguments.format == "csv":
-        result(csv_text(summary))
+        export(csv_text(summary))
     else:
         result(frames.groups_text(summary, fits.interval))
     remark(frames.groups_verdict(fits))
@@ -100,8 +103,10 @@ def models(arguments: Namespace) -> int:
 def _show(frame: pd.DataFrame, form: str, as_table: Callable[[pd.DataFrame], str]) -> None:
     if form == "json":
         result(json_text(records(frame)))
+    elif form == "csv":
+        export(csv_text(frame))
     else:
-        result(csv_text(frame) if form == "csv" else as_table(frame))
+        result(as_table(frame))
 
 
 def _status(fits: Mapping[str, "be.Fit"]) -> int:

@@ -1,5 +1,6 @@
 """What the command gives back: results on stdout, all else on stderr, and an exit status."""
 
+import io
 import os
 import sys
 from typing import TextIO
@@ -15,6 +16,13 @@ def result(text: str) -> None:
     """Write to stdout."""
     if (error := _write(text, sys.stdout)) and not isinstance(error, BrokenPipeError):
         raise BayesEstError(f"Cannot write the results: {error.strerror}. Send them elsewhere.")
+
+
+def export(text: str) -> None:
+    """Write to stdout for another program, in UTF-8 whatever the console's encoding."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    result(text)
 
 
 def remark(text: str) -> None:

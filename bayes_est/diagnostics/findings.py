@@ -34,7 +34,7 @@ class Finding:
     remedy: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Diagnostics:
     """A fit's findings, errors first."""
 
@@ -44,6 +44,11 @@ class Diagnostics:
     def ok(self) -> bool:
         """Whether the computation can be trusted."""
         return not error_messages(self.findings)
+
+    def __repr__(self) -> str:
+        from bayes_est.views.text import diagnostics_text
+
+        return diagnostics_text(self)
 
 
 def error_messages(findings: Sequence[Finding]) -> list[str]:

@@ -1,11 +1,15 @@
 """Text from a user's data, made harmless to show."""
 
+import locale
+import sys
 import unicodedata
 
 _ACTIVE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 """Controls, format characters (the bidi overrides among them), surrogates and line breaks."""
 _JOINERS = "\u200c\u200d"
 """Format characters that are part of ordinary spelling in Persian and Indic scripts."""
+_PLAIN = str.maketrans({"─": "-", "–": "-", "±": "+-", "…": "...", "²": "^2"})
+"""The signs that we print ourselves, in ASCII."""
 
 
 def visible(text: object) -> str:
@@ -22,6 +26,21 @@ def visible(text: object) -> str:
         else each
         for each in str(text)
     )
+
+
+def printable(text: str) -> str:
+    """The text as stdout can encode it, with an escape for each character that it lacks.
+
+    Our own signs are plain also where they could not go into a file of the default encoding.
+    """
+    if text.isascii():
+        return text
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    if not all(
+        each.lower().startswith("utf") for each in (encoding, locale.getpreferredencoding(False))
+    ):
+        text = text.translate(_PLAIN)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def width(text: str) -> int:

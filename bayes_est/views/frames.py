@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayes_est.models import NAMES, find_family
-from bayes_est.views.characters import visible
+from bayes_est.views.characters import printable, visible
 from bayes_est.views.facts import counted, summary_table
 from bayes_est.views.numbers import at_place, beside
 from bayes_est.views.terminal import paragraph, table_text
@@ -21,7 +21,9 @@ def groups_text(summary: pd.DataFrame, interval: float) -> str:
     tables = []
     for group, rows in summary.groupby(level=0, sort=False, observed=True):
         title = f"{summary.index.names[0]} = {group}{'' if rows['ok'].all() else ' (untrusted)'}"
-        tables.append(f"{visible(title)}\n{table_text(summary_table(rows.droplevel(0), interval))}")
+        tables.append(
+            f"{printable(visible(title))}\n{table_text(summary_table(rows.droplevel(0), interval))}"
+        )
     return "\n\n".join(tables)
 
 

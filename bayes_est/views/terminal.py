@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from bayes_est.views.characters import width
+from bayes_est.views.characters import printable, width
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,13 +21,18 @@ def paragraph(text: str, label: str = "", hanging: int = 0) -> str:
     """Text wrapped to the page, with a label to the left of its first line."""
     indent = " " * (len(label) + hanging)
     return textwrap.fill(
-        text, WIDTH, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
+        printable(text),
+        WIDTH,
+        initial_indent=label,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
     )
 
 
 def table_text(table: pd.DataFrame) -> str:
     """A frame of strings, with decimal points in line wherever the page has room for that."""
-    names = [str(table.index.name or ""), *table.index]
+    names = [printable(name) for name in (str(table.index.name or ""), *table.index)]
+    table = table.map(printable).rename(columns=printable)
     name_width = max(map(width, names))
     columns = [_padded([heading, *_on_the_point(list(cells))]) for heading, cells in table.items()]
     if name_width + _span(columns) > WIDTH:
@@ -36,7 +41,7 @@ def table_text(table: pd.DataFrame) -> str:
     header, *rows = (
         _row(name, cells, name_width) for name, *cells in zip(names, *columns, strict=True)
     )
-    return "\n".join([header, "─" * min(WIDTH, name_width + _span(columns)), *rows])
+    return "\n".join([header, printable("─") * min(WIDTH, name_width + _span(columns)), *rows])
 
 
 def _row(name: str, cells: Sequence[str], name_width: int) -> str:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bayes_est.views import facts
 from bayes_est.views.terminal import paragraph, table_text
 
 if TYPE_CHECKING:
+    from bayes_est.diagnostics.findings import Diagnostics
     from bayes_est.estimators.likelihood import MLE
     from bayes_est.result import Fit
 
@@ -39,6 +41,16 @@ def verdict_text(fit: Fit) -> str:
     """The verdict, its evidence, and each finding with its remedy."""
     findings = [_facts_text([facts.finding_fact(each)]) for each in fit.diagnostics.findings]
     return "\n\n".join([f"{facts.verdict(fit)}\n{facts.worst_statistics(fit)}", *findings])
+
+
+def diagnostics_text(diagnostics: Diagnostics) -> str:
+    """Whether it is ok, and each finding under its code."""
+    count = facts.counted(len(diagnostics.findings), "finding")
+    lines = [f"{'ok' if diagnostics.ok else 'Not ok'}, with {count}."]
+    for finding in diagnostics.findings:
+        fact = facts.finding_fact(finding)
+        lines.append(_facts_text([replace(fact, lines=(finding.code, *fact.lines))]))
+    return "\n\n".join(lines)
 
 
 def mle_text(mle: MLE) -> str:
