@@ -18,6 +18,7 @@ from bayes_est.cli import main
 from bayes_est.cli.arguments import parse
 from bayes_est.cli.options import fit_options
 from bayes_est.models import NAMES
+from tests.processes import sends_ctrl_c
 
 FORMULA = "body_mass_g ~ flipper_length_mm + sex"
 FIT = ("fit", "penguins.csv", FORMULA, "--seed", "1", "--no-progress")
@@ -64,7 +65,7 @@ def test_every_option_of_the_library_is_reachable():
         "fit f y~x --family gamma --link log --weights w --trials t --se s --event e "
         "--censor -1.5 none --missing raise --precision 0.02 --draws 11 --chains 2 --sampler pymc "
         "--tune 12 --target-accept 0.9 --max-draws 13 --cores 1 --initval x=-2 --interval 0.8 "
-        "--seed 0 --no-progress --prior reference"
+        "--seed 0 --max-time 60 --no-progress --prior reference"
     )
     options = fit_options(parse(line.split()))
     assert set(options) == set(inspect.signature(be.fit).parameters) - {"model", "data", "client"}
@@ -235,6 +236,7 @@ def test_a_closed_pipe_is_quiet_and_the_fit_is_still_saved():
     assert be.load("fit.nc").seed == 1
 
 
+@sends_ctrl_c
 def test_ctrl_c_stops_with_status_130_and_no_results():
     command = [*PROGRAM, *FIT, "--draws", "2000000", "--cores", "1", "--progress", "--save", "f.nc"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:

@@ -18,6 +18,7 @@ from bayes_est.data.design import specify
 from bayes_est.data.rows import ROLES
 from bayes_est.declare.support import find_support
 from bayes_est.errors import BayesEstError, ConvergenceWarning, unknown_name
+from bayes_est.interrupts import interruptible
 from bayes_est.models import find_family
 from bayes_est.sampling.progress import Progress
 from bayes_est.sampling.settings import Settings
@@ -28,6 +29,7 @@ _MODEL = ("link", "priors", "censor", "initvals")
 _OPTIONS = ("family", *_MODEL, *ROLES, "missing", *_SETTINGS)
 
 
+@interruptible()
 def fit_many(
     formula: str | Sequence[str],
     data: object,
@@ -41,7 +43,8 @@ def fit_many(
 
     Levels, reference levels and the constants of ``center``, ``scale``, ``poly`` and ``bs`` are
     those of the whole table, so a parameter means the same in every group. Default priors are each
-    group's own. A group that cannot be fitted is listed in ``.failures``, and the rest finish.
+    group's own. A group that cannot be fitted, or that kills its worker, is listed in
+    ``.failures``, and the rest finish.
 
     Parameters
     ----------
@@ -55,7 +58,7 @@ def fit_many(
         The number of local processes. By default one for each core, if the work repays them.
     **options
         The options of `fit`. A group's seed derives from `seed` and its label, so no result
-        depends on the workers or on the order of the groups.
+        depends on the workers or on the order of the groups. Each group has `max_time` to itself.
 
     Returns
     -------
@@ -86,7 +89,7 @@ def fit_many(
     roles = {role: given.get(role) for role in ROLES}
     specification = specify(formula, find_support(family.support).kind, **roles)
     resources = Resources(client, workers, settings.progress)
-    with one_blas_thread():
+    with one_blas_thread(), Progress(settings.progress, "Splitting the table"):
         groups = split(specification, data, by, missing, resources)
     quiet = replace(settings, progress=False, cores=settings.cores or 1)
     plan = Plan(groups.encoding, quiet, missing, family, **{x: given.get(x) for x in _MODEL})
@@ -103,6 +106,7 @@ def fit_many(
             client=client,
             workers=workers,
             advance=progress.advance,
+            lost=str,
         )
     found = dict(zip(groups.tables, fits, strict=True)) | dict(groups.faults)
     outcomes = [found[at] for at in range(len(seeds))]

@@ -31,10 +31,11 @@ def connect(address: str | None) -> Iterator[Any]:
         ) from error
     try:
         client = Client(address, timeout=ANSWER_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except Exception as error:  # Each of Dask's protocols fails in a way of its own.
         raise BayesEstError(
             f"No Dask scheduler answers at {address!r} ({error}). "
-            "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
+            "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786. For "
+            "tls://, name the certificates in Dask's configuration, under distributed.comm.tls."
         ) from error
     with client:
         yield client

@@ -1,13 +1,14 @@
 """One function over many items, in this process, on the local cores or on a Dask cluster."""
 
+import multiprocessing
 import pickle
 import signal
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import closing
 from itertools import batched
-from typing import Any
+from typing import Any, NoReturn
 
 import cloudpickle
 
@@ -21,11 +22,17 @@ IDLE_SECONDS = 60
 """After this long without work a local worker leaves, even if its parent was killed."""
 BATCHES_PER_WORKER = 32
 """Enough that workers finish together, and that little is redone when one of them dies."""
+KILLED = "The worker process ended abruptly each time it ran this, as when memory runs out."
 
 type Batches = Generator[list[Any]]
+type Lost = Callable[[str], Any]
 
 _local_task = b""
 """In a local worker, the pickled function and what its items share."""
+
+
+def _refuse(reason: str) -> NoReturn:
+    raise BayesEstError(f"A part of the work cannot be done. {reason} Give it more memory.")
 
 
 def spread[Item, Result](
@@ -36,6 +43,7 @@ def spread[Item, Result](
     client: Any = None,
     workers: int | None = None,
     advance: Callable[[int], None] | None = None,
+    lost: Lost = _refuse,
 ) -> list[Result]:
     """``[function(shared, item) for item in items]``, computed in parallel.
 
@@ -50,9 +58,12 @@ def spread[Item, Result](
         The cluster to run on. By default, the local cores.
     workers : int, optional
         The number of local processes; 1 is this process. By default work begins here, and moves
-        to one process for each core once enough is left to repay starting them.
+        to one process for each core once enough is left to repay starting them. A daemonic
+        process, such as a pool's or Dask's worker, may start none, and does the work itself.
     advance : callable, optional
         Called in this process with the number of items that have just finished.
+    lost : callable, optional
+        From the reason, to the result of an item that kills its worker. By default, an error.
 
     Examples
     --------
@@ -60,7 +71,7 @@ def spread[Item, Result](
     [2, 4, 8]
     """
     results: list[Result] = []
-    with closing(in_batches(function, list(items), shared, client, workers)) as batches:
+    with closing(in_batches(function, list(items), shared, client, workers, lost)) as batches:
         for batch in batches:
             results += batch
             if advance is not None:
@@ -74,14 +85,17 @@ def in_batches(
     shared: Any,
     client: Any,
     workers: int | None,
+    lost: Lost = _refuse,
 ) -> Batches:
     """The results of `spread` a few at a time, in order. Closing it stops the work."""
     check_client(client)
     if workers is not None:
         workers = whole("workers", workers, 1)
     if client is not None:
-        yield from _on_cluster(_packed((function, shared)), items, client)
+        yield from _on_cluster(_packed((function, shared)), items, client, lost)
         return
+    if multiprocessing.current_process().daemon:
+        workers = 1
     from joblib import cpu_count
 
     done, seconds = 0, [0.0]
@@ -91,7 +105,7 @@ def in_batches(
         per_item = seconds[-1] if seconds[-1] > START_SECONDS else min(seconds[-2:])
         saving = per_item * (len(items) - done) * (1 - 1 / size)
         if size > 1 and (workers or saving > START_SECONDS):
-            yield from _on_cores(_packed((function, shared)), items[done:], size)
+            yield from _on_cores(_packed((function, shared)), items[done:], size, lost)
             return
         began = time.monotonic()
         batch = _apply(function, shared, [items[done]])
@@ -108,50 +122,88 @@ def check_client(client: Any) -> None:
         )
 
 
-def _on_cores(task: bytes, items: Sequence[Any], size: int) -> Batches:
+def _on_cores(task: bytes, items: Sequence[Any], size: int, lost: Lost) -> Batches:
+    """When a worker dies, the items that were under way are run in turn, to find the cause."""
+    from joblib.externals.loky import BrokenProcessPool
+
+    length, done, suspected = _batch_length(items, size), 0, 0
+    while done < len(items):
+        in_turn = done < suspected
+        work = (items[done:suspected], 1, 1) if in_turn else (items[done:], size, length)
+        try:
+            with closing(_in_pool(task, *work)) as batches:
+                for batch in batches:
+                    done += len(batch)
+                    yield batch
+        except BrokenProcessPool:
+            if in_turn:
+                done += 1
+                yield [lost(KILLED)]
+            suspected = done if in_turn else done + 2 * size * length
+
+
+def _in_pool(task: bytes, items: Sequence[Any], size: int, length: int) -> Batches:
     """loky starts fresh interpreters that do not import the main script, so it needs no guard."""
-    from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+    from joblib.externals.loky import ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(size, timeout=IDLE_SECONDS, initializer=_start, initargs=(task,))
     futures: list[Any] = []
     try:
-        for batch in _batches(items, size):
+        for batch in batched(items, length):
             # loky stops cleanly only if it holds no more than its queue does: two for each worker.
             if len(unfinished := [each for each in futures if not each.done()]) >= 2 * size:
                 wait(unfinished, return_when=FIRST_COMPLETED)
             while futures and futures[0].done():
                 yield futures.pop(0).result()
-            futures.append(pool.submit(_run_local, batch))
-        yield from in_order(futures)
-    except BrokenProcessPool as error:
-        raise BayesEstError(
-            f"One of the {size} worker processes ended abruptly, as happens when memory runs out. "
-            "Use fewer workers, or a Dask client, which redoes lost work."
-        ) from error
+            futures.append(pool.submit(_run_local, _packed(batch)))
+        while futures:
+            yield futures.pop(0).result()
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def _on_cluster(task: bytes, items: Sequence[Any], client: Any) -> Batches:
-    # The scheduler can redo a submitted task when its worker dies; scattered data would be lost.
-    held = client.submit(bytes, task, pure=False)
+def _on_cluster(task: bytes, items: Sequence[Any], client: Any, lost: Lost) -> Batches:
+    """Dask blames every task of a worker that dies, so a blamed item is tried again alone."""
+    from distributed import KilledWorker
+
+    def submit(batches: Iterable[Sequence[Any]]) -> list[Any]:
+        # The scheduler can redo a task when its worker dies; scattered data would be lost.
+        held = client.submit(bytes, task, pure=False)
+        return [client.submit(_run, held, _packed(batch), pure=False) for batch in batches]
+
+    def alone(item: Any) -> list[Any]:
+        for other in futures:
+            other.exception()  # This waits for it to end.
+        try:
+            return submit([[item]])[0].result()
+        except KilledWorker:
+            return [lost(KILLED)]
+
     size = max(sum(client.nthreads().values()), 1)
-    futures = [client.submit(_run, held, batch, pure=False) for batch in _batches(items, size)]
+    futures = submit(batches := list(batched(items, _batch_length(items, size))))
     try:
-        yield from in_order(futures)
+        for batch in batches:
+            try:
+                yield futures.pop(0).result()
+            except KilledWorker:
+                yield from map(alone, batch)
     finally:
-        client.cancel([held, *futures])
+        client.cancel(futures)
 
 
 def in_order(futures: list[Any]) -> Generator[Any]:
-    """Each future is let go once it is read, which frees its result."""
-    while futures:
-        yield futures.pop(0).result()
+    """The results of Dask's futures. Each is let go once it is read, which frees its result."""
+    from distributed import KilledWorker
+
+    try:
+        while futures:
+            yield futures.pop(0).result()
+    except KilledWorker:
+        _refuse(KILLED)
 
 
-def _batches(items: Sequence[Any], workers: int) -> Iterator[bytes]:
-    length = max(len(items) // (BATCHES_PER_WORKER * workers), 1)
-    return map(_packed, batched(items, length))
+def _batch_length(items: Sequence[Any], workers: int) -> int:
+    return max(len(items) // (BATCHES_PER_WORKER * workers), 1)
 
 
 def _packed(value: object) -> bytes:

@@ -1,5 +1,6 @@
 """Real worker processes: local ones, and those of a Dask scheduler on loopback."""
 
+import multiprocessing
 import os
 import signal
 import socket
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
@@ -16,20 +18,24 @@ import pytest
 from distributed import LocalCluster
 
 import bayes_est as be
-from bayes_est.cluster import connect, scheduler
+from bayes_est.cluster import connect, many, scheduler
 from bayes_est.cluster import spread as spreading
 from bayes_est.cluster.spread import spread
+from tests.processes import sends_ctrl_c
 
 
 @pytest.fixture(scope="module")
-def client():
+def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     # With no dashboard the scheduler still serves health pages, by default on every interface.
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, scheduler_kwargs=quiet, **options) as cluster,
-        connect(cluster.scheduler_address) as client,
-    ):
+    with LocalCluster(n_workers=2, scheduler_kwargs=quiet, **options) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def client(cluster):
+    with connect(cluster.scheduler_address) as client:
         yield client
 
 
@@ -63,7 +69,7 @@ def killing_once(marker):
     def kill():
         if os.getpid() != parent and not marker.exists():
             marker.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(9)
 
     return kill
 
@@ -95,7 +101,7 @@ def test_a_worker_killed_during_many_fits_loses_nothing(client, table):
     with ThreadPoolExecutor(1) as thread:
         fits = thread.submit(be.fit_many, "y ~ x", table, "g", seed=1, draws=2000, client=client)
         wait_until(lambda: any("_run" in key for key in client.processing()[address]))
-        os.kill(victim, signal.SIGKILL)
+        psutil.Process(victim).kill()
         pd.testing.assert_frame_equal(fits.result().summary(), expected, check_exact=True)
 
 
@@ -133,10 +139,46 @@ def test_work_leaves_this_process_only_when_that_pays(monkeypatch):
     assert not psutil.pid_exists(found[-1][1])
 
 
-def test_a_local_worker_that_dies_is_reported(tmp_path):
+def test_a_local_worker_that_dies_once_loses_nothing(tmp_path):
     kill = killing_once(tmp_path / "killed")
+    assert spread(lambda _, x: kill() or x, range(6), workers=2) == list(range(6))
+
+
+def test_an_item_that_always_kills_its_local_worker_is_the_only_one_lost():
+    def work(_, x):
+        return os._exit(9) if x == 3 else x
+
+    found = spread(work, range(130), workers=2, lost=str)
+    assert found == [spreading.KILLED if x == 3 else x for x in range(130)]
     with pytest.raises(be.BayesEstError, match="ended abruptly"):
-        spread(lambda _, x: kill(), range(4), workers=2)
+        spread(work, [3, 4], workers=2)
+
+
+def test_a_group_that_always_kills_its_dask_worker_is_the_only_failure(
+    cluster, client, table, monkeypatch
+):
+    fit_member = many.fit_member
+
+    def fragile(shared, member):
+        return os._exit(9) if len(member[0]) == 49 else fit_member(shared, member)
+
+    rows = table[table.g < 4].drop(index=2)
+    expected = be.fit_many("y ~ x", rows, "g", seed=1, workers=1).summary().drop(2)
+    monkeypatch.setattr(many, "fit_member", fragile)
+    monkeypatch.setattr(spreading, "_batch_length", lambda *_: 2)
+    monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
+    with pytest.warns(be.ConvergenceWarning, match="3 of 4 groups are ok"):
+        fits = be.fit_many("y ~ x", rows, "g", seed=1, client=client)
+    assert fits.failures["reason"].to_dict() == {2: spreading.KILLED}
+    np.testing.assert_array_equal(fits.summary(), expected)
+
+
+def test_many_fits_inside_a_daemonic_worker(client, table):
+    task = partial(be.fit_many, "y ~ x", table, "g", seed=1, workers=2)
+    expected = task(workers=1).summary()
+    assert client.submit(task).result().summary().equals(expected)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(task).summary().equals(expected)
 
 
 def test_an_unguarded_script_with_its_own_family(tmp_path):
@@ -151,6 +193,7 @@ print(be.fit_many("y ~ 1", table, "g", family=own, workers=2).summary().mle.roun
     assert done.stdout == "[2.0, 8.0]\n", done.stderr
 
 
+@sends_ctrl_c
 def test_ctrl_c_leaves_no_workers(tmp_path):
     script = """
 import os, pathlib, signal, time
@@ -173,6 +216,8 @@ def test_connecting_without_a_scheduler_or_without_dask(monkeypatch):
         unanswered.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
         with pytest.raises(be.BayesEstError, match="No Dask scheduler answers"), connect(address):
+            pass
+        with pytest.raises(be.BayesEstError, match="certificates"), connect(f"tls{address[3:]}"):
             pass
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(be.BayesEstError, match=r"bayes-est\[dask\]"), connect(address):

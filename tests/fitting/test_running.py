@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import bayes_est as be
+from tests.processes import sends_ctrl_c
 
 FORMULA = "body_mass_g ~ flipper_length_mm + (1 | species)"
 SCRIPT = """
@@ -74,6 +75,7 @@ def test_a_home_that_cannot_be_written(tmp_path):
     assert out.startswith("True"), err
 
 
+@sends_ctrl_c
 @pytest.mark.parametrize("sampler", ["nutpie", "pymc"])
 def test_ctrl_c_returns_no_partial_fit(tmp_path, sampler):
     script = f"""
