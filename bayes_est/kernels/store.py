@@ -2,12 +2,14 @@
 
 import hashlib
 import os
-import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from bayes_est.paths import expand_home
+from bayes_est.scratch import scratch_file
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -28,7 +30,8 @@ KERNELS_DIGEST = source_digest(Path(__file__).parent)
 
 def cache_folder() -> Path:
     """``$BAYES_EST_CACHE``, or else the user's cache folder."""
-    return Path(os.environ.get("BAYES_EST_CACHE") or user_cache_path("bayes-est", appauthor=False))
+    named = os.environ.get("BAYES_EST_CACHE")
+    return Path(expand_home(named)) if named else user_cache_path("bayes-est", appauthor=False)
 
 
 def _checksum(name: str, content: bytes) -> bytes:
@@ -50,7 +53,6 @@ def write(name: str, content: bytes) -> None:
     folder = cache_folder()
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            draft = Path(scratch) / name
+        with scratch_file(folder) as draft:
             draft.write_bytes(_checksum(name, content) + content)
             draft.replace(folder / name)

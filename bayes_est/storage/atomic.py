@@ -1,7 +1,6 @@
 """Writing a file so that its path holds either the old contents or the whole of the new."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from bayes_est.errors import BayesEstError
 from bayes_est.paths import expand_home
+from bayes_est.scratch import scratch_file
 
 
 @contextmanager
@@ -38,12 +38,8 @@ def _scratch(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
         target = Path(os.path.realpath(expand_home(path)))
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             raise OSError("it is read-only" if target.is_file() else "it is a folder or a device")
-        scratch = target.with_name(f".bayes-est-{secrets.token_hex(8)}.tmp")
-        scratch.touch(exist_ok=False)
-        try:
+        with scratch_file(target.parent) as scratch:
             yield scratch, target
-        finally:
-            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise BayesEstError(
             f"Cannot write {str(path)!r}: {error.strerror or error}. Give the path of a file in a "
