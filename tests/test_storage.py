@@ -225,7 +225,7 @@ def test_a_failed_save_leaves_the_old_file(failure, seen, fit, tmp_path, monkeyp
 
 
 def test_the_path_returned_for_a_home_folder_can_be_opened(fit, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE" if os.name == "nt" else "HOME", str(tmp_path))
     assert fit.save("~/fit.nc").samefile(tmp_path / "fit.nc")
 
 
@@ -235,6 +235,48 @@ def test_a_link_is_written_through(tmp_path):
         scratch.write_text("new")
     assert link.is_symlink()
     assert (tmp_path / "real").read_text() == "new"
+
+
+def test_the_next_save_removes_what_a_killed_one_left(fit, tmp_path):
+    script = f"""
+import os
+from bayes_est.storage.atomic import replacing
+with replacing({str(tmp_path / "other.nc")!r}):
+    os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+    assert len(list(tmp_path.iterdir())) == 1
+    with replacing(tmp_path / "under-way.nc") as under_way:
+        fit.save(tmp_path / "fit.nc")
+        assert set(tmp_path.iterdir()) == {under_way, tmp_path / "fit.nc"}
+
+
+def line(x=(0.0, 1, 2), y=(1.0, 2, 4), scale=1.0, noise=pm.Normal):
+    with pm.Model() as model:
+        noise("y", pm.Normal("b", 0, scale) * pm.Data("x", np.array(x)), 1, observed=np.array(y))
+    return model
+
+
+def test_a_model_with_the_same_names_but_other_densities_is_refused(tmp_path):
+    model, path = line(), tmp_path / "fit.nc"
+    fit = be.fit(model, draws=20, seed=1)
+    pm.set_data({"x": [0.0, 1, 3]}, model=model)
+    be.load(fit.save(path)).save(path)
+    assert be.load(path, line()).summary().equals(fit.summary())
+    for other in (model, line(y=(1.0, 2, 5)), line(scale=2.0), line(noise=pm.Laplace)):
+        with pytest.raises(be.BayesEstError, match="gives other log densities"):
+            be.load(path, other)
+
+
+def test_a_family_with_the_same_names_but_other_densities_is_refused(tmp_path):
+    def family(sd):
+        return be.Family("own", [be.Parameter("mu")], lambda mu: pm.Normal.dist(mu, sd))
+
+    fit, path = be.fit("y ~ 1", {"y": [1, 2, 4]}, family=family(1), draws=20), tmp_path / "fit.nc"
+    be.load(fit.save(path)).save(path)
+    assert be.load(path, family=family(1)).summary().equals(fit.summary())
+    with pytest.raises(be.BayesEstError, match="gives other log densities"):
+        be.load(path, family=family(2))
 
 
 @pytest.mark.parametrize("name", ["absent/fit.nc", ".", "x" * 300, "a\0b"])

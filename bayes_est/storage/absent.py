@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -20,6 +21,7 @@ class AbsentModel:
     constant: Mask
     saved: xr.Dataset
     """The saved posterior, with its variables in the order of `names`."""
+    saved_fingerprint: Mapping[str, Floats]
     effects = 0
     lacks_gradient = kinked = False
 

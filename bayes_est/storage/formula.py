@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from bayes_est.arrays import Mask
+from bayes_est.arrays import Floats, Mask
 from bayes_est.data.encoding import Encoding
 from bayes_est.declare.family import Family
 from bayes_est.declare.priors import Prior
@@ -17,6 +17,7 @@ from bayes_est.problem.formula import FormulaProblem, problem_for
 from bayes_est.problem.priors import Stated
 from bayes_est.storage.container import Contents
 from bayes_est.storage.families import family_record, restored_family
+from bayes_est.storage.fingerprint import saved_fingerprint
 from bayes_est.storage.rows import restored_design
 
 
@@ -26,6 +27,7 @@ class SavedFormulaProblem(FormulaProblem):
 
     saved_priors: dict[int, Stated]
     saved_constant: Mask
+    saved_fingerprint: Mapping[str, Floats]
 
     @cached_property
     def priors(self) -> dict[int, Stated]:
@@ -97,6 +99,7 @@ def with_saved_priors(bare: FormulaProblem, contents: Contents) -> FormulaProble
         has_rows=saved["has_rows"],
         saved_priors=priors,
         saved_constant=contents.arrays["constant"],
+        saved_fingerprint=saved_fingerprint(contents.arrays),
     )
 
 

@@ -12,6 +12,7 @@ from bayes_est.problem.protocol import Problem
 from bayes_est.result import Fit
 from bayes_est.storage.absent import AbsentModel
 from bayes_est.storage.container import Contents, damaged, read_contents
+from bayes_est.storage.fingerprint import check_fingerprint, saved_fingerprint
 from bayes_est.storage.formula import bare_problem, with_saved_priors
 from bayes_est.storage.results import restored_fit
 
@@ -36,7 +37,7 @@ def load(path: str | os.PathLike[str], model: Any = None, *, family: Family | No
     ------
     BayesEstError
         If the file is damaged, is not a saved fit, or has a newer format; or if `model` or
-        `family` has other parameters than the fit.
+        `family` has other parameters or densities than the fit.
 
     Examples
     --------
@@ -51,11 +52,14 @@ def load(path: str | os.PathLike[str], model: Any = None, *, family: Family | No
     try:
         contents = read_contents(path)
         restore = _formula_problem if "formula" in contents.record else _custom_problem
-        return restored_fit(contents, restore(contents, model, family))
+        fit = restored_fit(contents, restore(contents, model, family))
     except BayesEstError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, OSError) as error:
         raise damaged(path, f"its contents are not those of a fit ({error!r})") from error
+    if model is not None or family is not None:
+        check_fingerprint(fit, contents.arrays, "family" if model is None else "model")
+    return fit
 
 
 def _formula_problem(contents: Contents, model: Any, family: Family | None) -> Problem:
@@ -75,7 +79,9 @@ def _custom_problem(contents: Contents, model: Any, family: Family | None) -> Pr
         raise BayesEstError("This is the fit of a pm.Model, so pass model= and not family=.")
     if model is None:
         saved = contents.posterior[contents.record["variables"]]
-        return AbsentModel(names, contents.arrays["constant"], saved)
+        return AbsentModel(
+            names, contents.arrays["constant"], saved, saved_fingerprint(contents.arrays)
+        )
     import pymc as pm
 
     from bayes_est.problem.custom.problem import CustomProblem

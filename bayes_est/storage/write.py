@@ -13,6 +13,7 @@ from bayes_est.problem.labelled import variable_name
 from bayes_est.result import Fit
 from bayes_est.storage.atomic import check_writable
 from bayes_est.storage.container import Contents, write_contents
+from bayes_est.storage.fingerprint import fingerprint_arrays
 from bayes_est.storage.formula import formula_record
 from bayes_est.storage.results import results_arrays, results_record
 from bayes_est.storage.rows import design_arrays
@@ -25,7 +26,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> Path:
     problem, draws = fit.problem, fit.run.draws
     posterior = _storable(problem.posterior(draws.values))
     record = results_record(fit) | {"variables": list(posterior.data_vars)}
-    arrays = results_arrays(fit)
+    arrays = {**results_arrays(fit), **fingerprint_arrays(fit)}
     if isinstance(problem, FormulaProblem):
         record["formula"] = formula_record(problem)
         arrays |= design_arrays(problem.design, problem.has_rows)

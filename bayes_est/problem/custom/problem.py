@@ -122,6 +122,16 @@ class CustomProblem:
         """The inverse of `posterior`."""
         return self._labels.rows(posterior)
 
+    @property
+    def ordinary_point(self) -> Floats:
+        """A point near the start, at which no coefficient is zero and so hides its column."""
+        return self._start + 0.01 * np.cos(1 + np.arange(self._flat.size)) * ~self._flat.whole
+
+    def fingerprint(self, x: Floats) -> Floats:
+        """The log density of each variable at x, in order of size; none if x does not fit."""
+        fits = len(x) == self._flat.size
+        return np.sort(np.array(self._terms(x) if fits else [], dtype=float))
+
     def target(self, chains: int, rng: np.random.Generator) -> Target:
         """The posterior on the unconstrained space, for a model that has a gradient."""
         density = self._density()
