@@ -142,7 +142,7 @@ def _expanded(program: Program) -> list[Node]:
     return program.run(inputs, number, lambda op: FUNCTIONS.get(op) or partial(rebuild, op))
 
 
-def _assembly(program: Program) -> str:
+def assembly(program: Program) -> str:
     """LLVM assembly for ``void rows(n, eta, scalars, data, out)``."""
     outputs = _expanded(program)
     names: dict[Node, str] = {}
@@ -159,7 +159,11 @@ def _assembly(program: Program) -> str:
     for column, node in enumerate(outputs):
         body += _write(names[node], column)
     offsets = ", ".join(f"i64 {lane}" for lane in range(LANES))
-    return _LOOP.format(
+    declarations = "".join(
+        f"declare double @scipy_{name}({'double, ' * arity}i32)\n"
+        for name, arity in library.ARITY.items()
+    )
+    return declarations + _LOOP.format(
         before="\n".join(before), body="\n".join(body), bits=_BITS, lanes=LANES, offsets=offsets
     )
 
@@ -167,11 +171,7 @@ def _assembly(program: Program) -> str:
 def compile_rows(program: Program) -> ObjectCode:
     """The loop over rows, as object code for this processor."""
     machine = target_machine()
-    declarations = "".join(
-        f"declare double @scipy_{name}({'double, ' * arity}i32)\n"
-        for name, arity in library.ARITY.items()
-    )
-    module = llvm.parse_assembly(declarations + _assembly(program))
+    module = llvm.parse_assembly(assembly(program))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     return ObjectCode(machine.emit_object(module), "rows")

@@ -1,5 +1,6 @@
 """Object code for this processor: loading it, and keeping it on disk."""
 
+import ctypes
 import json
 import sys
 import threading
@@ -10,10 +11,18 @@ from functools import cache
 import llvmlite
 import llvmlite.binding as llvm
 
+from bayes_est.interrupts import interruptible
 from bayes_est.kernels import store
 
 BLOCK = 256
 """The most rows that a kernel takes in one call, and the stride of its arrays."""
+C_RUNTIME = (
+    *("malloc", "free", "memcpy", "memmove", "memset"),
+    *("exp", "expm1", "log", "log1p", "pow", "sqrt", "hypot", "fma"),
+    *("sin", "cos", "tan", "atan", "sinh", "cosh", "tanh", "asinh"),
+    *("floor", "ceil", "trunc", "rint"),
+)
+"""The C library's functions that generated code may call."""
 
 _LOCK = threading.RLock()
 # An engine owns the memory that its code runs from, so none is ever released.
@@ -62,8 +71,17 @@ def announce() -> None:
     print("bayes_est: compiling; later fits will reuse the result.", file=sys.stderr)
 
 
+@cache
+def _pin_c_runtime() -> None:
+    """LLVM would take each from the first library that has it. Windows may have several loaded."""
+    runtime = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+    for name in C_RUNTIME:
+        llvm.add_symbol(name, ctypes.cast(runtime[name], ctypes.c_void_p).value)
+
+
 def _load(compiled: ObjectCode) -> int | None:
     """The entry point's address, or None if an import is missing, on which LLVM would abort."""
+    _pin_c_runtime()
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
     if not all(llvm.address_of_symbol(name) for name in compiled.imports):
         return None
@@ -75,7 +93,7 @@ def _load(compiled: ObjectCode) -> int | None:
 
 def address_of(key: str, build: Callable[[], ObjectCode]) -> int:
     """The address of the code known by `key`, from memory, from disk or else from `build`."""
-    with _LOCK:
+    with interruptible(), _LOCK:
         if key not in _ADDRESSES:
             name = store.digest(key, store.KERNELS_DIGEST, llvmlite.__version__, _processor())
             _ADDRESSES[key] = _from_disk(f"{name}.code") or _built(f"{name}.code", build)
