@@ -3,6 +3,8 @@
 Each public name is imported when it is first used, so that importing the package is immediate.
 """
 
+import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 from bayes_est.errors import BayesEstError, ConvergenceWarning
@@ -27,6 +29,10 @@ if TYPE_CHECKING:
     from bayes_est.studies.risk import risk as risk
 
 __version__ = "0.1.0"
+
+if sys.platform == "darwin":
+    # threadpoolctl cannot hold Apple's BLAS to one thread, and so to one order of summing.
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
 
 _HOMES = {
     "fit": "api",
