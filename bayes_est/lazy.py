@@ -10,14 +10,19 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from bayes_est.interrupts import interruptible
+from bayes_est.paths import provide_home
+
 
 @cache
 def imported(module: str) -> ModuleType:
     """Import with the garbage collector paused, since it would search in vain many times over."""
+    provide_home()
     if running := gc.isenabled():
         gc.disable()
     try:
-        return import_module(module)
+        with interruptible():
+            return import_module(module)
     finally:
         if not gc.get_freeze_count():
             # This moves the new objects to the oldest generation without a search.

@@ -15,6 +15,7 @@ from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
 
 from bayes_est.arrays import Floats, Tensor
+from bayes_est.kernels.backend import prepare_backend
 from bayes_est.kernels.graph import INPUTS
 from bayes_est.kernels.machine import BLOCK, announce
 from bayes_est.kernels.rows import RowKernel
@@ -44,6 +45,7 @@ class FallbackKernel(RowKernel):
 
     def _compile(self, with_scores: bool) -> Callable[..., list[Floats]]:
         announce()
+        prepare_backend()
         columns = [pt.dvector() for _ in self._inputs]
         rows = vectorize_graph(self._row, dict(zip(self._inputs, columns, strict=True)))
         outputs = [rows]

@@ -13,6 +13,7 @@ from pymc.exceptions import SamplingError
 from pymc.sampling.mcmc import assign_step_methods
 
 from bayes_est.errors import BayesEstError
+from bayes_est.kernels.backend import prepare_backend
 from bayes_est.problem.protocol import Problem
 from bayes_est.sampling.deadline import Deadline, kept_iterations
 from bayes_est.sampling.draws import Draws, Effort, side_by_side
@@ -69,6 +70,7 @@ class PlainSampler:
         rng: np.random.Generator,
         advance: Callable[[int, int], object],
     ) -> None:
+        prepare_backend()
         self._problem, self._rng, self._advance = problem, rng, advance
         self._places = problem.plain_starts(chains, rng)
         self.size = len(problem.names)

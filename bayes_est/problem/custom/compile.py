@@ -14,14 +14,14 @@ import pytensor.tensor as pt
 from numba.core.errors import NumbaError, NumbaWarning
 from pytensor.graph import ancestors, vectorize_graph
 from pytensor.graph.op import HasInnerGraph
-from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 from pytensor.tensor.blockwise import Blockwise
 
 from bayes_est.arrays import Floats, Tensor
+from bayes_est.kernels.backend import INTERPRETED, prepare_backend
 from bayes_est.problem.custom.graph import FlatModel, interpreting
 from bayes_est.problem.target import DENSITY_SIGNATURE, Density
 
-INTERPRETED = "FAST_COMPILE"
+COMPILED = prepare_backend()
 BLOCK = 500
 """Draws evaluated at once, which bounds any draws-by-rows array on the way to a result."""
 
@@ -53,7 +53,8 @@ class WeightedDensity:
                 return pm.compile([flat.x, weights], outputs, mode=mode, trust_input=True)
 
         try:
-            self._function = _native(build("NUMBA").vm.jit_fn)
+            function = build(COMPILED)
+            self._function = (_callback if COMPILED == INTERPRETED else _native)(function)
         except (NumbaError, NotImplementedError):
             self._function = _callback(build(INTERPRETED))
 
@@ -64,8 +65,11 @@ class WeightedDensity:
         return Density(self._size, address, weights.ctypes.data, (self, weights))
 
 
-def _native(inner: Any) -> Any:
+def _native(compiled_graph: Any) -> Any:
     """A C function around PyTensor's, kept on disk under the key that PyTensor gave the graph."""
+    from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
+
+    inner = compiled_graph.vm.jit_fn
     key = CACHED_SRC_FUNCTIONS.get(inner.py_func)
     # Each layer of calls has LLVM optimise the whole graph again, so PyTensor's own is skipped.
     inner = inner.py_func.__globals__["jitable_func"] if key else inner
@@ -120,7 +124,7 @@ def at_many_points(flat: FlatModel) -> Callable[[Floats], Floats]:
     points = pt.tensor("points", shape=(None, flat.size), dtype="float64")
     table = vectorize_graph(row, {flat.x: points})
     if any(_loops(each.owner.op) for each in ancestors([table]) if each.owner):
-        one = pytensor.function([flat.x], row, mode="NUMBA", trust_input=True)
+        one = pytensor.function([flat.x], row, mode=COMPILED, trust_input=True)
 
         def block(x: Floats) -> Floats:
             return np.array([one(point) for point in np.ascontiguousarray(x)])
