@@ -113,7 +113,7 @@ def test_unused_columns_are_not_saved(saved):
         ("y ~ 1", {"se": "n", "interval": 0.5, "chains": 1}),
         ("n ~ 1", {"censor": (None, 3)}),
         ("n ~ 1", {"family": "poisson"}),
-        ("colour ~ y", {"family": "ordinal"}),
+        ("C(colour, levels=['red', 'blue', 'NA']) ~ y", {"family": "ordinal"}),
         ("y + n ~ 1", {"family": "mvnormal"}),
     ],
 )
