@@ -23,18 +23,23 @@ from bayes_est.report.evidence import Evidence
 MOST_TRACED, MOST_RANKED = 2000, 4000
 """The draws of all chains in one panel. More would add bytes and nothing to see."""
 
+type Draw = Callable[[Floats, Axes], None]
+
 
 def rank(evidence: Evidence) -> Chart:
     if evidence.fit.settings.chains < 2:
         raise BayesEstError("A rank plot compares chains, and this fit has one. Use chains=4.")
-    return _by_parameter(evidence, _draw_rank, {})
+    # The test of the ranks is for independent draws. It keeps its level at half their ESS.
+    ess = np.nan_to_num(evidence.fit.run.estimates.raw.least_ess)
+    kept = np.minimum(ess / 2, MOST_RANKED).astype(int)
+    return _by_parameter(evidence, lambda at: partial(_draw_rank, kept[at]), {})
 
 
 def trace(evidence: Evidence) -> Chart:
     draws = evidence.fit.run.draws
     diverging = np.asarray(draws.stats.get("diverging", False), dtype=bool)
     legend = {"divergence": RED} if draws.divergences else {}
-    return _by_parameter(evidence, partial(_draw_trace, diverging), legend)
+    return _by_parameter(evidence, lambda _: partial(_draw_trace, diverging), legend)
 
 
 def energy(evidence: Evidence) -> Chart:
@@ -43,7 +48,7 @@ def energy(evidence: Evidence) -> Chart:
 
 
 def _by_parameter(
-    evidence: Evidence, draw: Callable[[Floats, Axes], None], legend: dict[str, str]
+    evidence: Evidence, drawer: Callable[[int], Draw], legend: dict[str, str]
 ) -> Chart:
     fit = evidence.fit
     raw = fit.run.estimates.raw
@@ -51,7 +56,7 @@ def _by_parameter(
     panels = [
         Panel(
             fit.problem.names[at],
-            partial(draw, drawable(fit.run.draws.values[at])),
+            partial(drawer(at), drawable(fit.run.draws.values[at])),
             _note(r_hat[at], ess[at]),
         )
         for at in evidence.plotted
@@ -78,8 +83,8 @@ def _options(axes: Axes, draws: xr.Dataset) -> dict[str, Any]:
     return {"plot_collection": target, "sample_dims": DIMS}
 
 
-def _draw_rank(values: Floats, axes: Axes) -> None:
-    draws = _thinned(values, MOST_RANKED)
+def _draw_rank(most: int, values: Floats, axes: Axes) -> None:
+    draws = _thinned(values, most)
     if np.isnan(values).any() or not varies(draws["x"].to_numpy()):
         canvas.say(axes, "No ranks: the draws are\nstuck or not finite")
         return

@@ -24,7 +24,8 @@ def rank(evidence: Evidence) -> Section:
         shows,
         "Each line is how far one chain's ranks stray from an even spread. Chains that agree "
         "wander about zero; one that bows away has seen another part of the posterior. "
-        "Dots mark stretches that a test at the 1% level finds unusual, so a few come by chance.",
+        "The draws are thinned until they are nearly independent. Dots mark stretches that a test "
+        "at the 1% level finds unusual.",
         doubtful=bool(apart),
         chart=chart,
         notes=evidence.panel_notes,

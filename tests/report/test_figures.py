@@ -1,13 +1,16 @@
 import io
 import warnings
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from scipy import signal
 
 import bayes_est as be
+from bayes_est.estimators.chains import chain_statistics
 from bayes_est.report.figures import KINDS
 
 
@@ -56,3 +59,22 @@ def test_the_forest_shows_each_estimate_whatever_its_scale(shift, unit):
         ticks = [float(each.get_text().replace("−", "-")) for each in axes.get_xticklabels()]
         assert len(ticks) >= 2
         np.testing.assert_allclose(ticks, axes.get_xticks(), rtol=0, atol=row.sd / 1000)
+
+
+def test_chains_that_agree_slowly_get_no_marks_on_their_ranks(regression):
+    noise = np.random.default_rng(0).normal(size=(*regression.run.draws.values.shape[:2], 1600))
+    values = signal.lfilter([1], [1, -0.85], noise)[..., 100:]
+    raw = chain_statistics(values)
+    run = regression.run
+    run = replace(
+        run, draws=replace(run.draws, values=values), estimates=replace(run.estimates, raw=raw)
+    )
+    marked = [
+        any(
+            np.isfinite(np.ma.filled(dots.get_offsets(), np.nan)).all(axis=1).any()
+            for dots in axes.collections
+        )
+        for axes in replace(regression, run=run).plot("rank").axes
+    ]
+    # At the 1% level, two of four panels are marked less than 1 time in 1,000.
+    assert len(marked) == 4 and sum(marked) < 2
