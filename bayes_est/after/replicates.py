@@ -59,6 +59,7 @@ class Replicates:
     predictions: Floats | None = None
     """(batches, rows, k): each response's linear predictor, or the chances of 3 or more levels."""
     covariates: Mapping[str, Floats] = field(default_factory=dict)
+    groupings: Mapping[str, Integers] = field(default_factory=dict)
     slopes: int = 0
     """How many coefficients, beyond an intercept, let the rows' distributions differ."""
 
@@ -124,6 +125,7 @@ def _of_formula(
         levels=design.levels,
         predictions=_predictions(problem, replace(still, parameters=centre), rows),
         covariates=_covariates(design, rows),
+        groupings={term.group: term.codes[rows] for term in predictors[0].groups},
         slopes=sum(max(len(predictor.columns) - 1, 0) for predictor in predictors),
     )
     if observation.censor is None:

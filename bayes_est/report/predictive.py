@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from bayes_est.arrays import Floats
-from bayes_est.report.residuals import line_and_bend, standardised, trends
+from bayes_est.arrays import Floats, Integers
+from bayes_est.report.residuals import group_trends, line_and_bend, standardised, trends
 from bayes_est.report.responses import FEWEST_FOR_TRENDS, Response
 
 MOST_LEVELS = 12
 MOST_COVARIATES = 100
+MOST_VARYING = 10
+"""How many columns are searched for slopes that differ between groups."""
 FALSE_ALARMS = 1 / 200
 """The most often that one statistic flags a true model."""
 SURPRISING = 0.004
@@ -125,40 +128,60 @@ def _of_numbers(response: Response) -> Iterator[Check]:
         if bend.any():
             yield _largest("curvature of residuals", trends(scores[0], bend), slack)
         yield _largest("fanning of residuals", trends(scores[1], line), slack)
-    names, line, bend = _covariates(response)
-    if names:
-        yield _largest("trend along a predictor", trends(scores[0], line), slack, names)
-        if bend.any():
-            yield _largest("curvature along a predictor", trends(scores[0], bend), slack, names)
-        yield _largest("fanning along a predictor", trends(scores[1], line), slack, names)
+    columns = _Columns.of(response)
+    yield from _along(columns, slack, {"": scores[0]})
+    if columns.names:
+        spreads = trends(scores[1], columns.lines)
+        yield _largest("fanning along a predictor", spreads, slack, columns.names)
 
 
 def _of_levels(response: Response) -> Iterator[Check]:
     """A level's residual is whether a row has it, less the chance of that."""
-    names, *by_covariate = _covariates(response)
     slack = 0.4 * response.crowding  # As for counts, but these residuals are nearer the score.
-    labels, lines, bends = [], [], []
+    residuals = {}
     for at in response.checked_levels(MOST_LEVELS):
         level, has = response.levels[at], response.batches == at
-        scores = has - has.mean(axis=1, keepdims=True)
+        scores = has - has.mean(axis=1, keepdims=True, dtype=np.float32)
+        residuals[f", for {level}" * (len(response.levels) > 2)] = scores
         if (prediction := response.prediction(at)) is not None:
             line, bend = line_and_bend(prediction[:, None])
             # A simulated prediction has its draw's error, which gives the residuals a slope.
             weights = bend if response.drawn.predictions is None else np.hstack([line, bend])
             if weights.any():
                 yield _largest(f"calibration for {level}", trends(scores, weights), slack)
-        labels += [f"{name}, for {level}" if len(response.levels) > 2 else name for name in names]
-        lines.append(trends(scores, by_covariate[0]))
-        bends.append(trends(scores, by_covariate[1]))
-    if names:
-        yield _largest("trend along a predictor", np.dstack(lines), slack, labels)
-        if by_covariate[1].any():
-            yield _largest("curvature along a predictor", np.dstack(bends), slack, labels)
+    yield from _along(_Columns.of(response), slack, residuals)
 
 
-def _covariates(response: Response) -> tuple[list[str], Floats, Floats]:
-    """Names, lines and bends of the model's columns: of very many, those with the most values."""
-    rows = len(response.observed)
-    columns = response.drawn.covariates if rows >= FEWEST_FOR_TRENDS else {}
-    names = sorted(columns, key=lambda name: -len(np.unique(columns[name])))[:MOST_COVARIATES]
-    return names, *line_and_bend(np.reshape([columns[name] for name in names], (-1, rows)))
+@dataclass(frozen=True)
+class _Columns:
+    """The model's columns, those with the most values first, and its groupings."""
+
+    names: list[str]
+    lines: Floats
+    bends: Floats
+    groupings: Mapping[str, Integers]
+
+    @classmethod
+    def of(cls, response: Response) -> _Columns:
+        rows = len(response.observed)
+        columns = response.drawn.covariates if rows >= FEWEST_FOR_TRENDS else {}
+        names = sorted(columns, key=lambda name: -len(np.unique(columns[name])))[:MOST_COVARIATES]
+        values = np.reshape([columns[name] for name in names], (-1, rows))
+        return cls(names, *line_and_bend(values), response.drawn.groupings)
+
+
+def _along(columns: _Columns, slack: float, residuals: Mapping[str, Floats]) -> Iterator[Check]:
+    """Patterns along the model's columns, in each kind of residual. A key ends their labels."""
+
+    def search(name: str, labels: list[str], find: Statistic) -> Iterator[Check]:
+        found = np.dstack([find(scores) for scores in residuals.values()])
+        if found.any():
+            yield _largest(name, found, slack, [a + end for end in residuals for a in labels])
+
+    if not (names := columns.names):
+        return
+    yield from search("trend along a predictor", names, partial(trends, weights=columns.lines))
+    yield from search("curvature along a predictor", names, partial(trends, weights=columns.bends))
+    for group, codes in columns.groupings.items():
+        by_group = partial(group_trends, lines=columns.lines[:MOST_VARYING], codes=codes)
+        yield from search(f"slopes that vary by {group}", names[:MOST_VARYING], by_group)

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import special, stats
+from scipy import sparse, special, stats
 
 from bayes_est.arrays import Floats, Integers, Mask
 
@@ -101,6 +101,21 @@ def trends(scores: Floats, weights: Floats) -> Floats:
 
     `weights` is (k, rows), or (batches, k, rows).
     """
-    sums = scores @ weights.swapaxes(-1, -2)
-    sd = np.sqrt(np.mean(sums**2, axis=(0, 1)))
-    return sums / np.where(sd > 1e-9, sd, np.inf)
+    return _in_sds(scores @ weights.swapaxes(-1, -2))
+
+
+def group_trends(scores: Floats, lines: Floats, codes: Integers) -> Floats:
+    """(batches, 1 + replicates, k): how much the groups differ in each of k trends within them."""
+    groups = np.unique(codes, return_inverse=True)[1]
+    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    within = lines - (lines @ members.T / np.bincount(groups))[:, groups]
+    by_row = np.ascontiguousarray(scores.reshape(-1, len(groups)).T)
+    squares = np.transpose([np.sum((members * x @ by_row) ** 2, axis=0) for x in within])
+    roots = np.sqrt(squares).reshape(*scores.shape[:2], -1)
+    # Only an excess counts: under censoring the replicates' scores vary more than the data's.
+    return np.maximum(_in_sds(roots - roots.mean(axis=1, keepdims=True)), 0)
+
+
+def _in_sds(values: Floats) -> Floats:
+    sd = np.sqrt(np.mean(values**2, axis=(0, 1)))
+    return values / np.where(sd > 1e-9, sd, np.inf)

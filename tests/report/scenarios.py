@@ -130,6 +130,19 @@ def grouped(name, size, curve, term="(1 | g)", sd=1.0):
     return Scenario(draw, "a square left out", options(name), f"y ~ x + f + {term}")
 
 
+def own_slopes(table, rng, wrong):
+    g = np.arange(len(table)) // 10
+    first, slope = rng.normal(size=(2, g.max() + 1))[:, g]
+    return table.assign(y=rng.normal(table.eta + first + wrong * slope * table.x), g=g)
+
+
+def frailty(table, rng, wrong):
+    g = np.arange(len(table)) // 10
+    first, slope = rng.normal(0, 0.7, (2, g.max() + 1))[:, g]
+    life = np.exp(rng.normal(table.eta + first + 2 * wrong * slope * table.x))
+    return followed(table.assign(g=g), life, rng.uniform(0, 8, len(table)))
+
+
 def modelled_spread(table, rng, wrong):
     noise = rng.exponential(size=len(table)) if wrong else rng.normal(size=len(table))
     return table.assign(y=table.eta + np.exp(0.5 * table.x) * noise)
@@ -194,12 +207,19 @@ SCENARIOS = {
     "se": Scenario(known_errors, "errors understated", {"se": "se"}),
     "se_groups": Scenario(studies, "small-study bias", {"se": "se"}, "y ~ x + f + (1 | g)", 80),
     "weights": Scenario(tallied, "overdispersion", {"family": "poisson", "weights": "w"}),
-    "groups": grouped("gaussian", 2, 0.6),
+    "groups": Scenario(own_slopes, "varying slopes left out", {}, "y ~ x + f + (1 | g)"),
+    "groups_pairs": grouped("gaussian", 2, 0.6),
     "groups_slopes": grouped("gaussian", 10, 0.6, "(x | g)"),
     "groups_bernoulli": grouped("bernoulli", 4, 1.5),
     "groups_poisson": grouped("poisson", 2, 0.3),
+    "groups_event": Scenario(
+        frailty,
+        "varying slopes left out",
+        {"family": "lognormal", "event": "seen"},
+        "y ~ x + f + (1 | g)",
+    ),
     "many_levels": grouped("gaussian", 4, 0.6, "g", sd=0),
-    "many_levels_poisson": grouped("poisson", 4, 0.3, "g", sd=0),
+    "many_levels_poisson": grouped("poisson", 8, 0.3, "g", sd=0),
     "second_formula": Scenario(modelled_spread, "skewed errors", {}, ["y ~ x + f", "sigma ~ x"]),
     "offset": Scenario(
         exposed, "a wrong offset", {"family": "poisson"}, "y ~ x + offset(log(t)) + f"

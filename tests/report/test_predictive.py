@@ -68,6 +68,11 @@ def test_a_curve_is_found_in_a_predictor_that_has_no_slope():
     assert "curvature along a predictor" in flagged(fit)
 
 
+def test_slopes_that_differ_between_subjects_are_caught(sleep):
+    common = be.fit("Reaction ~ Days + (1 | Subject)", data("lme4", "sleepstudy"), seed=1)
+    assert "slopes that vary by Subject" in flagged(common) - flagged(sleep)
+
+
 def test_odds_that_are_not_proportional_are_caught():
     table = data("carData", "WVS")
     levels = ["Too Little", "About Right", "Too Much"]
@@ -111,7 +116,7 @@ def test_scores_are_the_means_of_the_hermite_polynomials_over_a_run_of_ties():
         assert scores.sum() == pytest.approx(0, abs=1e-12)
 
 
-@pytest.mark.parametrize("name", ["groups", "groups_poisson", "event_by_predictor", "censor"])
+@pytest.mark.parametrize("name", ["groups_pairs", "groups_poisson", "event_by_predictor", "censor"])
 def test_the_plotted_residuals_are_standard_normal_and_level(name):
     (response,), _ = responses(replace(SCENARIOS[name], rows=600).fit(0))
     residuals = response.ranks.randomised(np.random.default_rng(0))
