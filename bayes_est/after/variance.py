@@ -3,35 +3,41 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
 from bayes_est.after.prior_draws import scaled_effects
-from bayes_est.after.rows import Points, column_at, expected, group_terms, some_draws
+from bayes_est.after.rows import Points, column_at, evenly, expected, group_terms
 from bayes_est.arrays import Floats
-from bayes_est.estimators.summary import interval_ends
+from bayes_est.estimators.chains import chain_statistics
+from bayes_est.estimators.means import posterior_means
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from bayes_est.result import Fit
 
-DRAWS = 1000
-"""Enough for R² and its interval to the two decimals that they are read to."""
+FEWEST_DRAWS, MOST_DRAWS, MOST_NUMBERS = 400, 4000, 40_000_000
+"""R² takes as many draws as cost little. That of a large table is narrow, and needs few."""
 LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 """The variance of the noise whose distribution function is each inverse link."""
 
 
 @dataclass(frozen=True)
 class RSquared:
-    """The posterior mean of R², and its equal-tailed interval."""
+    """The posterior mean of R², its Monte Carlo error, and its equal-tailed interval."""
 
     mean: float
+    mcse: float
     lower: float
     upper: float
+    of: str
+    """What it is a share of the variance of, in words."""
 
 
 def r_squared(fit: Fit) -> RSquared | None:
@@ -43,20 +49,66 @@ def r_squared(fit: Fit) -> RSquared | None:
     problem = fit.problem
     if not isinstance(problem, FormulaProblem) or not _has_r_squared(problem):
         return None
-    design, shares = problem.design, problem.design.repeats / problem.design.repeats.sum()
-    draws, y = Points.of(problem, some_draws(fit.run.draws.values, DRAWS)), design.y
+    design, values = problem.design, fit.run.draws.values
+    y, weights, of = _explained_response(problem)
+    most = int(np.clip(MOST_NUMBERS // len(y), FEWEST_DRAWS, MOST_DRAWS))
+    chains, length = values.shape[1:]
+    draws = Points.of(problem, values[..., evenly(length, math.ceil(most / chains))])
+    shares = weights / weights.sum()
     centre, moments = shares @ y, np.zeros((2, 2, draws.count))
     with one_blas_thread():
         for part in draws.chunks(len(y)):
-            known = column_at(design.trials, part, 1.0), column_at(design.se, part, 0.0)
             etas = draws.etas(design.predictors, part)
-            (mean,) = expected(problem.observation, etas, draws, *known)
-            for sums, values in zip(moments, (mean - centre, y[part] - mean), strict=True):
-                sums += shares[part] @ values, shares[part] @ values**2
+            if _normal_transform(problem):
+                mean = problem.layout.link.inverse(etas[0])
+            else:
+                se = column_at(design.se, part, 0.0)
+                (mean,) = expected(problem.observation, etas, draws, 1.0, se)
+            for sums, gaps in zip(moments, (mean - centre, y[part] - mean), strict=True):
+                sums += shares[part] @ gaps, shares[part] @ gaps**2
     explained, residual = moments[:, 1] - moments[:, 0] ** 2
-    values = explained / (explained + residual)
-    lower, upper = interval_ends(values[None], fit.settings.interval)[:, 0]
-    return RSquared(float(values.mean()), float(lower), float(upper))
+    (row,) = _summarise(fit, (explained / (explained + residual))[None]).tolist()
+    return RSquared(*row[:4], of=of)
+
+
+def _normal_transform(problem: FormulaProblem) -> Callable[[Floats], Floats] | None:
+    """The function of the response that is normal, if the family declares one."""
+    inner, transform = problem.family.transformed or (None, None)
+    return transform if inner and inner.least_squares else None
+
+
+def _explained_response(problem: FormulaProblem) -> tuple[Floats, Floats, str]:
+    """The response on the scale that the model describes, each row's weight, and both in words.
+
+    Counts of successes would credit the predictors with the spread of the trials. The mean of a
+    transformed normal can be so uncertain that it swamps both variances, and R² tends to a half.
+    """
+    design = problem.design
+    y, weights, of = design.y, design.repeats, design.responses[0]
+    if transform := _normal_transform(problem):
+        y, of = transform(y), f"{getattr(transform, '__name__', 'f')}({of})"
+    if design.trials is not None:
+        y, weights = y / np.maximum(design.trials, 1)[:, None], weights * design.trials
+        of = f"{of} as a proportion, weighted by the trials"
+    if design.se is not None:
+        weights, of = weights * _precisions(design.se), f"{of}, weighted by precision"
+    return y, weights, of
+
+
+def _precisions(se: Floats) -> Floats:
+    """In units of the largest, so that none overflows."""
+    return (se.min() / se) ** 2
+
+
+def _summarise(fit: Fit, shares: Floats) -> Floats:
+    """(quantities, 4): the mean, its error and the interval of shares, chain after chain."""
+
+    def average(values: Floats, _: object) -> tuple[Floats, Floats]:
+        raw = chain_statistics(values.reshape(len(values), fit.run.draws.values.shape[1], -1))
+        return raw.mean, np.where(raw.sd == 0, 0.0, raw.mcse_mean)
+
+    found = posterior_means(shares, average, fit.settings.interval, bounded=True)
+    return np.column_stack([found.lms, found.mcse, found.lower, found.upper])
 
 
 def _has_r_squared(problem: FormulaProblem) -> bool:
@@ -67,17 +119,18 @@ def _has_r_squared(problem: FormulaProblem) -> bool:
 
 
 def group_shares(fit: Fit) -> pd.DataFrame | None:
-    """``share lower upper`` of each grouping and the residual, in what the predictors leave.
+    """``share mcse lower upper`` of each grouping and the residual, in what the predictors leave.
 
     The variances are on the linear predictor's scale, and a varying slope's is averaged over the
-    rows. There is none without group terms, or where that scale has no residual variance.
+    rows. With known standard errors the groupings' total is I². There is none without group terms,
+    or where that scale has no residual variance.
     """
     problem = fit.problem
     if not isinstance(problem, FormulaProblem) or not problem.has_rows:
         return None
     layout, draws = problem.layout, Points.of(problem, fit.run.draws.values)
     shares = problem.design.repeats / problem.design.repeats.sum()
-    residual = _residual_variance(problem, draws, shares)
+    residual = _residual_variance(problem, draws)
     if residual is None or not layout.spreads:
         return None
     between: dict[str, Floats] = {}
@@ -91,22 +144,33 @@ def group_shares(fit: Fit) -> pd.DataFrame | None:
         between[spread.group] = between.get(spread.group, 0.0) + variance
     values = np.array([*between.values(), np.broadcast_to(residual, draws.count)])
     values /= values.sum(axis=0)
-    table = np.column_stack([values.mean(axis=1), *interval_ends(values, fit.settings.interval)])
     index = pd.Index([*between, "residual"], name="group")
-    return pd.DataFrame(table, index, ["share", "lower", "upper"])
+    return pd.DataFrame(_summarise(fit, values), index, ["share", "mcse", "lower", "upper"])
 
 
-def _residual_variance(
-    problem: FormulaProblem, draws: Points, shares: Floats
-) -> Floats | float | None:
+def _residual_variance(problem: FormulaProblem, draws: Points) -> Floats | float | None:
     layout, family, se = problem.layout, problem.family, problem.design.se
     if len(layout.slots) > 1:
         return None
     if problem.observation.support.kind in ("binary", "ordered") or "trials" in family.keywords:
         return LATENT_VARIANCE.get(layout.link.name)
-    normal = family.transformed[0] if family.transformed else family
-    if not normal.least_squares or layout.link.name != "identity":
+    if not (family.least_squares or _normal_transform(problem)) or layout.link.name != "identity":
         return None
     if se is not None:
-        return float(shares @ se**2)
+        return _typical_variance(se, problem.design.repeats, problem.design.predictors[0].matrix)
     return draws.parameters[layout.with_role("scale")[0]] ** 2
+
+
+def _typical_variance(se: Floats, repeats: Floats, matrix: Floats) -> float:
+    """The sampling variance in Higgins and Thompson's I²: ``(k - p) / tr(P)``.
+
+    P is ``W - WX(X'WX)⁻¹X'W`` for the precisions W, so without moderators this is
+    ``(k - 1) Σw / ((Σw)² - Σw²)``. The mean of se² would be ruled by the studies that count least.
+    """
+    precisions = _precisions(se)
+    weighted = np.sqrt(repeats * precisions)[:, None] * matrix
+    lengths = np.linalg.norm(weighted, axis=0)
+    basis = linalg.orth(weighted / np.where(lengths > 0, lengths, 1.0))
+    if (freedom := repeats.sum() - basis.shape[1]) < 1:
+        return float(se.min() ** 2 * repeats.sum() / (repeats @ precisions))
+    return float(se.min() ** 2 * freedom / (precisions @ (repeats - np.sum(basis**2, axis=1))))

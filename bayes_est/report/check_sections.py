@@ -27,7 +27,7 @@ from bayes_est.report.predictive import (
 from bayes_est.report.responses import FEWEST_FOR_TRENDS, Response
 from bayes_est.report.selection import MOST_PANELS
 from bayes_est.views.facts import counted, some_names
-from bayes_est.views.numbers import at_place, beside
+from bayes_est.views.numbers import at_place, beside, place_of
 
 INFLUENTIAL = 5
 MOST_INFLUENTIAL = 15
@@ -75,8 +75,8 @@ def _notes(response: Response) -> Iterator[str]:
     rows = len(response.observed)
     if rows >= FEWEST_FOR_TRENDS and (response.drawn.covariates or not response.levels):
         yield (
-            "Calibration, curvature, fanning and trends are in standard errors. Brackets name the "
-            "column where one is largest."
+            "Calibration, curvature, fanning, trends and slopes are in standard errors. Brackets "
+            "name the column where one is largest."
         )
     if rows < response.drawn.total:
         yield f"These checks use a random {rows:,} of {response.drawn.total:,} observations."
@@ -139,14 +139,21 @@ def _row_name(evidence: Evidence, at: int) -> str:
 
 
 def r_squared(evidence: Evidence) -> Section | None:
-    _require_formula_rows(evidence)
+    design = _require_formula_rows(evidence).design
     if (found := variance.r_squared(evidence.fit)) is None:
         return None
     require_finite(np.array(found.mean))
-    who = "The predictors and the groups" if evidence.spreads else "The predictors"
+    mean, mcse, interval = _share_cells(found.mean, found.mcse, found.lower, found.upper, "")
+    first = design.predictors[0]
+    parts = {
+        "the predictors": np.ptp(first.matrix, axis=0).any(),
+        "the offset": first.offset is not None,
+        "the groups": bool(first.groups),
+    }
     return Section(
-        f"R² is {found.mean:.2f} ({evidence.level} interval {found.lower:.2f} to "
-        f"{found.upper:.2f}). {who} account for {found.mean:.0%} of the response's variance.",
+        f"R² is {mean} ({evidence.level} interval {interval}; Monte Carlo error {mcse}). That is "
+        f"the share explained by {' and '.join(name for name, there in parts.items() if there)} "
+        f"in the variance of {found.of}.",
         "Bayesian R² is the variance of the fitted values, as a share of that variance plus the "
         "residuals'. It describes these rows; leave-one-out says how new rows would fare.",
     )
@@ -155,28 +162,46 @@ def r_squared(evidence: Evidence) -> Section | None:
 def shares(evidence: Evidence) -> Section | None:
     if not evidence.spreads:
         return None
-    _require_formula_rows(evidence)
+    design = _require_formula_rows(evidence).design
     if (table := variance.group_shares(evidence.fit)) is None:
         raise BayesEstError(
             "This model has no single residual variance on the scale of its linear predictor, so "
             "there is no total to divide. The group sds are among the estimates."
         )
-    require_finite(table.to_numpy())
-    between = table["share"].iloc[:-1]
-    rows = [
-        [name, f"{share:.0%}", f"{lower:.0%} to {upper:.0%}"]
-        for name, share, lower, upper in table.itertuples()
-    ]
+    require_finite(table["share"].to_numpy())
+    share, mcse, lower, upper = table.iloc[-1]
+    between, _, interval = _share_cells(1 - share, mcse, 1 - upper, 1 - lower, "%")
+    shows = (
+        f"Of the variance that the predictors leave, {between} lies between the levels of "
+        f"{' and '.join(table.index[:-1])} ({evidence.level} interval {interval})."
+    )
+    reading = "The larger a grouping's share, the more alike are the rows within one of its groups."
+    if design.se is not None:
+        shows = f"I² is {between}. {shows}"
+        reading = "The residual is a typical row's sampling variance, after Higgins and Thompson."
     return Section(
-        f"Of the variance that the predictors leave, {between.sum():.0%} lies between the levels "
-        f"of {' and '.join(between.index)}.",
-        "The larger a grouping's share, the more alike are the rows within one of its groups. "
-        "Shares are on the scale of the linear predictor.",
-        table=Table(["Source", "Share", f"{evidence.level} interval"], rows),
+        shows,
+        f"{reading} Shares are on the scale of the linear predictor.",
+        table=Table(
+            ["Source", "Share", "MCSE", f"{evidence.level} interval"],
+            [
+                [name, *_share_cells(m, e, low, high, "%")]
+                for name, m, e, low, high in table.itertuples()
+            ],
+        ),
     )
 
 
-def _require_formula_rows(evidence: Evidence) -> None:
+def _share_cells(mean: float, mcse: float, lower: float, upper: float, unit: str) -> list[str]:
+    """A share, its error and its interval: to hundredths, or finer if the interval is narrow."""
+    shift = 2 * (unit == "%")
+    place = int(np.clip(place_of((upper - lower) / 4) or -2, -6, -2)) + shift
+    mean, mcse, lower, upper = (x * 10**shift for x in (mean, mcse, lower, upper))
+    centre, low, high = (at_place(x, place) + unit for x in (mean, lower, upper))
+    return [centre, beside(mcse, mcse, 1) + unit, f"{low} to {high}"]
+
+
+def _require_formula_rows(evidence: Evidence) -> FormulaProblem:
     problem = evidence.fit.problem
     if not isinstance(problem, FormulaProblem):
         raise BayesEstError(
@@ -185,6 +210,7 @@ def _require_formula_rows(evidence: Evidence) -> None:
         )
     require_rows(problem, "Dividing the variance")
     require_finite(evidence.fit.run.draws.values)
+    return problem
 
 
 def sensitivity(evidence: Evidence) -> Section:
