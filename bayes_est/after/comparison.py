@@ -5,10 +5,12 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from bayes_est.after.loo import cross_validate, error_of_total, unreliable_rows
-from bayes_est.after.observed import difference, observed
+from bayes_est.after.observed import observed, pairing
+from bayes_est.arrays import Integers
 from bayes_est.errors import BayesEstError, ConvergenceWarning, listing
 from bayes_est.result import Fit
 
@@ -19,7 +21,7 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     Parameters
     ----------
     fits : dict
-        From a name to a fit, for two or more fits.
+        From a name to a fit, for two or more fits. Their rows are paired by label.
 
     Returns
     -------
@@ -45,12 +47,14 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     ['species', 'sex']
     """
     _check(fits)
+    places = _paired_rows(fits)
     results = {name: cross_validate(fit) for name, fit in fits.items()}
     ranked = sorted(results, key=lambda name: -results[name].elpd)
     best, rows = results[ranked[0]], []
+    top = best.elpd_i[places[ranked[0]]]
     for rank, name in enumerate(ranked):
         result = results[name]
-        gaps = result.elpd_i.to_numpy() - best.elpd_i.to_numpy()
+        gaps = result.elpd_i.to_numpy()[places[name]] - top.to_numpy()
         rows.append(
             {
                 "rank": rank,
@@ -58,7 +62,7 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
                 "se": result.se,
                 "p": result.p,
                 "elpd_diff": result.elpd - best.elpd,
-                "dse": error_of_total(gaps, best.elpd_i["weight"].to_numpy()),
+                "dse": error_of_total(gaps, top["weight"].to_numpy()),
                 "aic": fits[name].mle.aic,
                 "high_k": unreliable_rows(result),
                 "warning": result.warning,
@@ -79,11 +83,18 @@ def _check(fits: Mapping[str, Fit]) -> None:
     for name, fit in fits.items():
         if not isinstance(fit, Fit):
             raise BayesEstError(f"{name!r} is a {type(fit).__name__}. Give the result of be.fit.")
+
+
+def _paired_rows(fits: Mapping[str, Fit]) -> dict[str, Integers]:
+    """Where each fit has the rows of the first, which is a formula's if there is one."""
     data = {name: observed(fit.problem) for name, fit in fits.items()}
-    first, *others = data
+    first, *others = sorted(data, key=lambda name: data[name].frame is None)
+    places = {first: np.arange(len(data[first].weights))}
     for name in others:
-        if why := difference(data[first], data[name]):
-            raise BayesEstError(f"{first!r} and {name!r} cannot be compared: {why}")
+        if isinstance(found := pairing(data[first], data[name]), str):
+            raise BayesEstError(f"{first!r} and {name!r} cannot be compared: {found}")
+        places[name] = found
+    return places
 
 
 def _warn(fits: Mapping[str, Fit], table: pd.DataFrame) -> None:

@@ -127,7 +127,7 @@ def test_an_own_model_joins_its_observed_variables(own_line, monkeypatch):
 
 def test_an_own_model_keeps_the_data_that_were_fitted(own_line):
     before = own_line.loo().elpd
-    pm.set_data({"x": np.zeros(60)}, own_line.pymc_model)
+    pm.set_data({"x": np.zeros(60)}, own_line.problem.pymc_model)
     assert own_line.loo().elpd == before
 
 
@@ -186,7 +186,7 @@ COUNTS = pd.DataFrame({"y": [1, 2, 3, 4, 5, 6] * 4, "w": 2, "e": [1, 1, 0] * 8})
     ("formula", "data", "settings", "words"),
     [
         ("log(y) ~ 1", COUNTS, {}, "different values"),
-        ("y ~ 1", COUNTS[::-1], {}, "different values"),
+        ("y ~ 1", COUNTS[::-1].reset_index(), {}, "different values"),
         ("y ~ 1", COUNTS[1:], {}, "24 and 23 rows"),
         ("y ~ 1", COUNTS, {"family": "poisson"}, "density"),
         ("y ~ 1", COUNTS, {"weights": "w"}, "weights"),
@@ -205,6 +205,25 @@ def test_compare_sees_dropped_rows_behind_equal_responses():
     fits = {x: be.fit(f"y ~ {x}", data, family="bernoulli", seed=1) for x in "xz"}
     with pytest.raises(be.BayesEstError, match="dropped different rows"):
         be.compare(fits)
+
+
+def test_compare_pairs_rows_by_label():
+    data = simulate("bernoulli", 120, 0)
+    one, other = data.sort_values(["y", "x"]), data.sort_values(["y", "z"])
+
+    def compared(first, second):
+        formulas = {"y ~ x": first, "y ~ x + f": second}
+        fits = {f: be.fit(f, rows, family="bernoulli", seed=1) for f, rows in formulas.items()}
+        return be.compare(fits)["dse"].max(), fits
+
+    ours, fits = compared(one, other)
+    a, b = (fit.loo().elpd_i.to_series() for fit in fits.values())
+    assert ours == pytest.approx((a - b).std(ddof=0) * np.sqrt(120))
+    assert compared(data[1:], data[1:].reset_index())[0] == pytest.approx(ours, rel=0.1)
+    with pytest.raises(be.BayesEstError, match="column 'x' has its values in other rows"):
+        compared(one.reset_index(), other.reset_index())
+    with pytest.raises(be.BayesEstError, match="different labels"):
+        compared(one.groupby("y").head(20), one.groupby("y").tail(20))
 
 
 def test_compare_wants_a_dict_of_fits(line):
