@@ -205,20 +205,17 @@ class Fit:
 
     @cached_property
     def idata(self) -> xr.DataTree:
-        """The raw draws and the sampler's statistics, in the form that ArviZ's functions take."""
-        import xarray as xr
+        """The raw draws and the sampler's statistics, for ArviZ, and for PyMC with `pymc_model`."""
+        from bayes_est.after.pymc_pair import inference_data
 
-        posterior = self.problem.posterior(self.run.draws.values.copy())
-        stats = {name: (("chain", "draw"), s.copy()) for name, s in self.run.draws.stats.items()}
-        coords = {name: posterior[name] for name in ("chain", "draw")}
-        return xr.DataTree.from_dict(
-            {"posterior": posterior, "sample_stats": xr.Dataset(stats, coords)}
-        )
+        return inference_data(self)
 
-    @property
+    @cached_property
     def pymc_model(self) -> Any:
-        """The plain row-level ``pm.Model``."""
-        return self.problem.pymc_model
+        """The plain row-level ``pm.Model``; your own comes as a copy that keeps the fitted data."""
+        from bayes_est.after.pymc_pair import fitted_model
+
+        return fitted_model(self)
 
     @property
     def seed(self) -> int:

@@ -107,7 +107,7 @@ def formula_problem(fit: Fit, task: str) -> FormulaProblem:
     if not isinstance(fit.problem, FormulaProblem):
         raise BayesEstError(
             f"{task} needs a formula, since a pm.Model does not say how a table becomes its data. "
-            "Use pm.set_data and pm.sample_posterior_predictive(fit.idata) with your model."
+            "Use pm.set_data and pm.sample_posterior_predictive(fit.idata) with fit.pymc_model."
         )
     return fit.problem
 

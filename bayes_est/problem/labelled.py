@@ -1,13 +1,22 @@
 """A formula model's draws as labelled arrays, under names that ArviZ, PyMC and netCDF accept."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
 from bayes_est.arrays import Floats
 from bayes_est.problem.layout import Layout, Spread, split_effects
+from bayes_est.problem.priors import prior_terms
+
+if TYPE_CHECKING:
+    from bayes_est.problem.formula import FormulaProblem
+
+CENTRED = "{}_centred"
+PARTIAL = "{}_partial"
 
 
 def variable_name(name: str) -> str:
@@ -17,6 +26,31 @@ def variable_name(name: str) -> str:
 
 def level_dimension(spread: Spread) -> str:
     return variable_name(f"{spread.group}|level")
+
+
+def free_names(problem: FormulaProblem) -> dict[int, str]:
+    """The PyMC model's free variable behind each parameter that is not fixed.
+
+    It is the parameter itself, unless the prior is on a partial correlation, or on a group term's
+    sd at the predictors' means.
+    """
+    layout = problem.layout
+    partial = {at for block in layout.correlation_blocks for at in block[len(block) == 1 :]}
+    partial |= {at for at, stated in problem.priors.items() if stated.prior.name == "LKJ"}
+    patterns = {
+        at: PARTIAL if at in partial else CENTRED if stated.recentred else "{}"
+        for at, stated in problem.priors.items()
+    }
+    return {at: p.format(variable_name(layout.names[at])) for at, p in patterns.items()}
+
+
+def free_values(problem: FormulaProblem, parameters: Floats) -> dict[str, Any]:
+    """Those variables at values of the parameters, (size, ...)."""
+    terms = prior_terms(problem.layout, problem.priors)
+    return {
+        name: terms[at].shift + terms[at].weights[at] * parameters[at]
+        for at, name in free_names(problem).items()
+    }
 
 
 def to_dataset(names: Sequence[str], layout: Layout, values: Floats) -> xr.Dataset:

@@ -1,7 +1,13 @@
-"""A formula model as a plain ``pm.Model``: row by row, with non-centred group effects."""
+"""A formula model as a plain ``pm.Model``, row by row, whose free variables are those reported.
+
+PyMC draws from its prior any free variable that a trace lacks. So a coefficient or a group effect
+is free under its own name, and only its transform centres or standardises it for a sampler.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,8 +16,9 @@ import pytensor.tensor as pt
 from pymc.distributions import transforms
 
 from bayes_est.arrays import Floats, Tensor
+from bayes_est.declare.correlation import cholesky_rows, correlations, pairs, partials_of
 from bayes_est.declare.priors import Prior
-from bayes_est.problem.labelled import level_dimension, variable_name
+from bayes_est.problem.labelled import free_names, free_values, level_dimension, variable_name
 from bayes_est.problem.layout import Spread
 from bayes_est.problem.priors import prior_terms
 from bayes_est.problem.reported import as_reported
@@ -19,15 +26,35 @@ from bayes_est.problem.reported import as_reported
 if TYPE_CHECKING:
     from bayes_est.problem.formula import FormulaProblem
 
-CENTRED = "{}_centred"
-PARTIAL = "{}_partial"
-STANDARD = "{}_standard"
+
+class Standardised(transforms.Transform):
+    """The variable less one of its arguments, and over another if that is given."""
+
+    name = "standardised"
+    ndim_supp = 0
+
+    def __init__(self, centre: int, scale: int | None = None) -> None:
+        self._centre, self._scale = centre, scale
+
+    def _unit(self, inputs: Sequence[Tensor]) -> Tensor:
+        return pt.ones(()) if self._scale is None else inputs[self._scale]
+
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        return (value - inputs[self._centre]) / self._unit(inputs)
+
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        return inputs[self._centre] + self._unit(inputs) * value
+
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        return pt.log(self._unit(inputs)) + pt.zeros_like(value)
 
 
 def plain_model(problem: FormulaProblem) -> pm.Model:
     """Every reported parameter is a variable of the model, under its own name."""
     layout, design = problem.layout, problem.design
-    with pm.Model(coords={level_dimension(s): s.levels for s in layout.spreads}) as model:
+    with pm.Model(
+        coords={level_dimension(s): s.levels for s in layout.spreads}, model=None
+    ) as model:
         values = _parameters(problem)
         etas = []
         for slot, matrix in zip(layout.slots, layout.matrices(design.predictors), strict=True):
@@ -41,99 +68,131 @@ def plain_model(problem: FormulaProblem) -> pm.Model:
             for column, effect in zip(term.values.T, _effects(spread, values), strict=True):
                 etas[spread.slot] += column * effect[term.codes]
 
-        data = problem.observation.data(design)
-        scalars = [values[scalar.at] for scalar in layout.scalars]
-        y = design.y[:, 0] if design.y.shape[1] == 1 else design.y
         name = variable_name(" + ".join(design.responses))
         name += "_observed" * (name in model.named_vars)
-        model.register_rv(problem.observation.distribution(etas, scalars, data), name, observed=y)
-        if design.weights is not None:
-            density = problem.observation.declared_density(etas, scalars, data)
-            pm.Potential("repeated_rows", (design.weights - 1) @ density)
+        rows = _rows(problem, etas, [values[scalar.at] for scalar in layout.scalars])
+        model.register_rv(rows, name, observed=design.y[:, 0] if rows.ndim == 1 else design.y)
     return model
 
 
+def _rows(problem: FormulaProblem, etas: list[Tensor], scalars: list[Tensor]) -> Tensor:
+    """The rows' distribution. A row's density counts its weight, and its draw is as `predict`'s.
+
+    That is one observation, censored at the limits but followed to its event.
+    """
+    observation, design = problem.observation, problem.design
+    data = observation.data(design)
+    if design.weights is None and design.event is None:
+        return observation.distribution(etas, scalars, data)
+    unended = observation.data(replace(design, event=None))
+
+    def draw(*arguments: Tensor) -> Tensor:
+        return observation.distribution(arguments[: len(etas)], arguments[len(etas) : -1], unended)
+
+    def density(y: Tensor, *arguments: Tensor) -> Tensor:
+        row = observation.distribution(arguments[: len(etas)], arguments[len(etas) :], data)
+        return design.repeats * pm.logp(row, y)
+
+    core = "(k)" if observation.responses > 1 else ""
+    signature = f"{','.join(['()'] * (len(etas) + len(scalars)))}->{core or '()'}"
+    return pm.CustomDist.dist(*etas, *scalars, dist=draw, logp=density, signature=signature)
+
+
 def _parameters(problem: FormulaProblem) -> list[Tensor]:
-    layout, stated = problem.layout, problem.priors
-    terms, names = prior_terms(layout, stated), [variable_name(name) for name in layout.names]
+    layout, stated, ranges = problem.layout, problem.priors, problem.ranges
+    terms, free, thresholds = (
+        prior_terms(layout, stated),
+        free_names(problem),
+        layout.with_role("thresholds"),
+    )
+    (start,) = plain_starts(problem, problem.values_at(problem.coordinates.start)[None])
     values: dict[int, Tensor] = {
         at: pt.constant(v, dtype="float64") for at, v in problem.choices.fixed.items()
     }
-    raw_names = _free_names(problem)
-    raw = _thresholds(problem, raw_names)
     # A centred prior refers to the slopes, so those come first.
     for at in sorted(stated, key=lambda at: bool(stated[at].centring)):
-        term, low, high = terms[at], problem.ranges.lower[at], problem.ranges.upper[at]
-        options: dict[str, Any] = {}
-        if not term.shift and (low, high) != term.prior.support():
-            ends = (float(end) if np.isfinite(end) else None for end in (low, high))
-            options["default_transform"] = transforms.Interval(*ends)
-        if at not in raw:
-            raw[at] = term.prior.variable(raw_names[at], **options)
-        others = sum(weight * values[other] for other, weight in stated[at].centring.items())
-        plain = raw_names[at] == names[at]
-        values[at] = raw[at] if plain else (raw[at] - term.shift - others) / term.weights[at]
+        term, low, high = terms[at], ranges.lower[at], ranges.upper[at]
+        centre = -sum(weight * values[other] for other, weight in stated[at].centring.items())
+        if at in thresholds:
+            earlier = [values[other] for other in thresholds if other < at]
+            floor = (
+                pt.max(pt.stack([np.float64(low), *earlier])) if earlier or low > -np.inf else None
+            )
+            values[at] = _threshold(free[at], term.prior, centre, floor, high, start[free[at]])
+        elif stated[at].centring:
+            values[at] = _centred(free[at], term.prior, centre)
+        else:
+            ends = (0.0, 1.0) if term.shift else (low, high)
+            variable = term.prior.variable(free[at], default_transform=_within(*ends))
+            values[at] = (variable - term.shift) / term.weights[at] if term.shift else variable
 
     reported = as_reported(layout, [values[at] for at in range(layout.size)])
-    for at, name in enumerate(names):
-        if raw_names.get(at) != name:
+    for at, name in enumerate(map(variable_name, layout.names)):
+        if free.get(at) != name:
             pm.Deterministic(name, pt.as_tensor(reported[at]))
     return [values[at] for at in range(layout.size)]
 
 
-def _thresholds(problem: FormulaProblem, names: dict[int, str]) -> dict[int, Tensor]:
-    """The free thresholds, each with its own prior, and kept above the one before."""
-    ranges, fixed = problem.ranges, problem.choices.fixed
-    free: dict[int, Tensor] = {}
-    floor = pt.constant(-np.inf, dtype="float64")
-    (start,) = plain_starts(problem, problem.values_at(problem.coordinates.start)[None])
-    for at in problem.layout.with_role("thresholds"):
-        floor = pt.maximum(floor, ranges.lower[at])
-        if at not in fixed:
-            floored = ranges.follows[at] or np.isfinite(ranges.lower[at])
-            prior, ceiling = problem.priors[at].prior, ranges.upper[at]
-            floor = free[at] = _between(names[at], prior, floor, floored, ceiling, start[names[at]])
-    return free
+def _within(low: float, high: float) -> Any:
+    """PyMC's own choice of transform misses the support of some priors, and any narrower range."""
+    if (low, high) == (0, np.inf):
+        return transforms.log
+    ends = [float(end) if np.isfinite(end) else None for end in (low, high)]
+    return None if ends == [None, None] else transforms.Interval(*ends)
 
 
-def _between(
-    name: str, prior: Prior, floor: Tensor, floored: bool, ceiling: float, start: float
-) -> Tensor:
-    """A variable with the prior's density, which its transform holds between two ends."""
-    top = ceiling if np.isfinite(ceiling) else None
-    interval = transforms.Interval(bounds_fn=lambda *inputs: (inputs[-1] if floored else None, top))
+def _centred(name: str, prior: Prior, centre: Tensor) -> Tensor:
+    """A variable whose distance from `centre` has the prior."""
     return pm.CustomDist(
         name,
-        floor,
-        logp=lambda value, floor: pt.switch(value > floor, pm.logp(prior.dist(), value), -np.inf),
-        default_transform=interval if floored or top is not None else None,
-        initval=start,
+        centre,
+        dist=lambda centre, size: centre + prior.dist(size=size),
+        logp=lambda value, centre: pm.logp(prior.dist(), value - centre),
+        default_transform=Standardised(centre=1),
     )
 
 
-def _free_names(problem: FormulaProblem) -> dict[int, str]:
-    """The name of the free variable behind each parameter."""
-    patterns = {
-        at: PARTIAL if stated.prior.name == "LKJ" else CENTRED if stated.at_means else "{}"
-        for at, stated in problem.priors.items()
-    }
-    return {at: p.format(variable_name(problem.layout.names[at])) for at, p in patterns.items()}
+def _threshold(
+    name: str, prior: Prior, centre: Any, floor: Tensor | None, ceiling: float, start: float
+) -> Tensor:
+    """The same, for one that its transform holds above the thresholds before it."""
+    top = ceiling if np.isfinite(ceiling) else None
+    transform = transforms.Interval(
+        bounds_fn=lambda *inputs: (None if floor is None else inputs[-1], top)
+    )
+    return pm.CustomDist(
+        name,
+        pt.as_tensor(centre).astype("float64"),
+        np.float64(-np.inf) if floor is None else floor,
+        logp=lambda value, centre, floor: pt.switch(
+            value > floor, pm.logp(prior.dist(), value - centre), -np.inf
+        ),
+        default_transform=Standardised(centre=-2) if floor is None and top is None else transform,
+        # An initval would stop PyMC from computing log densities from a trace.
+        support_point=lambda *_: pt.constant(start, dtype="float64"),
+    )
 
 
 def _effects(spread: Spread, values: list[Tensor]) -> list[Tensor]:
-    names, dims = [variable_name(name) for name in spread.variables], level_dimension(spread)
-    standard = [pm.Normal(STANDARD.format(name), dims=dims) for name in names]
-    effects = spread.scaled(values, standard)
-    return [pm.Deterministic(*each, dims=dims) for each in zip(names, effects, strict=True)]
+    """Each column's effects, normal given those before: the slopes, and then the first column."""
+    width, sds = len(spread.columns), values[spread.sds]
+    order = [*range(1, width), 0]
+    cors = dict(zip(pairs(width), correlations(values[spread.partials]), strict=True))
+    reordered = [cors[max(order[i], order[j]), min(order[i], order[j])] for i, j in pairs(width)]
+    effects: dict[int, Tensor] = {}
+    standard: list[Tensor] = []
+    for k, row in zip(order, cholesky_rows(partials_of(reordered)), strict=True):
+        mean = sds[k] * sum(a * z for a, z in zip(row, standard, strict=False))
+        if k == 0:
+            mean -= sum(c * effects[j] for j, c in enumerate(spread.centres, start=1))
+        sd, name = sds[k] * row[len(standard)], variable_name(spread.variables[k])
+        effects[k] = pm.Normal(
+            name, mean, sd, dims=level_dimension(spread), default_transform=Standardised(-2, -1)
+        )
+        standard.append((effects[k] - mean) / sd)
+    return [effects[k] for k in range(width)]
 
 
 def plain_starts(problem: FormulaProblem, points: Floats) -> list[dict[str, Any]]:
     """The free variables' values at each of several parameter vectors."""
-    terms, names = prior_terms(problem.layout, problem.priors), _free_names(problem)
-    return [
-        {
-            names[at]: term.shift + sum(weight * values[i] for i, weight in term.weights.items())
-            for at, term in terms.items()
-        }
-        for values in points
-    ]
+    return [free_values(problem, values) for values in points]
