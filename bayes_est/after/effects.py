@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayes_est.after.centres import at_the_mle
 from bayes_est.after.changes import Change, Contrast, Slope, Undefined, changes
-from bayes_est.after.predict import is_probability, outcomes
+from bayes_est.after.predict import outcomes
 from bayes_est.after.rows import (
     Points,
     column_at,
@@ -28,7 +28,7 @@ from bayes_est.errors import ConvergenceWarning, unknown_name
 from bayes_est.estimators.means import explain_missing, full_averager, posterior_means
 from bayes_est.estimators.summary import POSTERIOR_COLUMNS
 from bayes_est.problem.formula import FormulaProblem
-from bayes_est.problem.remote import remote_points
+from bayes_est.problem.remote import is_probability, remote_points
 from bayes_est.threads import in_threads, one_blas_thread
 
 if TYPE_CHECKING:

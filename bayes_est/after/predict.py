@@ -28,12 +28,11 @@ from bayes_est.after.rows import (
 )
 from bayes_est.arrays import Floats, Mask
 from bayes_est.data.records import NewRows
-from bayes_est.declare.links import UNIT
 from bayes_est.errors import BayesEstError
 from bayes_est.estimators.batches import BatchAverager
 from bayes_est.estimators.means import Averager, explain_missing, posterior_means
 from bayes_est.problem.formula import FormulaProblem
-from bayes_est.problem.remote import remote_points
+from bayes_est.problem.remote import is_probability, remote_points
 from bayes_est.problem.simulate import Simulator, stratified
 from bayes_est.sampling.progress import Progress
 from bayes_est.threads import in_threads, one_blas_thread
@@ -117,11 +116,6 @@ def outcomes(problem: FormulaProblem) -> pd.Index | None:
     if kind in ("ordered", "category"):
         return pd.Index(design.levels, name="level")
     return pd.Index(design.responses, name="response") if kind == "numbers" else None
-
-
-def is_probability(problem: FormulaProblem) -> bool:
-    """Whether the link holds the expected response between two bounds."""
-    return problem.layout.link.bounds == UNIT or problem.observation.support.kind == "category"
 
 
 def predict(fit: Fit, new: object, new_groups: str, groups: bool) -> pd.DataFrame:

@@ -38,20 +38,29 @@ class Verdict:
         return not error_messages(self.findings)
 
 
+@dataclass(frozen=True)
+class Tails:
+    """What the model says of the quantities' tails."""
+
+    derived: Mask | np.bool_ = np.False_
+    """Nobody asked for these, so one that has no mean is set aside and does not fail the fit."""
+    bounded: Mask | np.bool_ = np.False_
+    """These have every moment, however long their tails look."""
+    remote: Floats | None = None
+    """The quantities at the problem's remote points."""
+
+
 def judge(
     draws: Draws,
     estimates: Estimates,
     names: Sequence[str],
     constant: Mask,
     precision: float | None,
-    derived: Mask | np.bool_ = np.False_,
-    remote: Floats | None = None,
+    tails: Tails | None = None,
 ) -> Verdict:
-    """Apply every check. `precision` is None where the user fixed the number of draws.
-
-    Nobody asked for the `derived` quantities, so their tails do not fail the fit: one that has no
-    mean is set aside with a warning. `remote` holds the quantities at the problem's remote points.
-    """
+    """Apply every check. `precision` is None where the user fixed the number of draws."""
+    tails = tails or Tails()
+    derived, remote = tails.derived, tails.remote
     raw, findings, shortfall = estimates.raw, list(_sampler_findings(draws)), 1.0
     aside = np.zeros(len(names), dtype=bool)
     for at in np.flatnonzero(derived & ~constant):
@@ -59,7 +68,7 @@ def judge(
         (aside[at],) = without_mean(ordered[None], None if remote is None else remote[at, None])
         if aside[at]:
             findings.append(_no_mean(names[at], float(np.median(ordered))))
-    constant, heavy = constant | aside, (raw.pareto_k > HEAVY_TAIL) & ~derived
+    constant, heavy = constant | aside, (raw.pareto_k > HEAVY_TAIL) & ~derived & ~tails.bounded
     ess = raw.least_ess
     defined = np.isfinite(raw.r_hat + ess + estimates.mcse)
 

@@ -13,12 +13,13 @@ from bayes_est.arrays import Floats, Mask
 from bayes_est.errors import ConvergenceWarning, listing
 from bayes_est.estimators.lms import estimate_means
 from bayes_est.estimators.tails import lacks_mean
-from bayes_est.problem.remote import REMOTE_PROBABILITY
 from bayes_est.sampling.draws import Draws
 
 type Averager = Callable[[Floats, Scatter], tuple[Floats, Floats]]
 """From draws (quantities, draws) to their means and Monte Carlo errors."""
 
+REMOTE_PROBABILITY = 1e-6
+"""The posterior mass that lies beyond a remote point."""
 MOST_REMOTE = 0.02
 """How many interquartile ranges the mass beyond a remote point may add to a mean."""
 NO_MEAN = (

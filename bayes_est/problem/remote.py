@@ -1,4 +1,4 @@
-"""Points far in the tails of a model's scale parameters, where no draws reach.
+"""What a model says of its quantities' tails, beyond the reach of any draws.
 
 A mean such as exp(mu + sigma² / 2) can rest on values of sigma that one run in a hundred sees. The
 tail of a variance is known all the same: it is nearly inverse gamma, with a shape that the number
@@ -13,10 +13,12 @@ import numpy as np
 from scipy import special
 
 from bayes_est.arrays import Floats, Mask
+from bayes_est.declare.links import UNIT
+from bayes_est.diagnostics.convergence import Tails
+from bayes_est.estimators.means import REMOTE_PROBABILITY
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.protocol import Problem
 
-REMOTE_PROBABILITY = 1e-6
 ANCHORS = np.array([0.25, 0.025])
 """The tail probabilities at which the continuation meets the draws."""
 MOST_DRAWS = 20_000
@@ -33,7 +35,7 @@ def remote_points(problem: Problem, values: Floats) -> Floats:
     draws = problem.reporter.parameters(flat[:, :: max(1, flat.shape[1] // MOST_DRAWS)])
     centre, points = np.median(draws, axis=1), [np.empty((len(draws), 0))]
     with np.errstate(all="ignore"):
-        for at, power, shape in _tails(problem):
+        for at, power, shape in _inverse_gammas(problem):
             if at in problem.priors and np.ptp(draws[at]) > 0:
                 series = draws[at] ** power
                 far = _remote_value(problem, at, series, power, max(shape, 0.5))
@@ -53,7 +55,22 @@ def derived_means(problem: Problem) -> Mask:
     return derived
 
 
-def _tails(problem: FormulaProblem) -> Iterator[tuple[int, int, float]]:
+def is_probability(problem: FormulaProblem) -> bool:
+    """Whether the link holds the expected response between two bounds."""
+    return problem.layout.link.bounds == UNIT or problem.observation.support.kind == "category"
+
+
+def known_tails(problem: Problem, values: Floats) -> Tails:
+    """What is known of the tails of the quantities whose draws are `values`."""
+    derived, bounded = derived_means(problem), np.zeros(len(problem.names), dtype=bool)
+    if isinstance(problem, FormulaProblem):
+        bounded = derived & is_probability(problem)
+        bounded[[at for block in problem.layout.correlation_blocks for at in block]] = True
+    derived = derived & ~bounded
+    return Tails(derived, bounded, remote_points(problem, values) if derived.any() else None)
+
+
+def _inverse_gammas(problem: FormulaProblem) -> Iterator[tuple[int, int, float]]:
     """Each parameter's position, the power of it that is nearly inverse gamma, and that shape."""
     layout, design = problem.layout, problem.design
     observed = design.repeats.sum() * problem.observation.observed_share(design)

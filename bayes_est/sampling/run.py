@@ -18,7 +18,7 @@ from bayes_est.diagnostics.findings import Finding, error_messages
 from bayes_est.errors import BayesEstError
 from bayes_est.estimators.lms import Estimates, allowing_for_jumps, estimate_means
 from bayes_est.problem.protocol import Problem
-from bayes_est.problem.remote import derived_means, remote_points
+from bayes_est.problem.remote import derived_means, known_tails
 from bayes_est.sampling.deadline import Deadline, out_of_time
 from bayes_est.sampling.draws import Draws, Effort, Sampler
 from bayes_est.sampling.progress import Progress
@@ -122,10 +122,8 @@ class _Runner:
             )
             estimates = allowing_for_jumps(estimates, self.problem.kinked, draws.values[0].size)
             precision = None if self.settings.draws else self.settings.precision
-            derived = derived_means(self.problem)
-            remote = remote_points(self.problem, draws.values) if derived.any() else None
-            names = self.problem.names
-            verdict = judge(draws, estimates, names, constant, precision, derived, remote)
+            tails = known_tails(self.problem, draws.values)
+            verdict = judge(draws, estimates, self.problem.names, constant, precision, tails)
             if verdict.ok or self.sampler.unbounded or self.gradients_left <= 0 or self.stopped:
                 break
             self.progress.note = error_messages(verdict.findings)[0]

@@ -8,7 +8,7 @@ from scipy import special, stats
 import bayes_est as be
 from bayes_est.estimators.tails import lacks_mean
 from tests.after.simulated import simulate
-from tests.checks import codes, table
+from tests.checks import assert_means, codes, table
 
 close = np.testing.assert_allclose
 pytestmark = pytest.mark.filterwarnings("error::bayes_est.ConvergenceWarning")
@@ -116,6 +116,13 @@ def test_a_probability_always_has_a_mean():
     fit = be.fit("y ~ x", data, family="bernoulli", seed=1)
     found = fit.predict({"x": [-6.0, 6.0]})
     assert ((found["mean"] > 0) & (found["mean"] < 1)).all()
+    prior, none = stats.norm(-12, 2), {"y": [0], "n": [1]}
+    priors = {"Intercept": be.Prior("Normal", mu=-12, sigma=2)}
+    fit = be.fit("y ~ 1", none, family="binomial", trials="n", priors=priors, seed=1)
+    hit, missed = (
+        prior.expect(lambda x, k=k: special.expit(x) ** k * special.expit(-x)) for k in (1, 0)
+    )
+    assert_means(fit, {"mean": hit / missed})
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -20,8 +20,8 @@ STEP = 25
 
 
 def rows_of(family):
-    data = simulate(family, 60, 0, group_sd=0.5)
-    return data.assign(x=data.x + 5, w=np.arange(60) % 3 + 1, e=np.arange(60) % 4 > 0, s=0.7)
+    data = simulate(family, 150, 0, group_sd=0.5)
+    return data.assign(x=data.x + 5, w=np.arange(150) % 3 + 1, e=np.arange(150) % 4 > 0, s=0.7)
 
 
 def thinned(fit):
