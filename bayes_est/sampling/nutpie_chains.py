@@ -169,5 +169,6 @@ class _Run:
             table[name].flatten().to_numpy().reshape(-1, self._size)
             for name in ("unconstrained_draw", "gradient")
         )
-        stats = {ours: table[its].to_numpy(zero_copy_only=False) for ours, its in STATS.items()}
+        # Copies, since a view of one column would keep the whole trace in memory.
+        stats = {ours: np.asarray(table[its]).copy() for ours, its in STATS.items()}
         return Chain(position, score, stats, kept.start < self._tune)

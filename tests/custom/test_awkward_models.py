@@ -12,6 +12,8 @@ from pytensor.compile.ops import wrap_py
 import bayes_est as be
 from bayes_est.problem.custom.problem import CustomProblem
 from bayes_est.problem.target import Density
+from bayes_est.sampling.deadline import Deadline
+from bayes_est.sampling.nutpie_chains import run_chains
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_est.ConvergenceWarning")
 
@@ -48,6 +50,13 @@ def test_a_large_model_keeps_little_but_its_draws_and_is_still_right():
     assert np.std((found.lms - y / 2) / found.mcse) == pytest.approx(0.95, abs=0.15)
     square = fit.estimate(lambda p: (p["z"] ** 2).sum(axis=1))
     assert abs(square.lms - np.sum(y**2 / 4 + 1 / 2)) < 4 * square.mcse
+
+
+def test_a_chains_statistics_do_not_hold_on_to_its_trace():
+    target = CustomProblem(many_means(1200)[0]).target(1, np.random.default_rng(0))
+    options = {"num_tune": 10, "num_draws": 10}
+    (chain,) = run_chains(target.density, target.starts, [1], options, 1, max, Deadline())
+    assert all(stat.flags.owndata and len(stat) == 10 for stat in chain.stats.values())
 
 
 def test_the_work_before_the_first_draw_does_not_grow_with_an_array(monkeypatch):
