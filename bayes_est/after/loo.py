@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,12 +23,14 @@ from bayes_est.threads import one_blas_thread
 if TYPE_CHECKING:
     from bayes_est.result import Fit
 
+MOST_OBSERVATIONS = 5_000_000
+
 
 def loo(fit: Fit) -> ELPDDataLOO:
     """ArviZ's record of PSIS-LOO, with a warning if some rows' estimates are unreliable.
 
-    ``elpd_i`` and ``pareto_k`` are those of one observation in each row. The totals count a row
-    as many times as its ``weight`` coordinate says.
+    ``elpd_i`` and ``pareto_k`` have an entry for each observation, as ArviZ's functions assume, so
+    a row appears as many times as its weight says.
     """
     result = cross_validate(fit)
     if result.warning:
@@ -37,11 +40,23 @@ def loo(fit: Fit) -> ELPDDataLOO:
             "Look at those rows in pareto_k, and consider a family with heavier tails.",
             stacklevel=3,
         )
-    return result
+    if result.n_data_points == result.elpd_i.size:
+        return result
+    if result.n_data_points > MOST_OBSERVATIONS:
+        warnings.warn(
+            f"These {result.n_data_points:,} observations are too many to list, so elpd_i has one "
+            "entry for each row. az.compare would ignore its weight coordinate: use be.compare.",
+            stacklevel=3,
+        )
+        return result
+    rows = np.repeat(np.arange(result.elpd_i.size), result.elpd_i["weight"].astype(int))
+    once = {"weight": ("row", np.ones(len(rows)))}
+    elpd, shapes = (each[rows].assign_coords(once) for each in (result.elpd_i, result.pareto_k))
+    return replace(result, elpd_i=elpd, pareto_k=shapes)
 
 
 def cross_validate(fit: Fit) -> ELPDDataLOO:
-    """`loo` without the warning."""
+    """`loo` without the warning, and with one entry and a ``weight`` for each row."""
     rows, draws = pointwise(fit, "LOO"), fit.run.draws.values[0].size
     if (count := int(rows.weights.sum())) < 2:
         raise BayesEstError(

@@ -11,6 +11,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.transforms import _default_transform
+from pytensor.tensor.random.op import RandomVariable
 
 from bayes_est.after.pointwise import Pointwise
 from bayes_est.arrays import Floats, Integers, Tensor
@@ -22,7 +23,7 @@ from bayes_est.problem.custom.draws import (
     top_level,
     value_of,
 )
-from bayes_est.problem.custom.structure import sources
+from bayes_est.problem.custom.structure import scaled_arrays, sources
 from bayes_est.problem.interpret import independent
 from bayes_est.problem.protocol import Problem
 
@@ -86,8 +87,8 @@ def own_pointwise(fit: Fit, task: str) -> Pointwise:
 
 
 def own_log_prior(fit: Fit) -> Floats:
-    """The log density of the top-level variables at each draw."""
-    inputs, densities = log_densities(fit.problem, top_level(fit.problem))
+    """The log density of the variables that have priors, at each draw."""
+    inputs, densities = log_densities(fit.problem, _with_priors(fit.problem))
     function = _compiled(inputs, sum((each.sum() for each in densities), pt.zeros(())))
     return np.array(
         [
@@ -95,6 +96,23 @@ def own_log_prior(fit: Fit) -> Floats:
             for point in zip(*free_draws(fit.problem, fit.run.draws.values), strict=True)
         ]
     )
+
+
+def _with_priors(problem: Problem) -> list[Tensor]:
+    """The top-level variables, and the arrays that another multiplies but that are not standard.
+
+    Only z in ``sd * z`` is a group effect. A location or a scale that the user chose is a prior.
+    """
+    model = problem.pymc_model
+
+    def is_chosen(rv: Tensor) -> bool:
+        if not isinstance(rv.owner.op, RandomVariable) or rv.owner.op.ndim_supp:
+            return False
+        last = rv.owner.op.dist_params(rv.owner)[-2:]
+        return not all(np.isin(value_of(problem, each), (0, 1)).all() for each in last)
+
+    free = (rv for rv in scaled_arrays(model) if not sources(rv.owner.inputs, model.basic_RVs))
+    return [*top_level(problem), *filter(is_chosen, free)]
 
 
 def own_responses(

@@ -102,8 +102,11 @@ def test_a_weight_counts_as_that_many_observations():
     fit, repeated = be.fit("y ~ x", data, weights="w", seed=1), data.loc[data.index.repeat(data.w)]
     tree = with_groups(fit, log_likelihood={"y": normal_loglik(fit, repeated)})
     ours, theirs = fit.loo(), azs.loo(tree)
-    for name in ("elpd", "se", "p", "n_data_points"):
+    for name in ("elpd", "se", "p", "n_data_points", "elpd_i"):
         close(ours[name], theirs[name])
+    fits = {"line": fit, "flat": be.fit("y ~ 1", data, weights="w", seed=1)}
+    by_arviz = azs.compare({name: each.loo() for name, each in fits.items()}, round_to="none")
+    close(be.compare(fits)["dse"], by_arviz["dse"].astype(float), atol=1e-9)
     close(
         fit.sensitivity()["likelihood"], azs.psense(tree, group="likelihood").to_dataarray(), 1e-3
     )
@@ -147,6 +150,17 @@ def test_sensitivity_equals_arviz(own_line):
         close(ours[["prior", "likelihood"]], theirs[["prior", "likelihood"]], rtol=1e-3)
         assert list(ours["diagnosis"]) == list(theirs["diagnosis"])
         assert "conflict" in ours["diagnosis"].iloc[1]
+
+
+def test_the_prior_of_an_array_that_another_variable_multiplies_is_scaled():
+    with pm.Model() as model:
+        size, effect = pm.LogNormal("size", 0, 0.1), pm.Normal("effect", 2, 0.1, shape=2)
+        pm.Normal("y", size * effect[np.arange(60) % 2], 1, observed=DATA.y)
+    fit = be.fit(model, seed=1)
+    size, *effects = fit.run.draws.values
+    log_prior = stats.lognorm(0.1).logpdf(size) + stats.norm(2, 0.1).logpdf(effects).sum(axis=0)
+    theirs = azs.psense(with_groups(fit, log_prior={"p": log_prior}), group="prior")
+    close(fit.sensitivity()["prior"], np.r_[theirs["size"], theirs["effect"]], rtol=1e-3)
 
 
 def test_flat_priors_fixed_values_and_group_effects_are_not_scaled():
