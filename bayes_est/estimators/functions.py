@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -79,12 +80,14 @@ def summarise_function(
         bad = np.sum(~np.isfinite(values))
         raise BayesEstError(f"The function is not finite at {bad:,} of the {total:,} draws.")
 
-    probe = _Probe(function, problem.names, draws.values)
+    probe, remote = _Probe(function, problem.names, draws.values), None
+    with suppress(BayesEstError):  # A fit that was loaded without its family has only the draws.
+        remote = probe.at(remote_points(problem, draws.values))[None]
     found = posterior_means(
         values[None],
         full_averager(draws, settings.precision),
         settings.interval,
-        remote=probe.at(remote_points(problem, draws.values))[None],
+        remote=remote,
     )
     series = pd.Series({name: getattr(found, name)[0] for name in (*POSTERIOR_COLUMNS, "median")})
     # Control variates can fit every draw exactly, if none has crossed a jump or a kink. The error

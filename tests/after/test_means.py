@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from scipy import special, stats
 
@@ -178,3 +179,17 @@ def test_the_error_allows_for_a_jump_that_no_draw_crossed(function, excess):
         found = fit.estimate(lambda p: function(p["Intercept"]))
         assert abs(found["lms"] - excess) < 2 * found["mcse"] < 0.15
     assert fit.estimate(lambda p: 3 * p["Intercept"] + 1)["mcse"] < 1e-4
+
+
+def test_a_users_family_is_judged_too_and_estimates_after_loading_without_it(tmp_path):
+    parameters = [be.Parameter("mu", "log"), be.Parameter("s", "log", role="scale")]
+    family = be.Family(
+        "own", parameters, lambda mu, s: pm.LogNormal.dist(pm.math.log(mu), s), support="positive"
+    )
+    fit = be.fit(
+        "y ~ 1", EIGHT, family=family, priors={"s": be.Prior("HalfNormal", sigma=5)}, seed=1
+    )
+    assert "no_mean" in codes(fit) and without_mean(fit.predict)["mean"].isna().all()
+    loaded = be.load(fit.save(tmp_path / "fit.nc"))
+    assert loaded.summary().equals(fit.summary())
+    assert_means(fit, {"s": (found := loaded.estimate(lambda p: p["s"]))["lms"]}, found["mcse"])
