@@ -24,7 +24,7 @@ class BatchAverager:
         folds = cut_folds(*draws.values.shape[1:])
         total, terms = folds[-1].stop, _terms(draws, min(most_terms(folds), MOST_TERMS))
         count = max(1, min(BATCHES // len(folds), folds[0].stop))
-        blocks, sizes = [], []
+        blocks, sizes = [], list[int]()
         for fold in (each for each in folds if each.stop > each.start):
             batches = np.array_split(np.arange(fold.start, fold.stop), count)
             block = np.zeros((total, count))
