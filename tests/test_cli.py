@@ -168,7 +168,8 @@ def test_saved_fits_predict_report_and_compare(run):
     exported = read_csv(run("predict", "large.nc", "penguins.csv", "--format", "csv").out)
     assert_frame_equal(exported, expected, check_exact=True)
     first = run("predict", "large.nc", "penguins.csv").out.splitlines()[2].split()[1:]
-    np.testing.assert_allclose(np.array(first, float), expected.iloc[0], 0.005)
+    digits = np.where(expected.columns == "mcse", 0.05, 0.005)  # An error has two figures.
+    assert (abs(np.array(first, float) / expected.iloc[0] - 1) < digits).all()
     ranked = strict_json(run("compare", "small.nc", "large.nc", "--format", "json").out)
     assert [row["model"] for row in ranked] == ["large.nc", "small.nc"]
     assert run("compare", "small.nc", "large.nc").out.splitlines()[2].startswith("large.nc")

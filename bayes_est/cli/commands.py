@@ -74,6 +74,8 @@ def predict(arguments: Namespace) -> int:
     # A response with several levels or columns gets one line for each.
     long = frame.stack() if isinstance(frame.columns, pd.MultiIndex) else frame
     _show(long, arguments.format, frames.predictions_text)
+    if reason := frame.attrs.get("reason"):
+        complain("warning", reason)
     return _status({arguments.fit: fitted})
 
 

@@ -67,7 +67,7 @@ def judge(
         ordered = np.sort(draws.values[at], axis=None)
         (aside[at],) = without_mean(ordered[None], None if remote is None else remote[at, None])
         if aside[at]:
-            findings.append(_no_mean(names[at], float(np.median(ordered))))
+            findings.append(_no_mean(names[int(at)], float(np.median(ordered))))
     constant, heavy = constant | aside, (raw.pareto_k > HEAVY_TAIL) & ~derived & ~tails.bounded
     ess = raw.least_ess
     defined = np.isfinite(raw.r_hat + ess + estimates.mcse)

@@ -77,7 +77,7 @@ def _axis_limits(values: pd.DataFrame) -> pd.DataFrame:
 
 
 def _draw_row(row: pd.Series, low: float, high: float, axes: Axes) -> None:
-    if row[_COLUMNS[:3]].isna().any():
+    if row[["lower", "upper"]].isna().any():
         canvas.say(axes, "The draws overflow or are not numbers")
         return
     span = max(high - low, 1e-12 * abs(high)) or 1.0

@@ -48,7 +48,7 @@ def predictions_text(frame: pd.DataFrame) -> str:
     for name, column in frame.items():
         prefix = "pred_" if name.startswith("pred_") else ""
         spread = (frame[f"{prefix}upper"] - frame[f"{prefix}lower"]) / 4
-        cells[name] = list(map(beside, column, spread))
+        cells[name] = list(map(beside, column, column if name == "mcse" else spread))
     return _text(cells, frame.index)
 
 
