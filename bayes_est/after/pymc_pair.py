@@ -19,15 +19,18 @@ if TYPE_CHECKING:
 SAMPLE = ("chain", "draw")
 
 
+def with_free_variables(fit: Fit, posterior: xr.Dataset) -> xr.Dataset:
+    """The reported draws, and those of any free variable that is not among them."""
+    if not isinstance(problem := fit.problem, FormulaProblem):
+        return posterior
+    free = free_values(problem, problem.reporter.parameters(fit.run.draws.values))
+    return posterior.assign({n: (SAMPLE, v) for n, v in free.items() if n not in posterior})
+
+
 def inference_data(fit: Fit) -> xr.DataTree:
     """The draws of every free variable of `fitted_model`, and the data that it holds."""
     problem, draws = fit.problem, fit.run.draws
-    posterior = problem.posterior(draws.values.copy())
-    if isinstance(problem, FormulaProblem):
-        free = free_values(problem, problem.reporter.parameters(draws.values))
-        posterior = posterior.assign(
-            {n: (SAMPLE, v) for n, v in free.items() if n not in posterior}
-        )
+    posterior = with_free_variables(fit, problem.posterior(draws.values.copy()))
     stats = {name: (SAMPLE, stat.copy()) for name, stat in draws.stats.items()}
     coords = {name: posterior[name] for name in SAMPLE}
     groups = {"posterior": posterior, "sample_stats": xr.Dataset(stats, coords)}

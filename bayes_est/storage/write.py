@@ -7,6 +7,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from bayes_est.after.pymc_pair import with_free_variables
 from bayes_est.paths import expand_home
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.labelled import variable_name
@@ -32,7 +33,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> Path:
         arrays |= design_arrays(problem.design, problem.has_rows)
     stats = xr.Dataset({name: (("chain", "draw"), stat) for name, stat in draws.stats.items()})
     stats = stats.assign_coords(chain=posterior.chain, draw=posterior.draw)
-    write_contents(Contents(posterior, stats, record, arrays), path)
+    write_contents(Contents(with_free_variables(fit, posterior), stats, record, arrays), path)
     return Path(expand_home(path))
 
 
