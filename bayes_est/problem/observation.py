@@ -12,6 +12,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats, Tensor
 from bayes_est.data.design import row_label
+from bayes_est.data.precision import limit_as_stored
 from bayes_est.data.records import Design
 from bayes_est.declare.links import find_link
 from bayes_est.declare.support import Support, find_support
@@ -182,6 +183,9 @@ def observe(design: Design, layout: Layout, censor: object) -> Observation:
     """Check the response against the family and the options, and say how it is observed."""
     family = layout.family
     limits = None if censor is None and design.event is None else _limits(censor)
+    if limits is not None:
+        low, high = (limit_as_stored(limit, design.y[:, 0]) for limit in limits)
+        limits = low, high
     observation = Observation(layout, len(design.responses), limits)
     if "trials" in family.keywords and design.trials is None:
         raise BayesEstError(
