@@ -5,12 +5,14 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from bayes_est.cluster.sources import Resources, find_source
 from bayes_est.data.rows import ROLES
 from bayes_est.declare.family import Family
 from bayes_est.diagnostics.findings import error_messages
+from bayes_est.diagnostics.model import unidentified
 from bayes_est.errors import BayesEstError, ConvergenceWarning, listing, unknown_name
 from bayes_est.estimators.likelihood import MLE
 from bayes_est.interrupts import interruptible
@@ -23,6 +25,7 @@ from bayes_est.sampling.progress import Progress
 from bayes_est.sampling.run import run
 from bayes_est.sampling.settings import Settings, share
 from bayes_est.threads import one_blas_thread
+from bayes_est.views.characters import visible
 
 MODEL_OPTIONS = ("family", "link", "priors", *ROLES, "censor", "missing")
 
@@ -65,8 +68,9 @@ def fit(
     model : str, list of str or pymc.Model
         A formula, or a list with further formulas for other parameters: ``["y ~ x", "sigma ~ x"]``.
     data : table or path
-        A pandas, Polars or Arrow table, a dict of arrays, or a CSV, TSV, Parquet or xlsx file.
-        Also a table in partitions: a Dask DataFrame, or a folder or glob of Parquet or CSV files.
+        A pandas, Polars or Arrow table, a dict of arrays, or a CSV, TSV, Parquet, xlsx, Stata,
+        SPSS or SAS file. Also a table in partitions: a Dask DataFrame, or a folder or glob of
+        Parquet or CSV files.
     family : str or Family, default "gaussian"
     link : str, optional
         By default the family's usual link.
@@ -158,11 +162,18 @@ def fit(
             censor=censor,
             missing=missing,
         )
-        result = Fit(problem, settings, run(problem, settings, deadline))
+        ready = partial(_say_what_is_unidentified, problem, settings)
+        result = Fit(problem, settings, run(problem, settings, deadline, ready))
     if errors := error_messages(result.run.findings):
         message = f"This fit cannot be trusted. {' '.join(errors)} See fit.diagnostics."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return result
+
+
+def _say_what_is_unidentified(problem: Problem, settings: Settings) -> None:
+    """Such a fit can sample for long, to say only what its priors said."""
+    for finding in unidentified(problem, problem.mle(settings.interval)):
+        print(visible(f"bayes_est: {finding.message} {finding.remedy}"), file=sys.stderr)
 
 
 def mle(

@@ -19,6 +19,7 @@ from bayes_est.estimators.likelihood import MLE
 from bayes_est.estimators.summary import meanless, summarise
 from bayes_est.problem.formula import FormulaProblem
 from bayes_est.problem.protocol import Problem
+from bayes_est.sampling.progress import Progress
 from bayes_est.sampling.run import Run
 from bayes_est.sampling.settings import Settings
 from bayes_est.threads import one_blas_thread
@@ -192,15 +193,15 @@ class Fit:
     @cached_property
     def mle(self) -> MLE:
         """The maximum-likelihood baseline, as `bayes_est.mle` returns it."""
-        with one_blas_thread():
-            return self.saved_mle or self.problem.mle(self.settings.interval)
+        with one_blas_thread(), Progress(self.settings.progress, "Maximising the likelihood"):
+            return self.saved_mle or self.problem.mle(self.settings.interval, self.run.draws.best)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """``.ok`` says whether the computation can be trusted, and ``.findings`` what was found."""
         if self.saved_diagnostics is not None:
             return self.saved_diagnostics
-        with one_blas_thread():
+        with one_blas_thread(), Progress(self.settings.progress, "Checking the model"):
             return Diagnostics(self.run.findings + model_findings(self.problem, self.run, self.mle))
 
     @cached_property

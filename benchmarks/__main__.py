@@ -12,6 +12,7 @@ COMMANDS = {
     "families": "every family beside a hand-written model; --scaling for ten times the rows",
     "multilevel": "convergence over ten seeds, and time and memory on many groups",
     "coverage": "how often the Monte Carlo error covers an exactly known mean",
+    "hunt": "random problems with several modes, against brute force",
     "after": "prediction, LOO, the report, saving and reading",
     "checks": "how often the report's checks flag a true model, and a wrong one",
     "risk": "simulation studies beside a loop over nutpie, and against textbook values",

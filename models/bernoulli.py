@@ -17,4 +17,5 @@ FAMILY = Family(
     mean=lambda p: p,
     description="yes or no; logistic regression",
     closed_form=lambda y, weights, trials: {"p": np.average(y, weights=weights)},
+    log_concave=["logit", "probit", "cloglog", "log", "identity"],
 )

@@ -15,4 +15,5 @@ FAMILY = Family(
     mean=lambda p, trials: trials * p,
     description="successes out of trials=",
     closed_form=lambda y, weights, trials: {"p": (weights @ y) / (weights @ trials)},
+    log_concave=["logit", "probit", "cloglog", "log", "identity"],
 )

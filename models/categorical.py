@@ -45,4 +45,5 @@ FAMILY = Family(
     description="unordered levels; multinomial logit",
     closed_form=closed_form,
     log_density=log_density,
+    log_concave=["identity"],
 )

@@ -17,4 +17,5 @@ FAMILY = Family(
     mean=lambda mu: mu,
     description="waiting times with a constant hazard",
     closed_form=lambda y, weights, trials: {"mu": np.average(y, weights=weights)},
+    log_concave=["log"],
 )

@@ -19,4 +19,5 @@ FAMILY = Family(
     links=["log", "identity"],
     mean=lambda mu, alpha: mu,
     description="positive, with a constant coefficient of variation",
+    log_concave=["log"],
 )

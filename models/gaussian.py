@@ -16,4 +16,5 @@ FAMILY = Family(
     mean=lambda mu, sigma: mu,
     description="a plain sample or linear regression",
     least_squares=True,
+    log_concave=["identity"],
 )

@@ -41,4 +41,5 @@ FAMILY = Family(
     closed_form=closed_form,
     solver=solver,
     rounded=rounded,
+    log_concave=["identity"],
 )

@@ -19,4 +19,5 @@ FAMILY = Family(
     mean=lambda mu, sigma: np.exp(mu + sigma**2 / 2),
     description="positive and skewed, with normal logarithms",
     transformed=(gaussian.FAMILY, np.log),
+    log_concave=["identity"],
 )

@@ -49,4 +49,5 @@ FAMILY = Family(
     description="several responses with a mean vector and a covariance",
     log_density=log_density,
     least_squares=True,
+    log_concave=["identity"],
 )

@@ -43,4 +43,5 @@ FAMILY = Family(
     mean=lambda mu, alpha: mu,
     description="overdispersed counts",
     log_density=log_density,
+    log_concave=["log"],
 )

@@ -54,4 +54,5 @@ FAMILY = Family(
     mean=probabilities,
     description="ordered levels; proportional odds",
     log_density=log_density,
+    log_concave=["logit", "probit", "cloglog"],
 )

@@ -17,4 +17,5 @@ FAMILY = Family(
     mean=lambda mu: mu,
     description="counts and rates",
     closed_form=lambda y, weights, trials: {"mu": np.average(y, weights=weights)},
+    log_concave=["log", "identity"],
 )

@@ -25,4 +25,5 @@ FAMILY = Family(
     support="positive",
     mean=lambda beta, alpha: beta * special.gamma(1 + 1 / alpha),
     description="lifetimes; accelerated failure time",
+    log_concave=["log"],
 )

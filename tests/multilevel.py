@@ -7,7 +7,10 @@ import numpy as np
 
 from tests.checks import table
 
-LME4 = json.loads((Path(__file__).parent / "answers" / "lme4.json").read_text())
+LME4, QUADRATURE = (
+    json.loads((Path(__file__).parent / "answers" / name).read_text())
+    for name in ("lme4.json", "lme4_quadrature.json")
+)
 NAMES = ["three groups", "no group variation", "one count a group", *LME4]
 
 

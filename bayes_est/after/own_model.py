@@ -17,6 +17,7 @@ from bayes_est.after.pointwise import Pointwise
 from bayes_est.arrays import Floats, Integers, Tensor
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.problem.custom.draws import (
+    draw_or_nan,
     free_draws,
     interpreter,
     log_densities,
@@ -24,7 +25,6 @@ from bayes_est.problem.custom.draws import (
     value_of,
 )
 from bayes_est.problem.custom.structure import scaled_arrays, sources
-from bayes_est.problem.interpret import independent
 from bayes_est.problem.protocol import Problem
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ def own_prior_draws(problem: Problem, n: int, rng: np.random.Generator) -> Float
     if model.potentials:
         return np.full((len(problem.names), n), np.nan)
     run = interpreter(problem, [], variables)
-    draws = [run([], rng, _or_nan) for _ in range(n)]
+    draws = [run([], rng, draw_or_nan) for _ in range(n)]
     # Forward sampling ignores a transform that narrows the support, such as an ordering.
     narrowed = [rv for rv in model.free_RVs if not _has_own_support(model, rv)]
     lost = [bool(sources([each], narrowed)) for each in variables]
@@ -153,14 +153,6 @@ def _has_own_support(model: pm.Model, rv: Tensor) -> bool:
     if transform is None or not isinstance(rv, pt.TensorVariable):
         return True
     return type(transform) is type(_default_transform(rv.owner.op, rv))
-
-
-def _or_nan(op: Any, rng: np.random.Generator, arguments: Sequence[Any], size: Any) -> Any:
-    """A draw, or NaN from an improper distribution and from one whose arguments are NaN."""
-    try:
-        return independent(op, rng, arguments, size)
-    except (NotImplementedError, ValueError):
-        return np.full(size or np.broadcast_shapes(*map(np.shape, arguments)), np.nan)
 
 
 def censoring(problem: Problem, variable: Tensor) -> Integers:

@@ -56,8 +56,8 @@ def check_family(
     The checks are ``density`` (it equals the reference), ``simulation`` (draws follow the
     reference), ``mean``, ``pointwise`` (the rows' terms sum to the totals of the PyMC model and the
     compiled loop), ``shortcuts`` (they equal the declared density up to a constant, with equal
-    gradients), ``closed form`` and ``solver`` (they reach the optimiser's maximum), and
-    ``recovery`` (a fit is ok and finds the true parameters).
+    gradients), ``closed form`` and ``solver`` (they reach the optimiser's maximum), ``concavity``
+    (where `log_concave` claims it), and ``recovery`` (a fit is ok and finds the true parameters).
 
     Parameters
     ----------

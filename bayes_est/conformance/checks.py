@@ -150,6 +150,22 @@ def solver(trial: Trial) -> Outcome:
     return _reaches_the_maximum(trial, "x")
 
 
+def concavity(trial: Trial) -> Outcome:
+    """Each row's score falls as its predictor rises, over a wide range about the truth."""
+    problem = trial.problem
+    if problem.layout.link.name not in trial.family.log_concave:
+        return None, "the family claims none for this link"
+    (eta, *others), scalars = trial.arguments(trial.truth)
+    kernel, grid = problem.observation.kernel, np.linspace(-3, 3, 61)[:, None]
+    data = kernel.prepare(problem.observation.data(problem.design))
+    moved = eta + problem.units.levels[0].unit * grid
+    logp, (score, *_) = kernel.scores([moved, *others], scalars, data)
+    # Far out in a tail, a difference of probabilities has lost its digits.
+    score = np.where(logp > -15, score, np.nan)
+    rise = np.nanmax(np.diff(score, axis=0) / (1 + np.abs(score[1:])))
+    return rise < 100 * ROUNDING, f"the score's largest relative rise is {max(rise, 0):.1g}"
+
+
 def recovery(trial: Trial) -> Outcome:
     options = {"family": trial.family, "seed": trial.seed, "progress": False, **trial.options}
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -163,5 +179,15 @@ def recovery(trial: Trial) -> Outcome:
 
 CHECKS: dict[str, Callable[[Trial], Outcome]] = {
     check.__name__.replace("_", " "): check
-    for check in (density, simulation, mean, pointwise, shortcuts, closed_form, solver, recovery)
+    for check in (
+        density,
+        simulation,
+        mean,
+        pointwise,
+        shortcuts,
+        closed_form,
+        solver,
+        concavity,
+        recovery,
+    )
 }

@@ -142,6 +142,9 @@ class Family:
     rounded : callable, optional
         For a log density with kinks, a smooth likeness of it with the same arguments. It guides
         the search for the mode, and never enters a result.
+    log_concave : sequence of str
+        A shortcut: the links under which a row's log density is concave in its predictor, so that
+        the coefficients have one peak and no search for others is needed.
     least_squares : bool
         A shortcut: the response is normal about the first parameter, so cross-products suffice.
     transformed : (Family, callable), optional
@@ -170,6 +173,7 @@ class Family:
     solver: Callable[[Floats, Floats, Floats], tuple[Floats, Mapping[str, Any]]] | None = None
     log_density: Callable[..., Tensor] | None = None
     rounded: Callable[..., Tensor] | None = None
+    log_concave: Sequence[str] = ()
     least_squares: bool = False
     transformed: tuple[Family, Callable[[Floats], Floats]] | None = None
 

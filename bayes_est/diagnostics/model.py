@@ -17,6 +17,7 @@ from bayes_est.estimators.likelihood import (
     NOT_IDENTIFIED,
 )
 from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.groups.identification import unlimited_sds
 from bayes_est.problem.protocol import Problem
 from bayes_est.sampling.run import Run
 
@@ -35,8 +36,7 @@ _WORDS = {
         "The simpler model at that limit fits as well: use it, or choose this prior with care.",
     ),
     "constant_in_groups": (
-        "The response never changes within a group, so only the prior limits {}, and its "
-        "marginal MLE is an artefact of Laplace's method.",
+        "The response never changes within a group, so only the prior limits {}.",
         "The response describes the groups, not the rows: fit one row for each group, without "
         "the group term.",
     ),
@@ -56,16 +56,27 @@ _WORDS = {
 
 
 def model_findings(problem: Problem, run: Run, mle: MLE) -> tuple[Finding, ...]:
+    found = likelihood_findings(problem, mle)
+    return (*found, *prior_conflict(problem, run, mle), *overdispersion(problem, run))
+
+
+def unidentified(problem: Problem, mle: MLE) -> list[Finding]:
+    """What the data cannot determine, which is known before any draw is taken."""
+    codes = ("collinear", "not_identified", "constant_in_groups")
+    return [each for each in likelihood_findings(problem, mle) if each.code in codes]
+
+
+def likelihood_findings(problem: Problem, mle: MLE) -> list[Finding]:
     codes = {name: _code(problem, name, reason) for name, reason in mle.reasons.items()}
     if isinstance(problem, FormulaProblem):
         codes |= dict.fromkeys(_confounded_sds(problem), "not_identified")
-        codes |= dict.fromkeys(_unlimited_sds(problem), "constant_in_groups")
+        codes |= dict.fromkeys(unlimited_sds(problem), "constant_in_groups")
     findings = []
     for code, (message, remedy) in _WORDS.items():
         if names := tuple(name for name, own in codes.items() if own == code):
             text = message.format(", ".join(names[:MOST_NAMED]))
             findings.append(Finding(code, "warning", names, text, remedy))
-    return (*findings, *prior_conflict(problem, run, mle), *overdispersion(problem, run))
+    return findings
 
 
 def _code(problem: Problem, name: str, reason: str) -> str | None:
@@ -97,19 +108,3 @@ def _confounded_sds(problem: FormulaProblem) -> Iterator[str]:
             for at in layout.with_role("scale")[slot.element :][:1]:
                 if at not in fixed:
                     yield from (layout.names[at], layout.names[spread.sds.start])
-
-
-def _unlimited_sds(problem: FormulaProblem) -> Iterator[str]:
-    """Where each group has only successes or only failures, a larger sd always fits better."""
-    layout, design = problem.layout, problem.design
-    if not problem.has_rows or problem.observation.support.kind != "binary":
-        return
-    for spread in layout.spreads:
-        slot = layout.slots[spread.slot]
-        codes = design.predictors[slot.source].groups[spread.term].codes
-        rows = np.bincount(codes, design.repeats)
-        successes = np.bincount(codes, design.repeats * design.y[:, 0])
-        alike = rows.max() > 1 and np.all((successes == 0) | (successes == rows))
-        free = spread.sds.start not in problem.choices.fixed
-        if alike and free and spread.columns[0] == slot.prefix + INTERCEPT:
-            yield layout.names[spread.sds.start]

@@ -118,6 +118,14 @@ class Cholesky:
         self._run(_UPPER, x)
         return x
 
+    def solve_transposed(self, right: Floats) -> Floats:
+        """``L⁻ᵀ right``, which has the inverse as its covariance if `right` is standard normal."""
+        x = np.array(right)
+        if x[self._head :].any():
+            x[self._head :] = lapack.dtrtrs(self._dense, x[self._head :], lower=True, trans=1)[0]
+        self._run(_UPPER, x)
+        return x
+
     def inverse(self) -> Floats:
         """The elements of the inverse that lie in the pattern, in its order.
 

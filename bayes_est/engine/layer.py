@@ -20,10 +20,14 @@ def layer(function: Callable[..., int], size: int, inner: Density | None, *array
     The function reads the arrays from `data` by position, and takes scratch space from `pool`.
     """
     plain = [_plain(np.asarray(array)) for array in arrays]
-    below = (inner.address, inner.data, inner.size) if inner else (0, 0, 0)
     places = (number for array in plain for number in (array.ctypes.data, array.size))
-    data = np.array([native(function), size, *below, *places], dtype=np.int64)
+    data = np.array([*header(native(function), size, inner), *places], dtype=np.int64)
     return Density(size, native(_enter, for_c=True), data.ctypes.data, (data, plain, inner))
+
+
+def header(function: int, size: int, inner: Density | None) -> tuple[int, ...]:
+    """The start of a layer's data, which is all that `call_inner` reads."""
+    return function, size, *((inner.address, inner.data, inner.size) if inner else (0, 0, 0))
 
 
 def _plain(array: NDArray[Any]) -> NDArray[Any]:

@@ -118,6 +118,7 @@ for _span, _reader in ((_FLOATS, memory.floats), (_INTS, memory.ints)):
     _body(operator.getitem, _span, _span, types.slice2_type)(_slice)
     _body(operator.setitem, types.void, _span, _INT, _span.dtype)(_set)
     _body(_reader, _span, _DATA, _INT)(_array)
+_body(memory.pointer, _DATA, _INTS)(_Code.start)
 _body(memory.view, _FLOATS, _NUMBERS, _INT)(_Code.span)
 
 

@@ -31,6 +31,11 @@ def view(start: Pointer, size: int) -> Floats:
     raise NotImplementedError
 
 
+def pointer(span: Integers) -> Pointer:
+    """The start of some integers that are laid out as a layer's data."""
+    raise NotImplementedError
+
+
 def scratch(pool: int, size: int) -> Floats:
     """Space that lasts until the layer returns. Each call has its own, so threads can share it."""
     raise NotImplementedError

@@ -11,7 +11,7 @@ import numpy as np
 from bayes_est.arrays import Floats, Mask
 from bayes_est.declare.links import IDENTITY, UNIT, find_link
 from bayes_est.engine.constrain import Ranges
-from bayes_est.estimators.kinks import is_kinked, maximise_kinked
+from bayes_est.estimators.kinks import WIDTHS, is_kinked, maximise_kinked
 from bayes_est.estimators.least_squares import EXACT
 from bayes_est.estimators.likelihood import (
     ALIASED,
@@ -25,11 +25,12 @@ from bayes_est.estimators.likelihood import (
     no_mle,
     wald_interval,
 )
-from bayes_est.estimators.optimise import Optimum
+from bayes_est.estimators.optimise import TOLERANCE, WIDTH, Optimum, maximise
+from bayes_est.modes.formula import FormulaSearch
+from bayes_est.modes.search import Search
 from bayes_est.problem.coordinates import coordinates_for
 from bayes_est.problem.factor import find_basis
 from bayes_est.problem.layout import Layout
-from bayes_est.problem.modes import highest_maximum
 from bayes_est.problem.priors import narrowed
 from bayes_est.problem.reported import is_plain_sample
 
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Search:
+class Space:
     """The space of an MLE: each parameter's own range, and no more columns than the rank."""
 
     problem: FormulaProblem
@@ -46,7 +47,7 @@ class Search:
     aliased: list[int]
 
     @classmethod
-    def of(cls, problem: FormulaProblem) -> Search:
+    def of(cls, problem: FormulaProblem) -> Space:
         units, fixed = problem.units, dict(problem.choices.fixed)
         aliased = []
         for slot in problem.layout.slots:
@@ -77,24 +78,63 @@ class Found:
     """Parameters whose value stands but has no standard error, and why."""
 
 
-def iterative(problem: FormulaProblem, interval: float) -> MLE:
-    search = Search.of(problem)
-    if fits_exactly(problem):
-        return exact_fit(search)
-    coordinates = coordinates_for(problem.units, search.ranges, problem.units.start)
-    probe = coordinates.probe
-    values, method = _without_newton(problem, search.ranges)
-    known = None if values is None else coordinates.locate(values)
-    if is_kinked(problem):
-        optimum = maximise_kinked(problem, coordinates, known)
-    else:
-        density = coordinates.stack(problem.table.density(coordinates.shift), False)
-        start = coordinates.start if known is None else known
-        optimum = highest_maximum(problem, density, coordinates, start)
-    if values is None:
-        values = probe(optimum.x) + coordinates.origin
-    found = Found(optimum, values, probe.jacobian(optimum.x), method)
-    return tabulate(search, found, interval)
+class Maxima:
+    """The peaks of a likelihood that a search has found."""
+
+    def __init__(self, space: Space, finder: FormulaSearch) -> None:
+        self.space, self.finder = space, finder
+        finder.for_the_likelihood()
+
+    def values(self, x: Floats) -> Floats:
+        """The parameters at a point of the search."""
+        return self.finder.values(x)
+
+    def locate(self, values: Floats) -> Floats:
+        return self.finder.locate(values)
+
+    @property
+    def peaks(self) -> list[Floats]:
+        """The parameters at each, the highest first."""
+        ordered = sorted(self.finder.search.maxima, key=lambda each: -each.value)
+        return [self.values(each.x) for each in ordered]
+
+    def rises_from(self, draws: Floats) -> bool:
+        """Climb from the likeliest of some parameters, (m, size). Is the highest peak a new one?"""
+        search, before = self.finder.search, self.finder.search.highest
+        with np.errstate(all="ignore"):
+            points = [self.locate(values) for values in draws]
+            search.visit(max(points, key=lambda x: search.f(x)[0]), before.root)
+        if search.highest is not before:
+            self.__dict__.pop("maximum", None)
+        return search.highest is not before
+
+
+class RowMaxima(Maxima):
+    """Of a model without group terms. Where it has kinks, they are of its smooth likeness."""
+
+    def __init__(self, space: Space) -> None:
+        problem = space.problem
+        coordinates = coordinates_for(problem.units, space.ranges, problem.units.start)
+        self.known, self.method = _without_newton(problem, space.ranges)
+        start = coordinates.start if self.known is None else coordinates.locate(self.known)
+        density = coordinates.stack(problem.smooth_table.density(coordinates.shift), False)
+        self.kinked, steps = is_kinked(problem), np.diag(coordinates.steps)
+        width = WIDTHS[0] if self.kinked and problem.family.rounded is None else WIDTH
+        first = maximise(density, start, steps, width=width)
+        search = Search(density, start, steps, first, width)
+        super().__init__(space, FormulaSearch(problem, coordinates, search))
+
+
+def iterative(maxima: RowMaxima, interval: float) -> MLE:
+    search, coordinates = maxima.finder.search, maxima.finder.coordinates
+    if (optimum := search.highest) is not search.first:
+        optimum = search.measured(optimum, TOLERANCE)
+    if maxima.kinked:
+        known = None if maxima.known is None else coordinates.locate(maxima.known)
+        optimum = maximise_kinked(maxima.space.problem, coordinates, optimum, known)
+    values = maxima.values(optimum.x) if maxima.known is None else maxima.known
+    found = Found(optimum, values, coordinates.probe.jacobian(optimum.x), maxima.method)
+    return tabulate(maxima.space, found, interval)
 
 
 def _is_simple(problem: FormulaProblem) -> bool:
@@ -111,17 +151,17 @@ def fits_exactly(problem: FormulaProblem) -> bool:
     return open_scale and linear and not any(scale.residual for scale in units.columns[0].scales)
 
 
-def exact_fit(search: Search) -> MLE:
+def exact_fit(space: Space) -> MLE:
     """The coefficients that meet every response, with no spread left for anything else."""
-    layout, names = search.problem.layout, search.problem.reporter.names
+    layout, names = space.problem.layout, space.problem.reporter.names
     table = np.full((len(COLUMNS), len(names)), np.nan)
-    table[0, : layout.size] = search.problem.units.origin
+    table[0, : layout.size] = space.problem.units.origin
     why = {s.at: EXACT if s.parameter.role == "scale" else NOT_IDENTIFIED for s in layout.scalars}
     why |= {at: BOUNDARY for s in layout.spreads for at in range(s.sds.start, s.sds.stop)}
     why |= dict.fromkeys(layout.group_partials, NOT_IDENTIFIED)
-    why |= dict.fromkeys(search.aliased, ALIASED)
+    why |= dict.fromkeys(space.aliased, ALIASED)
     table[0, [at for at in why if why[at] not in (EXACT, BOUNDARY)]] = np.nan
-    reasons, free = {names[at]: why[at] for at in sorted(why)}, int(search.ranges.free.sum())
+    reasons, free = {names[at]: why[at] for at in sorted(why)}, int(space.ranges.free.sum())
     return MLE(mle_table(names, *table), np.inf, "closed form (an exact fit)", free, reasons)
 
 
@@ -161,9 +201,9 @@ def _at_certainty(layout: Layout, value: Floats, diverging: Mask) -> list[int]:
     return [at for at in shares if diverging[at] and min(value[at], 1 - value[at]) < 1e-6]
 
 
-def tabulate(search: Search, found: Found, interval: float) -> MLE:
+def tabulate(space: Space, found: Found, interval: float) -> MLE:
     """The reported quantities with their errors, and NaN with a reason where there is none."""
-    problem, optimum, reporter = search.problem, found.optimum, search.problem.reporter
+    problem, optimum, reporter = space.problem, found.optimum, space.problem.reporter
     names = reporter.names
     if not optimum.converged:
         return no_mle(names, NOT_CONVERGED, found.method)
@@ -182,7 +222,7 @@ def tabulate(search: Search, found: Found, interval: float) -> MLE:
     diverging = optimum.diverging(jacobian)
     missing = dict.fromkeys(np.flatnonzero(optimum.undetermined(jacobian)).tolist(), NOT_IDENTIFIED)
     missing |= dict.fromkeys(np.flatnonzero(diverging).tolist(), NO_FINITE_ESTIMATE)
-    missing |= dict.fromkeys(search.aliased, ALIASED)
+    missing |= dict.fromkeys(space.aliased, ALIASED)
     certain = _at_certainty(problem.layout, value, diverging)
     table[0, certain] = np.round(value[certain])
     notes = {**found.notes, **dict.fromkeys(certain, BOUNDARY)}
@@ -191,5 +231,5 @@ def tabulate(search: Search, found: Found, interval: float) -> MLE:
     reasons = {names[at]: why for at, why in sorted((missing | notes).items())}
     loglik = optimum.value + problem.loglik_constant
     return MLE(
-        mle_table(names, *table), loglik, found.method, int(search.ranges.free.sum()), reasons
+        mle_table(names, *table), loglik, found.method, int(space.ranges.free.sum()), reasons
     )

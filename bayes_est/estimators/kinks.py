@@ -51,18 +51,10 @@ def is_kinked(problem: FormulaProblem) -> bool:
 
 
 def maximise_kinked(
-    problem: FormulaProblem, coordinates: Coordinates, known: Floats | None
+    problem: FormulaProblem, coordinates: Coordinates, optimum: Optimum, known: Floats | None
 ) -> Optimum:
-    """The maximum and its errors. `known` is its place, if the family has found it already."""
-    exact, smooth = (
-        coordinates.stack(table.density(coordinates.shift), False)
-        for table in (problem.table, problem.smooth_table)
-    )
-    start, steps = coordinates.start if known is None else known, np.diag(coordinates.steps)
-    if problem.family.rounded is None:
-        optimum = maximise(exact, start, steps, width=WIDTHS[0])
-    else:
-        optimum = maximise(smooth, start, steps)
+    """The maximum and its errors, from a smoothed one. `known` is the family's own answer."""
+    exact = coordinates.stack(problem.table.density(coordinates.shift), False)
     # The coordinates of the response's own coefficients come first.
     lead = int(coordinates.ranges.free[problem.layout.slots[0].at].sum())
     x = _descend(exact, optimum, lead) if known is None else known

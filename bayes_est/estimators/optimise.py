@@ -15,7 +15,9 @@ from bayes_est.estimators.optimise_steps import (
     Surface,
     bend_along,
     climb,
+    frame_of,
     guess_frame,
+    in_units,
     length,
     lengths,
     measure,
@@ -102,6 +104,8 @@ def maximise(
     *,
     tolerance: float = TOLERANCE,
     width: float = WIDTH,
+    root: Floats | None = None,
+    origin: Floats | None = None,
 ) -> Optimum:
     """Maximise a log density over ``x = start + basis @ y``.
 
@@ -117,6 +121,11 @@ def maximise(
         one-sided, which halves its cost.
     width : float
         The step of the Hessian's differences, in standard errors. About 1 smooths over kinks.
+    root : (size, k) array, optional
+        The `root` of a nearby optimum, which saves learning the curvature on the way.
+    origin : (size,) array, optional
+        Where an earlier search that led to `start` began. A direction that has already run far
+        away looks level from there on.
 
     Examples
     --------
@@ -126,13 +135,15 @@ def maximise(
     >>> print(np.exp(best.x).round(6), best.standard_errors(np.eye(1)).round(4))
     [3.] [0.2887]
     """
-    surface = Surface(f, np.asarray(start, dtype=float), basis)
+    come = np.zeros(basis.shape[1]) if origin is None else in_units(start - origin, basis)
+    surface = Surface(f, start - basis @ come, basis)
     with np.errstate(all="ignore"):
-        here = surface.at(np.zeros(basis.shape[1]))
+        here = surface.at(come)
         frame = flat = np.zeros((basis.shape[1], 0))
         converged = here.value > -np.inf
         if converged and basis.shape[1]:
-            here, frame = guess_frame(surface, here)
+            known = frame_of(root, basis)
+            here, frame = guess_frame(surface, here) if known is None else (here, known)
             here, frame, flat, converged = _search(surface, here, frame, tolerance, width)
         errors = lengths(flat)
         units = flat / errors

@@ -145,6 +145,17 @@ def guess_frame(surface: Surface, here: Point) -> tuple[Point, Floats]:
     return there, identity * (min(length(move) / sqrt(bend), 1.0) if bend > 0 else 1.0)
 
 
+def frame_of(root: Floats | None, basis: Floats) -> Floats | None:
+    """The frame that makes the same moves of x as a root does, if that spans the basis."""
+    return None if root is None or root.shape != basis.shape else in_units(root, basis)
+
+
+def in_units(moves: Floats, basis: Floats) -> Floats:
+    """The y that makes a move of x, or each of several as columns."""
+    sizes = np.maximum(np.linalg.norm(basis, axis=1), 1e-300)
+    return np.linalg.lstsq(basis / sizes[:, None], (moves.T / sizes).T)[0]
+
+
 def climb(surface: Surface, here: Point, frame: Floats, goal: float) -> Climb:
     """BFGS within the frame's span, until the gain left is below the goal or progress stops.
 

@@ -19,25 +19,27 @@ from bayes_est.engine.constrain import Ranges
 from bayes_est.engine.prior import with_prior
 from bayes_est.engine.row_loop import RowTable
 from bayes_est.estimators import least_squares
-from bayes_est.estimators.iterative import iterative
-from bayes_est.estimators.likelihood import MLE, NO_SPREAD, no_mle
-from bayes_est.estimators.multilevel import marginal_mle
+from bayes_est.estimators.baseline import Baseline
+from bayes_est.estimators.likelihood import MLE
 from bayes_est.models import find_family
+from bayes_est.modes.formula import FormulaSearch
+from bayes_est.modes.weights import Modes, weigh
 from bayes_est.problem.capacity import check_capacity
 from bayes_est.problem.choices import Choices, PriorSpec, choose, group_centres
 from bayes_est.problem.columns import summarise, typical_response
 from bayes_est.problem.coordinates import Coordinates, coordinates_for
+from bayes_est.problem.groups.identification import Unidentified, unidentified
 from bayes_est.problem.groups.marginal import Marginal
 from bayes_est.problem.groups.ordering import Ordering, order_effects
 from bayes_est.problem.layout import Layout, lay_out, split_effects
 from bayes_est.problem.observation import Observation, observe
-from bayes_est.problem.posterior import posterior_target, starting_point
+from bayes_est.problem.posterior import plain_points, posterior_target, search_posterior
 from bayes_est.problem.priors import Stated, narrowed, prior_terms, state_priors
-from bayes_est.problem.propriety import unbounded_shape
 from bayes_est.problem.reported import Reporter, reporter_for
 from bayes_est.problem.rows import Rows, all_rows, sufficient_rows
 from bayes_est.problem.target import Density, Target
 from bayes_est.problem.units import Units
+from bayes_est.problem.widening import widened_to
 
 
 @dataclass(frozen=True)
@@ -126,13 +128,23 @@ class FormulaProblem:
         )
 
     @cached_property
-    def priors(self) -> dict[int, Stated]:
+    def unwidened_priors(self) -> dict[int, Stated]:
+        """The priors before the MLE has had its say, which leaves their supports as they are."""
         return state_priors(self.units, self.choices)
+
+    @cached_property
+    def priors(self) -> dict[int, Stated]:
+        stated = self.unwidened_priors
+        # No least-squares estimate lies far out in a default prior.
+        bounded = least_squares.applies(self) and self.design.se is None
+        if bounded or not any(each.default for each in stated.values()):
+            return stated
+        return widened_to(self, next(iter(self.baseline.tables.values()), None) or self.mle(0.95))
 
     @cached_property
     def ranges(self) -> Ranges:
         """The values that the posterior can give each parameter."""
-        bounding = {at: stated.prior for at, stated in self.priors.items() if not stated.centring}
+        bounding = {at: s.prior for at, s in self.unwidened_priors.items() if not s.centring}
         return narrowed(self.units.ranges, self.layout, self.choices.fixed, bounding)
 
     @cached_property
@@ -159,16 +171,32 @@ class FormulaProblem:
     def without_priors(self) -> FormulaProblem:
         """This problem, or its like if a prior has kept a group term from being centred."""
         other = _assembled(self.design, self.observation, Choices({}, self.choices.fixed, None))
-        return self if other.layout == self.layout else replace(other, has_rows=self.has_rows)
+        same = other.layout == self.layout
+        return self if same else replace(other, has_rows=self.has_rows, initvals=self.initvals)
 
-    def mle(self, interval: float) -> MLE:
-        if unbounded_shape(self) is not None:
-            return no_mle(self.reporter.names, NO_SPREAD)
-        if self.layout.spreads:
-            return marginal_mle(self.without_priors, interval)
-        if least_squares.applies(self):
-            return least_squares.least_squares(self, interval)
-        return iterative(self, interval)
+    @cached_property
+    def unidentified(self) -> Unidentified:
+        return unidentified(self)
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline(self.without_priors)
+
+    def mle(self, interval: float, draws: Floats | None = None) -> MLE:
+        return self.baseline.mle(interval, draws)
+
+    @cached_property
+    def posterior_search(self) -> FormulaSearch:
+        return search_posterior(self)
+
+    @cached_property
+    def modes(self) -> Modes:
+        finder = self.posterior_search
+        return weigh(finder.search, lambda x: self.reporter(np.array([*map(finder.values, x)]).T))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The searches hold addresses, which mean nothing in another process."""
+        return {k: v for k, v in vars(self).items() if k not in ("baseline", "posterior_search")}
 
     @property
     def effects(self) -> int:
@@ -199,9 +227,7 @@ class FormulaProblem:
     def plain_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
         from bayes_est.problem.plain import plain_starts
 
-        steps = self.coordinates.steps
-        points = starting_point(self) + steps * rng.uniform(-0.3, 0.3, (chains, len(steps)))
-        return plain_starts(self, np.array([self.values_at(x) for x in points]))
+        return plain_starts(self, *plain_points(self, chains, rng))
 
     def flatten(self, posterior: Any) -> Floats:
         from bayes_est.problem.labelled import from_dataset

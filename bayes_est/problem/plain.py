@@ -19,7 +19,7 @@ from bayes_est.arrays import Floats, Tensor
 from bayes_est.declare.correlation import cholesky_rows, correlations, pairs, partials_of
 from bayes_est.declare.priors import Prior
 from bayes_est.problem.labelled import free_names, free_values, level_dimension, variable_name
-from bayes_est.problem.layout import Spread
+from bayes_est.problem.layout import Spread, split_effects
 from bayes_est.problem.priors import prior_terms
 from bayes_est.problem.reported import as_reported
 
@@ -193,6 +193,13 @@ def _effects(spread: Spread, values: list[Tensor]) -> list[Tensor]:
     return [effects[k] for k in range(width)]
 
 
-def plain_starts(problem: FormulaProblem, points: Floats) -> list[dict[str, Any]]:
-    """The free variables' values at each of several parameter vectors."""
-    return [free_values(problem, values) for values in points]
+def plain_starts(
+    problem: FormulaProblem, points: Floats, effects: Floats | None = None
+) -> list[dict[str, Any]]:
+    """The free variables' values at each of several parameter vectors, and any effects for each."""
+    starts, layout = [free_values(problem, values) for values in points], problem.layout
+    names = [variable_name(name) for spread in layout.spreads for name in spread.variables]
+    for start, own in zip(starts, () if effects is None else effects, strict=False):
+        columns = (column[:, 0] for term in split_effects(layout, own) for column in term)
+        start |= dict(zip(names, columns, strict=True))
+    return starts

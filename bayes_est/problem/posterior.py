@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.declare.priors import Prior
+from bayes_est.engine.constrain import constrain
+from bayes_est.engine.mixture import share_of
 from bayes_est.engine.probe import Probe
-from bayes_est.errors import BayesEstError, unknown_name
+from bayes_est.errors import BayesEstError
+from bayes_est.estimators.marginal_maxima import MarginalMaxima
 from bayes_est.estimators.optimise import Optimum, maximise
-from bayes_est.problem.groups.standardise import Chart, multilevel_chart
-from bayes_est.problem.modes import ROUGHLY, find_modes, is_regular, towards
+from bayes_est.estimators.optimise_steps import Objective
+from bayes_est.modes.folding import fold, partition_of
+from bayes_est.modes.formula import FormulaSearch, bad_initvals, has_one_peak, initial_values
+from bayes_est.modes.search import ROUGHLY, Search, is_regular, towards
+from bayes_est.problem.groups.standardise import (
+    Chart,
+    in_angles,
+    marginal_likelihood,
+    multilevel_chart,
+)
 from bayes_est.problem.propriety import refuse_exact_fit
 from bayes_est.problem.target import Density, Reported, Target
 
@@ -24,23 +37,79 @@ DISPERSION = 2.0
 """Chains start this many posterior sds wide."""
 
 
-def posterior_target(problem: FormulaProblem, chains: int, rng: np.random.Generator) -> Target:
-    places, chart = [starting_point(problem)], Chart(problem.coordinates)
+# Where the likelihood overflows, the search ends with no mode, and `posterior_target` says so.
+@np.errstate(all="ignore")
+def search_posterior(
+    problem: FormulaProblem, stack: Callable[[Density], Density] | None = None, fine: bool = False
+) -> FormulaSearch:
+    """The modes on `problem.coordinates`, with any group effects integrated out.
+
+    `stack` puts other priors, or no Jacobian, on a likelihood. `fine` takes the MLE's quadrature.
+    """
+    coordinates, start = problem.coordinates, starting_point(problem)
+    stack = stack or (lambda foot: coordinates.stack(problem.with_prior(foot), jacobian=True))
+    searched = problem.choices.priors or not has_one_peak(problem)
+    maxima = problem.baseline.maxima if searched else None
+    f: Objective
     if problem.effects:
-        chart, places = multilevel_chart(problem, places[0])
+        marginal, rungs = problem.marginal(), None
+        if isinstance(maxima, MarginalMaxima):
+            rungs = maxima.maximum.rungs if fine else maxima.rungs
+        likelihood = marginal_likelihood(problem, marginal, rungs)
+        f = partial(Probe(stack, problem.layout.size).through, likelihood)
+
+        def information(values: Floats) -> list[Floats]:
+            return marginal.information(in_angles(problem, values - coordinates.origin))
+    else:
+        f = stack(problem.smooth_table.density(coordinates.shift))
+    search = Search(f, start, np.diag(coordinates.steps))
+    finder = FormulaSearch(problem, coordinates, search, information if problem.effects else None)
+    if searched and len(start) and not search.first.flat.size:
+        peaks = np.array(maxima.peaks if maxima else np.zeros((0, problem.layout.size))).T
+        if problem.without_priors is not problem and peaks.size:
+            peaks = problem.reporter.parameters(problem.without_priors.reporter(peaks))
+        finder.for_the_posterior(list(peaks.T))
+    return finder
+
+
+def posterior_target(problem: FormulaProblem, chains: int, rng: np.random.Generator) -> Target:
+    modes, coordinates = problem.modes, problem.coordinates
+    if not modes.foldable:
+        return _target(problem, modes.without_minor().kept, None, chains, rng)
+    ranges = coordinates.ranges
+    unmixed = Probe(lambda foot: constrain(foot, ranges, False), problem.layout.size)
+    partition = partition_of(modes.kept, ranges, unmixed)
+    parts = [
+        _target(problem, [mode], partial(share_of, partition=partition, mode=k), 1, rng)
+        for k, mode in enumerate(modes.kept)
+    ]
+    return fold(parts, coordinates.steps, chains, rng)
+
+
+def _target(
+    problem: FormulaProblem,
+    found: Sequence[Optimum],
+    share: Callable[[Density], Density] | None,
+    chains: int,
+    rng: np.random.Generator,
+) -> Target:
+    """Whitened at the first of some modes, with chains in each; or a `share` of the posterior."""
+    modes = list(found or [problem.posterior_search.search.first])
+    places = [mode.x for mode in found] or [starting_point(problem)]
+    chart = Chart(problem.coordinates)
+    if problem.effects:
+        chart, places = multilevel_chart(problem, places, found[0] if found else None)
+    whole, chart = chart, replace(chart, share=share)
     shift, steps, lead = chart.coordinates.shift, np.diag(chart.coordinates.steps), len(places[0])
-    density = smooth = chart.over(problem.with_prior(problem.table.density(shift)))
-    if problem.smooth_table is not problem.table:
-        smooth = chart.over(problem.with_prior(problem.smooth_table.density(shift)))
+    density = chart.over(problem.with_prior(problem.table.density(shift)))
     if not density.size:
         raise BayesEstError("Every parameter is fixed, so there is nothing for NUTS to sample.")
 
     places = [np.pad(place, (0, density.size - lead)) for place in places]
     if problem.effects:
+        smooth = chart.over(problem.with_prior(problem.smooth_table.density(shift)))
         span = np.eye(density.size, lead) @ steps
         modes = [maximise(smooth, place, span, tolerance=ROUGHLY) for place in places]
-    else:
-        modes = find_modes(problem, smooth, places[0])
     if not np.isfinite(modes[0].value):
         raise BayesEstError(
             "The data have no probability at the starting values. Check that the priors, the fixed "
@@ -50,7 +119,7 @@ def posterior_target(problem: FormulaProblem, chains: int, rng: np.random.Genera
     homes = [(m.x, m.root[:lead]) for m in modes] if regular else [(x, steps) for x in places]
     width = DISPERSION if regular else 0.5
     starts = [_start(density, *homes[chain % len(homes)], width, rng) for chain in range(chains)]
-    report = _Report(problem, chart, lead)
+    report = _Report(problem, whole, lead)
     return Target(
         density,
         *homes[0],
@@ -62,22 +131,31 @@ def posterior_target(problem: FormulaProblem, chains: int, rng: np.random.Genera
     )
 
 
+def plain_points(
+    problem: FormulaProblem, chains: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Starts for PyMC in the modes that matter: the parameters and the effects of each chain."""
+    steps, modes = problem.coordinates.steps, problem.modes.without_minor().kept
+    homes = [(m.x, m.root) for m in modes] or [(starting_point(problem), 0.15 * np.diag(steps))]
+    points, effects = np.zeros((chains, problem.layout.size)), np.zeros((chains, problem.effects))
+    for chain in range(chains):
+        centre, root = homes[chain % len(homes)]
+        points[chain] = problem.values_at(centre + root @ rng.uniform(-2, 2, len(steps)))
+        if problem.effects and modes:
+            change = in_angles(problem, points[chain] - problem.coordinates.origin)
+            effects[chain] = problem.marginal().effects(change)
+    return points, effects
+
+
 def starting_point(problem: FormulaProblem) -> Floats:
     """Where the search for the mode begins: rough values, or the user's."""
     refuse_exact_fit(problem)
-    coordinates, names, initvals = problem.coordinates, problem.layout.names, problem.initvals
-    if not initvals:
+    coordinates = problem.coordinates
+    if not problem.initvals:
         return coordinates.start
-    values = problem.values_at(coordinates.start)
-    for name, value in initvals.items():
-        if name not in names:
-            raise unknown_name("parameter in initvals", name, names)
-        values[names.index(name)] = value if isinstance(value, int | float | np.number) else np.nan
-    start = coordinates.locate(values) if np.isfinite(values).all() else values
+    start = coordinates.locate(initial_values(problem, problem.values_at(coordinates.start))[0])
     if not np.isfinite(start).all():
-        raise BayesEstError(
-            f"initvals must give each parameter a number within its range; got {dict(initvals)}."
-        )
+        raise bad_initvals(problem)
     return start
 
 

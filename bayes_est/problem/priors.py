@@ -56,8 +56,11 @@ def _defaults(units: Units) -> Iterator[tuple[int, Stated]]:
     layout = units.layout
     widths = [_widths(units, *each) for each in zip(layout.slots, units.levels, strict=True)]
     for slot, level, (slopes, reach) in zip(layout.slots, units.levels, widths, strict=True):
-        for at, width in enumerate(slopes[slot.skipped :], start=slot.at.start):
-            yield at, Stated(Prior("Normal", mu=0.0, sigma=float(width)), True)
+        centres = np.zeros(len(slopes))
+        if level.offset and not (slot.has_intercept or slot.skipped):
+            centres -= level.offset * units.constant(slot)[0].round(12)
+        for at, j in enumerate(range(slot.skipped, len(slopes)), start=slot.at.start):
+            yield at, Stated(Prior("Normal", mu=centres[j], sigma=slopes[j]), True)
         if slot.has_intercept:
             prior = Prior("Normal", mu=level.centre, sigma=PRIOR_WIDTH * level.unit)
             yield slot.at.start, Stated(_widened(prior, reach), True, _means(units, slot, 1.0))
@@ -65,7 +68,10 @@ def _defaults(units: Units) -> Iterator[tuple[int, Stated]]:
         prior = scalar.parameter.default_prior(units.scale(scalar.element))
         if scalar.parameter.role == "thresholds":
             means = _means(units, layout.slots[0], -1.0)
-            yield scalar.at, Stated(_widened(prior, widths[0][1]), True, means)
+            yield (
+                scalar.at,
+                Stated(_widened(prior, widths[0][1], units.levels[0].offset), True, means),
+            )
         else:
             yield scalar.at, Stated(prior, True)
     for spread in layout.spreads:
@@ -111,12 +117,13 @@ def _median(values: Floats, weights: Floats | None) -> float:
     return float(np.quantile(values, 0.5, method="inverted_cdf", weights=weights))
 
 
-def _widened(prior: Prior, reach: float) -> Prior:
-    if prior.name != "Normal" or "sigma" not in prior.arguments:
-        return prior
-    return Prior(
-        "Normal", **{**prior.arguments, "sigma": math.hypot(prior.arguments["sigma"], reach)}
-    )
+def _widened(prior: Prior, reach: float, shift: float = 0.0) -> Prior:
+    arguments = dict(prior.arguments)
+    if prior.name == "Normal" and "sigma" in arguments:
+        arguments["sigma"] = math.hypot(arguments["sigma"], reach)
+    if "mu" in arguments:
+        arguments["mu"] += shift
+    return Prior(prior.name, **arguments)
 
 
 def prior_terms(layout: Layout, stated: Mapping[int, Stated]) -> dict[int, PriorTerm]:

@@ -28,14 +28,14 @@ def refuse_exact_fit(problem: FormulaProblem) -> None:
     columns = problem.units.columns[0]
     # With no rows to spare, any response is met exactly, and the priors decide.
     shape = unbounded_shape(problem) if columns.count > columns.basis.kept.sum() else None
-    if shape is not None and problem.priors[shape.at].default:
+    if shape is not None and problem.unwidened_priors[shape.at].default:
         raise BayesEstError(
             f"The model fits {problem.design.responses[0]!r} exactly, or it is constant, so the "
             f"data put no upper bound on {shape.name!r}. Fix it, as in "
             f"priors={{{shape.name!r}: 100}}, or give it a prior of your own."
         )
     for scalar in problem.layout.scalars:
-        stated = problem.priors.get(scalar.at)
+        stated = problem.unwidened_priors.get(scalar.at)
         if scalar.parameter.role != "scale" or stated is None:
             continue
         if not columns.scales or problem.observation.censor:

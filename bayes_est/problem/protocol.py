@@ -13,6 +13,8 @@ from bayes_est.problem.target import Target
 if TYPE_CHECKING:
     import xarray as xr
 
+    from bayes_est.modes.weights import Modes
+
 
 class Problem(Protocol):
     """A model with its data."""
@@ -40,6 +42,10 @@ class Problem(Protocol):
     @property
     def pymc_model(self) -> Any: ...
 
+    @property
+    def modes(self) -> Modes:
+        """The modes of the posterior that a search finds, the same for every seed."""
+
     def target(self, chains: int, rng: np.random.Generator) -> Target: ...
 
     def plain_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
@@ -51,4 +57,5 @@ class Problem(Protocol):
     def posterior(self, values: Floats) -> xr.Dataset:
         """The same draws as ArviZ's posterior group."""
 
-    def mle(self, interval: float) -> MLE: ...
+    def mle(self, interval: float, draws: Floats | None = None) -> MLE:
+        """`draws`, (names, m), are further places to climb from."""

@@ -52,6 +52,8 @@ class Reported:
     values: Floats
     smoothed: Floats | None = None
     """Series with the same expectations and less variance, such as conditional means."""
+    excess: Floats | None = None
+    """Where each draw chose among modes: its square averaged over that choice, less its own."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ class Level:
     """How far it might vary between rows."""
     step: float
     """A change in it that one row would notice."""
+    offset: float = 0.0
+    """The typical offset, which the coefficients must make up for."""
 
 
 @dataclass(frozen=True)
@@ -78,14 +80,40 @@ class Units:
             min(max(value, half), 1 - half) if (low, high) == UNIT and not 0 < value < 1 else value
         )
         centre = float(slot.link.forward(value if value > low else half))
+        offset = self._typical_offset(slot, centre)
         if slot.link is IDENTITY and slot.source == 0:
             unit, step = scale.sd, scale.noise
         else:
             unit, step = 1.0 - float(np.log(self.observed)), 1.0
-            if (offset := self.design.predictors[slot.source].offset) is not None:
-                centre -= self._average(offset)
-        anchored = slot.has_intercept or slot.skipped
-        return Level(centre, unit if anchored else float(np.hypot(unit, centre)), step)
+        # Under the identity link, the response's scale is already that of y less the offset.
+        centre -= offset * (slot.link is not IDENTITY or not self.columns[slot.source].y.size)
+        if not (slot.has_intercept or slot.skipped):
+            offset *= self.constant(slot)[1]
+            unit = float(np.hypot(unit, centre + offset))
+        return Level(centre, unit, step, offset)
+
+    def _typical_offset(self, slot: Slot, centre: float) -> float:
+        """The constant offset that would give the same average parameter as the rows' own do."""
+        if (offset := self.design.predictors[slot.source].offset) is None:
+            return 0.0
+        if slot.link is IDENTITY or np.ptp(offset) < 1e-9:
+            return self._average(offset)
+        from scipy.optimize import brentq
+
+        def excess(typical: float) -> float:
+            mean = self._average(slot.link.inverse(centre + offset - typical))
+            return float(np.clip(slot.link.forward(mean) - centre, -1e3, 1e3))
+
+        with np.errstate(all="ignore"):
+            return brentq(excess, offset.min() - 1, offset.max() + 1, xtol=1e-13)
+
+    def constant(self, slot: Slot) -> tuple[Floats, bool]:
+        """The coefficients that come nearest to 1 in every row, and whether they reach it."""
+        columns = self.columns[slot.source]
+        nearest, residual = columns.basis.regress(
+            np.eye(len(columns.x), 1) * np.sqrt(columns.count)
+        )
+        return nearest[:, 0], bool(columns.rms(residual)[0] < 1e-8)
 
     def _fixed_spread(self, slot: Slot) -> float:
         """The sd of the fixed coefficients' part, which the free ones may have to make up for."""
@@ -120,8 +148,7 @@ class Units:
             elif slot.has_intercept:
                 origin[slot.at.start] = level.centre
             elif not slot.skipped:
-                constant = np.eye(len(columns.x), 1) * np.sqrt(columns.count) * level.centre
-                origin[slot.at] = columns.basis.regress(constant)[0][:, 0]
+                origin[slot.at] = level.centre * self.constant(slot)[0]
         return origin
 
     @cached_property
@@ -135,6 +162,7 @@ class Units:
             seen, levels = self.design.y[:, 0].astype(int), len(self.design.levels)
             counts = np.maximum(np.bincount(seen, self.design.weights, levels), 0.5)
             start[thresholds] = layout.link.forward(np.cumsum(counts)[:-1] / counts.sum())
+            start[thresholds] += self.levels[0].offset
         for spread in layout.spreads:
             level = self.levels[spread.slot]
             start[spread.sds] = 0.5 * self.sd_units(spread) * level.step / level.unit

@@ -31,6 +31,8 @@ class Draws:
     """Terms of mean zero that lessen the variance of `values` when added to them."""
     warm_up: bool = False
     """Whether a deadline came so early that these are a chain's last iterations of warm-up."""
+    excess: Floats | None = None
+    """Where each draw chose among modes, terms of mean zero that do the same for the squares."""
 
     @property
     def length(self) -> int:
@@ -43,6 +45,12 @@ class Draws:
     @property
     def gradients(self) -> int:
         return int(np.sum(self.stats.get("n_steps", self.values[0].size)))
+
+    @property
+    def best(self) -> Floats:
+        """(Q, chains): each chain's draw of the highest density."""
+        heights = self.stats.get("lp", self.values[0] * 0)
+        return self.values[:, np.arange(len(heights)), np.argmax(heights, axis=1)]
 
     def followed_by(self, more: Draws) -> Draws:
         if more.warm_up:
@@ -58,6 +66,7 @@ class Draws:
             join(self.score, more.score, 1),
             self.lead,
             join(self.smoothing, more.smoothing, 2),
+            excess=join(self.excess, more.excess, 2),
         )
 
 
@@ -77,6 +86,7 @@ def side_by_side(chains: Sequence[Draws]) -> Draws:
         first.lead,
         join([chain.smoothing for chain in chains], 1),
         any(chain.warm_up for chain in chains),
+        join([chain.excess for chain in chains], 1),
     )
 
 

@@ -7,6 +7,7 @@ under ``max_time``.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +16,9 @@ import psutil
 from bayes_est.arrays import Floats, Mask
 from bayes_est.diagnostics.convergence import Verdict, improper, judge
 from bayes_est.diagnostics.findings import Finding, error_messages
+from bayes_est.diagnostics.modes import mode_findings
 from bayes_est.errors import BayesEstError
+from bayes_est.estimators.across_modes import allowing_for_neglect, means_across_modes
 from bayes_est.estimators.lms import Estimates, allowing_for_jumps, estimate_means
 from bayes_est.problem.protocol import Problem
 from bayes_est.problem.remote import derived_means, known_tails
@@ -54,10 +57,20 @@ class Run:
     sampler: str
     effort: Effort
     restarts: int
+    search: str = ""
+    """How wide the search for modes was, where no search can be complete."""
 
 
-def run(problem: Problem, settings: Settings, deadline: Deadline | None = None) -> Run:
-    """Sample until every check passes or the budget is spent. By default the time starts now."""
+def run(
+    problem: Problem,
+    settings: Settings,
+    deadline: Deadline | None = None,
+    ready: Callable[[], None] | None = None,
+) -> Run:
+    """Sample until every check passes or the budget is spent. By default the time starts now.
+
+    `ready` is called once the model has been accepted, just before the first draw.
+    """
     deadline = deadline or Deadline.after(settings.max_time)
     rng = np.random.default_rng(settings.seed)
     most = _most_draws(problem, settings)
@@ -71,6 +84,8 @@ def run(problem: Problem, settings: Settings, deadline: Deadline | None = None) 
             target = problem.target(settings.chains, rng)
             quantities = len(problem.names)
             sampler = TunedSampler(target, quantities, settings.threads, rng, progress.advance)
+        if ready is not None:
+            ready()
         return _Runner(problem, settings, sampler, progress, most).finish(deadline)
 
 
@@ -110,6 +125,8 @@ class _Runner:
             settings.tune or first.tune, settings.target_accept or first.target_accept
         )
         self.restarts, self.stopped = 0, False
+        self.folded = problem.modes.foldable and isinstance(sampler, TunedSampler)
+        self.modes = problem.modes if self.folded else problem.modes.without_minor()
 
     def finish(self, deadline: Deadline) -> Run:
         self.progress.label = "Sampling"
@@ -117,14 +134,15 @@ class _Runner:
         draws, rounds = self._sample(self._first_length(), deadline), 1
         while True:
             constant = _settle_constants(draws.values, self.problem.constant)
-            estimates = estimate_means(
-                draws, draws.values, self.settings.precision, draws.smoothing
+            estimates = self._estimates(draws)
+            of_modes = list(
+                mode_findings(self.modes, self.folded, self.problem.names, draws.values)
             )
-            estimates = allowing_for_jumps(estimates, self.problem.kinked, draws.values[0].size)
             precision = None if self.settings.draws else self.settings.precision
             tails = known_tails(self.problem, draws.values)
             verdict = judge(draws, estimates, self.problem.names, constant, precision, tails)
-            if verdict.ok or self.sampler.unbounded or self.gradients_left <= 0 or self.stopped:
+            hopeless = self.sampler.unbounded or error_messages(of_modes)
+            if verdict.ok or hopeless or self.gradients_left <= 0 or self.stopped:
                 break
             self.progress.note = error_messages(verdict.findings)[0]
             if deadline.passed:
@@ -145,19 +163,32 @@ class _Runner:
             else:
                 break
         known = [improper(self.sampler.unbounded)] if self.sampler.unbounded else []
+        known += of_modes
         if self.stopped:
             known.append(
                 out_of_time(self.settings.max_time, draws.length, draws.warm_up, verdict.ok)
             )
-        kept = replace(draws, smoothing=None)
+        kept = replace(draws, smoothing=None, excess=None)
         return Run(
             kept,
             estimates,
-            (*known, *verdict.findings),
+            tuple(sorted([*known, *verdict.findings], key=lambda each: each.severity)),
             self.sampler.name,
             self.effort,
             self.restarts,
+            self.modes.extent,
         )
+
+    def _estimates(self, draws: Draws) -> Estimates:
+        if self.folded:
+            estimates = means_across_modes(draws, self.settings.precision)
+        else:
+            estimates = estimate_means(
+                draws, draws.values, self.settings.precision, draws.smoothing
+            )
+        if not self.modes.too_many:
+            estimates = allowing_for_neglect(estimates, self.modes.neglected)
+        return allowing_for_jumps(estimates, self.problem.kinked, draws.values[0].size)
 
     def _first_length(self) -> int:
         """Enough for R-hat, whose largest chance excess grows as the log of the quantities."""

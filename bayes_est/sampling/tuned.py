@@ -81,7 +81,7 @@ class TunedSampler:
         """A chain's draws, with no more of its scores than the control variates can use."""
         place[:] = chain.position[-1]
         position, score, lead = chain.position[None], chain.score[None], self._lead
-        values, smoothing = self._report(position, score)
+        values, smoothing, excess = self._report(position, score)
         if slopes is not None:
             steady = np.tensordot(slopes, score[..., :lead], (1, 2))
             smoothing = steady.astype(np.float32) + (0 if smoothing is None else smoothing)
@@ -91,13 +91,15 @@ class TunedSampler:
         elif self.size > lead + MAX_TERMS:
             position, score = _condensed(position, score, lead)
         stats = {name: stat[None] for name, stat in chain.stats.items()}
-        return Draws(values, stats, position, score, lead, smoothing, chain.warm_up)
+        return Draws(values, stats, position, score, lead, smoothing, chain.warm_up, excess)
 
-    def _report(self, position: Floats, score: Floats) -> tuple[Floats, NDArray[np.float32] | None]:
+    def _report(
+        self, position: Floats, score: Floats
+    ) -> tuple[Floats, NDArray[np.float32] | None, Floats | None]:
         """A few draws at a time, so that thousands of effects need little more than their draws."""
         shape, whitened = (-1, *position.shape[:2]), len(self._basis)
         position, score = position.reshape(-1, self.size), score.reshape(-1, self.size)
-        values, smoothing = np.empty((self._quantities, len(position))), None
+        values, smoothing, excess = np.empty((self._quantities, len(position))), None, []
         step = max(1, AT_ONCE // self._quantities)
         for part in (slice(first, first + step) for first in range(0, len(position), step)):
             x, slope = position[part].copy(), score[part].copy()
@@ -108,7 +110,12 @@ class TunedSampler:
             if reported.smoothed is not None:
                 smoothing = np.empty(values.shape, np.float32) if smoothing is None else smoothing
                 smoothing[:, part] = reported.smoothed - reported.values
-        return values.reshape(shape), None if smoothing is None else smoothing.reshape(shape)
+            excess += [] if reported.excess is None else [reported.excess]
+        return (
+            values.reshape(shape),
+            None if smoothing is None else smoothing.reshape(shape),
+            np.hstack(excess).reshape(shape) if excess else None,
+        )
 
     def _slopes(self) -> Floats:
         """How each quantity changes along each whitened axis, about the centre.
@@ -120,7 +127,7 @@ class TunedSampler:
         points = np.stack([axes, -axes])
         scores = np.array([[density(point)[1] for point in side] for side in points])
         with np.errstate(all="ignore"):
-            values, smoothing = self._report(points, scores)
+            values, smoothing, _ = self._report(points, scores)
             ends = values if smoothing is None else values + smoothing
             return np.nan_to_num((ends[:, 0] - ends[:, 1]) / 2, posinf=0.0, neginf=0.0)
 

@@ -39,6 +39,10 @@ class AbsentModel:
     def pymc_model(self) -> Any:
         self._refuse()
 
+    @property
+    def modes(self) -> Any:
+        self._refuse()
+
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise BayesEstError(
             "This needs the pm.Model that was fitted, and a saved fit holds no code. Pass it "

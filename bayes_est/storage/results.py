@@ -49,6 +49,7 @@ def results_record(fit: Fit) -> dict[str, Any]:
             "tune": int(run.effort.tune),
             "target_accept": run.effort.target_accept,
             "restarts": run.restarts,
+            "search": run.search,
             "lead": int(run.draws.lead),
             "findings": _findings_record(run.findings),
         },
@@ -97,6 +98,7 @@ def _run(contents: Contents) -> Run:
         saved["sampler"],
         Effort(saved["tune"], saved["target_accept"]),
         saved["restarts"],
+        saved.get("search", ""),
     )
 
 

@@ -1,21 +1,19 @@
 """The MAP estimate: the posterior's mode on the scale of the reported parameters."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.declare.correlation import lkj_marginal
 from bayes_est.engine.prior import PriorTerm, with_prior
-from bayes_est.engine.probe import Probe
 from bayes_est.estimators.kinks import is_kinked
 from bayes_est.estimators.optimise import Optimum, maximise
 from bayes_est.estimators.optimise_steps import Objective
+from bayes_est.modes.search import ROUGHLY, is_regular
 from bayes_est.problem.formula import FormulaProblem
-from bayes_est.problem.groups.standardise import in_angles, marginal_likelihood
-from bayes_est.problem.modes import ROUGHLY, find_modes, is_regular
-from bayes_est.problem.posterior import starting_point
+from bayes_est.problem.groups.standardise import in_angles
+from bayes_est.problem.posterior import search_posterior, starting_point
 from bayes_est.problem.priors import prior_terms
 from bayes_est.problem.target import Density
 
@@ -53,19 +51,14 @@ def posterior_mode(problem: FormulaProblem) -> Floats:
 
 def _search(problem: FormulaProblem) -> Optimum:
     coordinates, terms = problem.coordinates, _reported_terms(problem)
-    start, steps = starting_point(problem), np.diag(coordinates.steps)
 
     def stack(foot: Density) -> Density:
         return coordinates.stack(with_prior(foot, terms, coordinates.origin), False)
 
-    f: Objective
-    if problem.layout.spreads:
-        likelihood = marginal_likelihood(problem, problem.marginal())
-        f = partial(Probe(stack, problem.layout.size).through, likelihood)
-    else:
-        f = stack(problem.table.density(coordinates.shift))
-    highest = max(find_modes(problem, f, start), key=lambda mode: mode.value)
-    best = maximise(f, highest.x if is_regular(highest) else start, steps, tolerance=TOLERANCE)
+    search = search_posterior(problem, stack, fine=True).search
+    f = search.f if problem.effects else stack(problem.table.density(coordinates.shift))
+    start = search.highest.x if is_regular(search.highest) else starting_point(problem)
+    best = maximise(f, start, search.basis, tolerance=TOLERANCE, origin=search.origin)
     has_kinks = is_kinked(problem) or any(t.prior.name in KINKED for t in terms)
     return _on_kinks(f, best) if has_kinks else best
 

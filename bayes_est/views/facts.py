@@ -110,7 +110,8 @@ def legend(fit: Fit) -> str:
 
 def fit_facts(fit: Fit) -> list[Fact]:
     """Everything that follows the table: the MLE, the model and its data, and the run."""
-    return [mle_fact(fit.mle), *model_facts(fit), sampler_fact(fit)]
+    search = [_fact("Search", [f"for modes: {fit.run.search}"])] if fit.run.search else []
+    return [mle_fact(fit.mle), *model_facts(fit), *search, sampler_fact(fit)]
 
 
 def mle_fact(mle: MLE) -> Fact:

@@ -59,6 +59,7 @@ MISTAKES = [
     ("shortcuts", "student_t", {"least_squares": True}),
     ("shortcuts", "lognormal", {"transformed": (find_family("gaussian"), np.sqrt)}),
     ("closed form", "poisson", {"closed_form": lambda y, weights, trials: {"mu": y.mean()}}),
+    ("concavity", "student_t", {"log_concave": ["identity"]}),
     ("solver", "laplace", {"solver": least_squares_line}),
 ]
 

@@ -1,5 +1,7 @@
 """Multilevel models: against lme4, against hand-written PyMC, and at the defaults."""
 
+from functools import partial
+
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -8,12 +10,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayes_est as be
+from bayes_est.estimators.optimise import maximise
+from bayes_est.problem.formula import formulate
+from bayes_est.problem.groups.standardise import marginal_likelihood
+from bayes_est.studies.mode import conditional_modes
 from tests.checks import assert_means, codes, table
-from tests.multilevel import LME4, NAMES, arguments
+from tests.multilevel import LME4, NAMES, QUADRATURE, arguments
 
 
-@pytest.mark.parametrize("name", LME4)
-def test_the_marginal_mle_is_that_of_lme4(name):
+@pytest.mark.parametrize("name", [name for name in LME4 if not LME4[name]["options"]])
+def test_the_gaussian_mle_is_that_of_lme4(name):
     formula, data, options = arguments(name)
     case, mle = LME4[name], be.mle(formula, data, **options)
     assert mle.loglik == pytest.approx(case["loglik"], abs=1e-4)
@@ -21,9 +27,35 @@ def test_the_marginal_mle_is_that_of_lme4(name):
         mle.table["mle"][list(case["estimates"])], list(case["estimates"].values()), 1e-4
     )
     assert_allclose(mle.effects[list(case["effects"])], list(case["effects"].values()), 1e-3, 1e-6)
-    assert mle.method == ("marginal (Laplace's method)" if options else "marginal (exact)")
-    if options:  # lmer's errors take the variances as known; glmer's, like ours, do not.
-        assert_allclose(mle.table["mle_se"][list(case["se"])], list(case["se"].values()), 1e-3)
+    assert mle.method == "marginal (exact)"
+
+
+@pytest.mark.parametrize("name", [name for name in LME4 if LME4[name]["options"]])
+def test_laplaces_approximation_peaks_where_lme4s_does(name):
+    """It is the start of every integral, and what `glmer` maximises by default."""
+    formula, data, options = arguments(name)
+    case, problem = LME4[name], formulate(formula, data, **options)
+    f = marginal_likelihood(problem, problem.marginal(), None)
+    coordinates = problem.coordinates
+    objective = partial(coordinates.probe.through, f)
+    top = maximise(objective, coordinates.start, np.diag(coordinates.steps), tolerance=1e-11)
+    found = problem.reporter(problem.values_at(top.x)[:, None])
+    assert top.value == pytest.approx(case["loglik"], abs=1e-4)
+    estimates = pd.Series(found[:, 0], problem.reporter.names)[list(case["estimates"])]
+    assert_allclose(estimates, list(case["estimates"].values()), 1e-4)
+    modes = pd.Series(conditional_modes(problem, found[:, 0]), problem.layout.effect_names)
+    assert_allclose(modes[list(case["effects"])], list(case["effects"].values()), 1e-3, 1e-6)
+
+
+@pytest.mark.parametrize("name", QUADRATURE)
+def test_the_mle_is_that_of_lme4_with_25_nodes(name):
+    case = QUADRATURE[name]
+    mle = be.mle(case["formula"], table(case["package"], case["dataset"]), **case["options"])
+    assert mle.method == "marginal (adaptive quadrature)"
+    for column, key in (("mle", "estimates"), ("mle_se", "se")):
+        assert_allclose(mle.table[column][list(case[key])], list(case[key].values()), 1e-3)
+    if case["options"]["family"] == "bernoulli":  # For the others lme4 leaves out a constant.
+        assert mle.loglik == pytest.approx(case["loglik"], abs=0.01)
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "insteval"])
@@ -137,7 +169,8 @@ def test_a_fixed_correlation_keeps_its_sign(value):
     data, formula = table("lme4", "sleepstudy"), "Reaction ~ Days + (Days | Subject)"
     mle = be.mle(formula, data, priors={"cor(Subject)": value})
     assert mle.table["mle"].iloc[-1] == pytest.approx(value)
-    everything = be.mle(formula, data, priors=mle.table["mle"].to_dict())
+    # At -0.9 the highest peak has an sd of zero, which cannot be fixed exactly.
+    everything = be.mle(formula, data, priors=mle.table["mle"].replace(0, 1e-9).to_dict())
     assert mle.loglik == pytest.approx(everything.loglik)
 
 

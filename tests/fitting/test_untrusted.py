@@ -54,16 +54,12 @@ def conflict(width):
     return {"data": {"y": y}, "priors": priors}, weights @ mu
 
 
-@pytest.mark.parametrize("width", [5, 6.5, 12])
-def test_the_heavier_side_of_a_prior_conflict_is_found(width):
+@pytest.mark.parametrize("width", [5, 6.5, 7.4, 12])
+def test_the_sides_of_a_prior_conflict_are_weighed(width):
     options, truth = conflict(width)
     fit = be.fit("y ~ 1", **options, seed=1)
     assert fit.diagnostics.ok
     assert_means(fit, {"Intercept": truth})
-
-
-def test_a_conflict_with_two_heavy_sides():
-    assert "r_hat" in codes(failing("y ~ 1", **conflict(7.4)[0]))
 
 
 def test_many_outliers_do_not_hide_the_robust_mode():

@@ -10,7 +10,7 @@ from pytensor.graph import clone_replace, rewrite_graph
 
 from bayes_est.arrays import Floats, Tensor
 from bayes_est.problem.custom.structure import scaled_arrays, sources
-from bayes_est.problem.interpret import Interpreter
+from bayes_est.problem.interpret import Interpreter, independent
 from bayes_est.problem.protocol import Problem
 
 
@@ -47,6 +47,14 @@ def interpreter(
     problem: Problem, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
 ) -> Interpreter:
     return Interpreter(*as_function(problem, inputs, outputs))
+
+
+def draw_or_nan(op: Any, rng: np.random.Generator, arguments: Sequence[Any], size: Any) -> Any:
+    """A draw, or NaN from an improper distribution and from one whose arguments are NaN."""
+    try:
+        return independent(op, rng, arguments, size)
+    except (NotImplementedError, ValueError):
+        return np.full(size or np.broadcast_shapes(*map(np.shape, arguments)), np.nan)
 
 
 def value_of(problem: Problem, graph: Tensor) -> Any:

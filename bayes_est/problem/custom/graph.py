@@ -134,6 +134,14 @@ class FlatModel:
         return pt.constant(float(support[end > 0]))
 
     @cached_property
+    def row_parameters(self) -> Tensor:
+        """The arguments of the observed variables' distributions, end to end."""
+        given = [each for rv in self.model.observed_RVs for each in rv.owner.inputs]
+        moving = [each for each in given if sources([each], self.model.free_RVs)]
+        flat = self._of_x(self.model.replace_rvs_by_values(moving))
+        return pt.concatenate([each.ravel().astype("float64") for each in flat])
+
+    @cached_property
     def observations(self) -> int:
         """How many numbers were observed; at least 1."""
         observed = [self.model.rvs_to_values[rv] for rv in self.model.observed_RVs]

@@ -34,9 +34,9 @@ def fit_scales(density: Density, start: Floats, scales: Mask) -> Floats:
     return np.where(best.undetermined(np.eye(len(start))) | (not best.converged), start, best.x)
 
 
-def find_top(density: Density, start: Floats, basis: Floats) -> Optimum:
+def find_top(density: Density, start: Floats, basis: Floats, origin: Floats | None) -> Optimum:
     """Maximise. If the top lies among kinks, measure its curvature over many of them."""
-    best = maximise(density, start, basis)
+    best = maximise(density, start, basis, origin=origin)
     if _among_kinks(density, best.x, basis):
         return maximise(density, best.x, basis, width=1.0)
     return best

@@ -1,7 +1,7 @@
 """A user's own ``pm.Model`` as a problem to sample and to maximise."""
 
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,33 +9,25 @@ import pymc as pm
 import xarray as xr
 
 from bayes_est.arrays import Floats, Mask, Tensor
+from bayes_est.engine.constrain import Ranges
+from bayes_est.engine.mixture import share_of
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.estimators.likelihood import (
     MLE,
-    NO_FINITE_ESTIMATE,
-    NOT_IDENTIFIED,
-    mle_table,
-    no_mle,
-    wald_interval,
 )
-from bayes_est.estimators.optimise import Optimum
+from bayes_est.modes.folding import fold, partition_of
+from bayes_est.modes.weights import Modes
 from bayes_est.problem.custom import structure
-from bayes_est.problem.custom.compile import WeightedDensity, at_many_points, at_one_point
+from bayes_est.problem.custom.compile import at_many_points, at_one_point
+from bayes_est.problem.custom.draws import free_draws, interpreter
 from bayes_est.problem.custom.graph import FlatModel, Initvals
 from bayes_est.problem.custom.labels import Labels
-from bayes_est.problem.custom.modes import jitter, natural_units, place
-from bayes_est.problem.custom.peak import describe, find_top, fit_scales
-from bayes_est.problem.target import Density, Reported, Target
-
-MOST_MAXIMISED = 1000
-"""The optimiser's dense matrices make a larger search slower than sampling."""
-PROBED = 50
-MANY = 300
-"""A scaled array with more elements than this is taken for group effects, without a search."""
-NO_TOP = (
-    "no maximum was found: the likelihood is unbounded or peaks at an edge of its support, "
-    "or the search needs a better initval"
-)
+from bayes_est.problem.custom.landscape import MOST_MAXIMISED, Landscape
+from bayes_est.problem.custom.likelihood import Likelihood
+from bayes_est.problem.custom.peak import describe
+from bayes_est.problem.custom.placement import jitter, place
+from bayes_est.problem.custom.starts import unconstrained
+from bayes_est.problem.target import Reported, Target
 
 
 class CustomProblem:
@@ -72,7 +64,7 @@ class CustomProblem:
             )
         self.pymc_model = model
         self._flat = flat = FlatModel(model, initvals)
-        self._start, self._start_given = flat.start, bool(initvals)
+        self._start = flat.start
         self._terms = at_one_point(flat, flat.terms.values())
         self._check(self._start)
         self._variables = at_one_point(flat, flat.reported)
@@ -132,78 +124,80 @@ class CustomProblem:
         fits = len(x) == self._flat.size
         return np.sort(np.array(self._terms(x) if fits else [], dtype=float))
 
+    @cached_property
+    def modes(self) -> Modes:
+        return self._landscape.modes(self._report)
+
     def target(self, chains: int, rng: np.random.Generator) -> Target:
         """The posterior on the unconstrained space, for a model that has a gradient."""
-        density = self._density()
-        units = self._units(density, self._start)
-        spreads = [np.minimum(units, 1), np.maximum(units, 1)]
-        if not self._start_given:
-            # Other modes can lie anywhere that the prior reaches.
-            prior = self._natural_units(self._density(likelihood=0), self._start, 1)
-            spreads += [2 * prior, 3 * prior]
-        where = place(density, self._start, units, spreads, chains, rng)
-        return Target(
-            density,
-            where.centre,
-            where.basis,
-            where.whitened,
-            where.starts,
-            lambda x, gradients, rng: Reported(self._report(x)),
-            self._smooth,
-        )
+        density, modes, units = self._landscape.density(), self.modes, self._landscape.units
+
+        def report(x: Floats, gradients: Floats, rng: np.random.Generator) -> Reported:
+            return Reported(self._report(x))
+
+        if not modes.foldable:
+            at = place(density, self._start, units, modes.without_minor().kept, chains, rng)
+            return Target(
+                density, at.centre, at.basis, at.whitened, at.starts, report, self._smooth
+            )
+        ends = np.full(density.size, np.inf)
+        partition = partition_of(modes.kept, Ranges(-ends, ends, ends < 0), np.array)
+        parts = [
+            Target(
+                share_of(density, partition, k), m.x, m.root, True, m.x[None], report, self._smooth
+            )
+            for k, m in enumerate(modes.kept)
+        ]
+        return fold(parts, units, chains, rng)
 
     def plain_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
-        """For each chain, jittered starting values of the free variables, for ``pm.sample``."""
+        """For each chain, dispersed starting values of the free variables, for ``pm.sample``."""
         flat, free = self._flat, [rv.name for rv in self.pymc_model.free_RVs]
-        spread = np.where(flat.whole, 0.0, 1.0)
-        starts = jitter(lambda x: np.sum(self._terms(x)), self._start, spread, chains, rng)
+        if modes := self.modes.without_minor().kept:
+            density, units = self._landscape.density(), self._landscape.units
+            starts = place(density, self._start, units, modes, chains, rng).starts
+        else:
+            spread = np.where(flat.whole, 0.0, 1.0)
+            starts = jitter(lambda x: np.sum(self._terms(x)), self._start, spread, chains, rng)
         return [dict(zip(free, self._variables(x), strict=False)) for x in starts]
 
-    def mle(self, interval: float) -> MLE:
+    def mle(self, interval: float, draws: Floats | None = None) -> MLE:
         """Maximise the likelihood of the observed variables, within the priors' supports."""
-        if reason := self._obstacle():
-            return no_mle(self.names, reason)
-        flat = self._flat
-        searched = flat.elements(structure.in_likelihood(self.pymc_model))
-        best, units = self._top(self._density(prior=0, jacobian=0), searched)
-        if effects := self._non_centred(best):
-            return no_mle(self.names, _latent(effects))
-        if not best.converged:
-            return no_mle(self.names, NO_TOP)
-        peak = describe(best, self._start, units, self._report)
-        why = np.select(
-            [peak.unsearched, peak.at_edge, peak.diverging, peak.undetermined],
-            [
-                "not in the likelihood",
-                f"{NO_FINITE_ESTIMATE} inside the support: the likelihood rises to its edge",
-                NO_FINITE_ESTIMATE,
-                NOT_IDENTIFIED,
-            ],
-            "",
-        )
-        why[self.constant] = ""
-        values = np.where(why == "", peak.values, np.nan)
-        errors = np.where(why == "", peak.errors * ~self.constant, np.nan)
-        ends = wald_interval(values, errors, *self._limits(best.x), interval)
-        table = mle_table(self.names, values, errors, *ends)
-        reasons = {name: str(each) for name, each in zip(self.names, why, strict=True) if each}
-        free = best.root.shape[1] + int(best.runaway.sum())
-        return MLE(table, best.value, "iterative", free, reasons)
+        points = None if draws is None else partial(self._points, draws)
+        return self._likelihood.mle(interval, points)
 
     def map_estimate(self) -> Floats:
         """The posterior mode on the variables' own scales; NaN where there is none."""
         missing = np.full(len(self.names), np.nan)
         if self.lacks_gradient or self._flat.size > MOST_MAXIMISED:
             return missing
-        best, units = self._top(self._density(jacobian=0), np.ones(self._flat.size, dtype=bool))
+        density, everything = (
+            self._landscape.density(jacobian=0),
+            np.ones(self._flat.size, dtype=bool),
+        )
+        best, units = self._landscape.top(density, everything)
+        for rival in (self._landscape.top(density, everything, mode.x) for mode in self.modes.kept):
+            if rival[0].converged and (rival[0].value > best.value + 1e-3 or not best.converged):
+                best, units = rival
         if not best.converged:
             return missing
         peak = describe(best, self._start, units, self._report)
         return np.where(~peak.undetermined | peak.at_edge | self.constant, peak.values, np.nan)
 
     @cached_property
-    def _density(self) -> WeightedDensity:
-        return WeightedDensity(self._flat)
+    def _landscape(self) -> Landscape:
+        return Landscape(self._flat, lambda: interpreter(self, [], unconstrained(self.pymc_model)))
+
+    @cached_property
+    def _likelihood(self) -> Likelihood:
+        return Likelihood(self._landscape, self._labels, self._report, self.constant)
+
+    def _points(self, values: Floats) -> list[Floats]:
+        """The x of each of some draws, (quantities, m)."""
+        model = self.pymc_model
+        run, rng = interpreter(self, model.free_RVs, unconstrained(model)), np.random.default_rng(0)
+        draws = zip(*free_draws(self, values[:, None]), strict=True)
+        return [np.concatenate(run([*map(np.asarray, each)], rng), axis=None) for each in draws]
 
     @cached_property
     def _smooth(self) -> bool:
@@ -215,75 +209,8 @@ class CustomProblem:
 
     def _check(self, start: Floats) -> None:
         terms = zip(self._flat.terms, self._terms(start), strict=True)
-        if bad := [owner for owner, term in terms if not np.isfinite(term)]:
+        if bad := [owner.name for owner, term in terms if not np.isfinite(term)]:
             raise BayesEstError(
-                f"The log density of {_names(bad)} is not finite at the starting point. Check "
+                f"The log density of {listing(bad)} is not finite at the starting point. Check "
                 "that the data lie within the distribution's support, or give initvals that do."
             )
-
-    def _natural_units(self, density: Density, start: Floats, bend: float) -> Floats:
-        """A probe costs whole gradients, so a long array takes the units of its first elements."""
-        skipped = self._flat.unitless.copy()
-        long = [at for at in self._flat.slices.values() if at.stop - at.start > MOST_MAXIMISED]
-        for at in long:
-            skipped[at][PROBED:] = True
-        units = natural_units(density, start, skipped, bend)
-        for at in long:
-            units[at][PROBED:] = np.median(units[at][:PROBED])
-        return units
-
-    def _units(self, density: Density, start: Floats) -> Floats:
-        units = self._natural_units(density, start, self._flat.observations)
-        # A move much larger than a starting value would throw that hint away.
-        hinted = (start != 0) & ~self._flat.unitless
-        return np.where(hinted, np.clip(np.abs(start), units / 30, units), units)
-
-    def _top(self, density: Density, searched: Mask) -> tuple[Optimum, Floats]:
-        flat, start = self._flat, self._start
-        if (searched & ~flat.unitless).any():
-            start = fit_scales(density, start, searched & flat.unitless)
-        units = self._units(density, start)
-        return find_top(density, start, np.diag(units)[:, searched]), units
-
-    def _limits(self, x: Floats) -> tuple[Floats, Floats]:
-        ends, shapes = at_one_point(self._flat, self._flat.limits)(x), self._labels.variables * 2
-        rows = [np.broadcast_to(end, v.shape) for end, v in zip(ends, shapes, strict=True)]
-        lower, upper = np.concatenate(rows, axis=None, dtype=float).reshape(2, -1)
-        return lower, upper
-
-    def _obstacle(self) -> str:
-        """Why the model's structure rules out an MLE; empty if it does not."""
-        model, flat = self.pymc_model, self._flat
-        if model.potentials:
-            return f"a Potential ({_names(model.potentials)}) may be prior or likelihood"
-        if not model.observed_RVs:
-            return "the model has no observed variable"
-        if model.discrete_value_vars:
-            return f"the model has discrete free variables ({_names(model.discrete_value_vars)})"
-        large = [rv for rv in structure.scaled_arrays(model) if flat.elements([rv]).sum() > MANY]
-        if latent := structure.latent_variables(model) or large:
-            return _latent(latent)
-        if flat.size > MOST_MAXIMISED:
-            return f"the model has more than {MOST_MAXIMISED:,} free parameters"
-        return "the likelihood has no gradient" if self.lacks_gradient else ""
-
-    def _non_centred(self, best: Optimum) -> list[Tensor]:
-        """Arrays like z in ``mu + tau * z``, which the likelihood cannot tell from their scale."""
-        flat = self._flat
-        lost = best.undetermined(np.eye(flat.size)) | (not best.converged)
-        return [
-            array
-            for array, scales in structure.scaled_arrays(self.pymc_model).items()
-            if lost[flat.elements([array])].any() and lost[flat.elements(scales)].any()
-        ]
-
-
-def _names(variables: Iterable[Tensor]) -> str:
-    return listing(each.name for each in variables)
-
-
-def _latent(variables: Iterable[Tensor]) -> str:
-    return (
-        f"the model has latent variables or group effects ({_names(variables)}), which a "
-        "likelihood integrates out; their joint optimum is no MLE"
-    )

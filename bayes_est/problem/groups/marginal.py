@@ -54,20 +54,41 @@ class Local:
     """(K, K, M, rows)."""
 
 
+@dataclass(frozen=True)
+class Laplace:
+    """The normal approximation of the standardised effects, at one value of the parameters."""
+
+    factors: list[tuple[Floats, Floats]]
+    """Each term's Γ, and its derivatives."""
+    z: Floats
+    """(Q, rows): the group columns times Γ."""
+    fixed: list[Floats]
+    """The predictors without the effects."""
+    scalars: list[float]
+    mode: Floats
+    local: Local
+    cholesky: Cholesky
+
+    @property
+    def loglik(self) -> float:
+        return self.local.value - self.cholesky.half_log_determinant
+
+
 class Marginal:
     """The marginal log-likelihood of ``parameters - origin``. Each mode starts the next search."""
 
     def __init__(
         self, rows: Rows, ordering: Ordering, kernel: RowKernel, units: Sequence[float]
     ) -> None:
-        self.rows, self.ordering, self._kernel = rows, ordering, kernel
-        self._data = kernel.prepare(rows.data)
+        self.rows, self.ordering, self.kernel = rows, ordering, kernel
+        self.data = kernel.prepare(rows.data)
         self.random, self._which = np.unique(ordering.slots, return_inverse=True)
         self._owns = (self._which == np.arange(len(self.random))[:, None]).astype(float)
         self._stencil = _stencil(DIFFERENCE * np.asarray(units)[self.random])
         widths = np.cumsum([0, *(len(spread.columns) for spread in rows.layout.spreads)])
         self._columns = [slice(*ends) for ends in pairwise(widths)]
         self._mode, self._failures = np.zeros(ordering.size), 0
+        self._sizes = np.ones(len(self._columns))
 
     @property
     def gave_up(self) -> bool:
@@ -76,19 +97,41 @@ class Marginal:
 
     def __call__(self, change: Floats) -> tuple[float, Floats]:
         with np.errstate(all="ignore"):
-            factors = [_factor(spread, change) for spread in self.rows.layout.spreads]
-            z = self._scaled(factors)
-            found = None if self.gave_up else self._find_mode(change, z)
-            if found is None:
-                self._failures += 1
+            if (laplace := self.laplace(change)) is None:
                 return -np.inf, np.zeros(len(change))
-            local, cholesky = found
-            gradient = self._gradient(factors, z, local, cholesky)
-        return local.value - cholesky.half_log_determinant, gradient
+            return laplace.loglik, self._gradient(laplace)
+
+    def laplace(self, change: Floats) -> Laplace | None:
+        """The approximation, or None where the effects have no regular mode."""
+        factors = [_factor(spread, change) for spread in self.rows.layout.spreads]
+        z, fixed = self._scaled(factors), self.rows.predictors(change)
+        sizes = np.array([np.linalg.norm(factor) for factor, _ in factors])
+        start = self._mode.copy()
+        # Under a much larger sd the last mode would stand for absurd effects.
+        for k in np.flatnonzero(sizes > 1.5 * self._sizes):
+            start[self.ordering.index[self._columns[k]]] *= self._sizes[k] / sizes[k]
+        if self.gave_up or (found := self._find_mode(change, fixed, z, start)) is None:
+            self._failures += 1
+            return None
+        self._sizes = sizes
+        return Laplace(factors, z, fixed, self.rows.scalars(change), self._mode, *found)
+
+    def information(self, change: Floats) -> list[Floats]:
+        """For each group column, the likelihood's curvature along each level's own effect."""
+        with np.errstate(all="ignore"):
+            curvature = self.curvature(self.at_mode(change)[1], convex=True)
+        ordering = self.ordering
+        return [
+            np.bincount(index, curvature[column, column] * values**2)[np.unique(index)]
+            for column, (index, values) in enumerate(
+                zip(ordering.index, ordering.values, strict=True)
+            )
+        ]
 
     def at_mode(self, change: Floats) -> tuple[Floats, Local]:
         """The conditional mode of each effect, in elimination order, and the rows there."""
-        self(change)
+        with np.errstate(all="ignore"):
+            self.laplace(change)
         factors = [_factor(spread, change) for spread in self.rows.layout.spreads]
         index, modes = self.ordering.index, np.zeros(self.ordering.size)
         for own, (factor, _) in zip(self._columns, factors, strict=True):
@@ -107,11 +150,11 @@ class Marginal:
         parts = zip(self._columns, factors, strict=True)
         return np.vstack([factor.T @ self.ordering.values[own] for own, (factor, _) in parts])
 
-    def _moves(self, z: Floats, b: Floats) -> Floats:
+    def moves(self, z: Floats, b: Floats) -> Floats:
         """(K, rows): what effects b add to each predictor."""
         return self._owns @ (z * b[self.ordering.index])
 
-    def _gather(self, z: Floats, score: Floats) -> Floats:
+    def gather(self, z: Floats, score: Floats) -> Floats:
         """Zᵀ times a score, (M, rows)."""
         terms = z * score[self.ordering.slots]
         return np.bincount(self.ordering.index.ravel(), terms.ravel(), self.ordering.size)
@@ -119,9 +162,9 @@ class Marginal:
     def _local(self, change: Floats, fixed: list[Floats], z: Floats, b: Floats) -> Local:
         offsets, first, second = self._stencil
         etas = list(fixed)
-        for k, move in enumerate(self._moves(z, b)):
+        for k, move in enumerate(self.moves(z, b)):
             etas[self.random[k]] = fixed[self.random[k]] + move + offsets[k][:, None]
-        logp, by_argument = self._kernel.scores(etas, self.rows.scalars(change), self._data)
+        logp, by_argument = self.kernel.scores(etas, self.rows.scalars(change), self.data)
         scores = np.stack(by_argument, axis=1) * self.rows.weights
         value = float(logp[0] @ self.rows.weights - 0.5 * b @ b)
         flat, shape = scores.reshape(len(scores), -1), scores.shape[1:]
@@ -142,8 +185,9 @@ class Marginal:
         precision[self.ordering.pattern.diagonal] += 1
         return Cholesky(self.ordering.pattern, precision)
 
-    def _find_mode(self, change: Floats, z: Floats) -> tuple[Local, Cholesky] | None:
-        fixed, b = self.rows.predictors(change), self._mode
+    def _find_mode(
+        self, change: Floats, fixed: list[Floats], z: Floats, b: Floats
+    ) -> tuple[Local, Cholesky] | None:
         local = self._local(change, fixed, z, b)
         if not np.isfinite(local.value + local.first.sum()):
             b = np.zeros(len(b))
@@ -153,7 +197,7 @@ class Marginal:
             cholesky = guide = self._factorise(z, self.curvature(local))
             if not np.isfinite(cholesky.half_log_determinant):
                 guide = self._factorise(z, self.curvature(local, convex=True))
-            slope = self._gather(z, local.score) - b
+            slope = self.gather(z, local.score) - b
             step = guide.solve(slope)
             distance = float(np.sqrt(abs(step @ slope) / len(b)))
             if not np.isfinite(distance + local.value):
@@ -173,10 +217,8 @@ class Marginal:
             b, local = b + share * step, trial
         return None
 
-    def _gradient(
-        self, factors: list[tuple[Floats, Floats]], z: Floats, local: Local, cholesky: Cholesky
-    ) -> Floats:
-        ordering, layout = self.ordering, self.rows.layout
+    def _gradient(self, laplace: Laplace) -> Floats:
+        ordering, z, local, cholesky = self.ordering, laplace.z, laplace.local, laplace.cholesky
         first, second = ordering.pairs
         inverse = np.empty((len(z), *z.shape))
         inverse[first, second] = inverse[second, first] = cholesky.inverse()[ordering.places]
@@ -185,14 +227,19 @@ class Marginal:
         variance = np.einsum("ka,lb,abn->kln", self._owns, self._owns, weighted * z[:, None])
         through_curvature = 0.5 * np.einsum("kln,klmn->mn", variance, local.second)
         # What is left of Newton's step joins in, and cancels the rounding in the rows' scores.
-        drift = cholesky.solve(self._gather(z, through_curvature + local.score) - self._mode)
-        through_mode = np.einsum("kmn,kn->mn", local.first, self._moves(z, drift))
+        drift = cholesky.solve(self.gather(z, through_curvature + local.score) - self._mode)
+        through_mode = np.einsum("kmn,kn->mn", local.first, self.moves(z, drift))
         total = local.score + through_curvature + through_mode
         by_z = (
             total[ordering.slots] * self._mode[ordering.index]
             + local.score[ordering.slots] * drift[ordering.index]
             - (self.curvature(local) * weighted).sum(axis=1)
         )
+        return self.pull_back(laplace, total, by_z)
+
+    def pull_back(self, laplace: Laplace, total: Floats, by_z: Floats) -> Floats:
+        """The parameters' gradient, from that by each row's arguments and by its z."""
+        ordering, layout, factors = self.ordering, self.rows.layout, laplace.factors
         return np.concatenate(
             [
                 *(total[k] @ matrix for k, matrix in enumerate(self.rows.matrices)),

@@ -37,6 +37,8 @@ class Ordering:
     """For each variable, its place among the reported effects."""
     blocks: Integers
     """For each variable, 0 in the head, and in the tail a label shared within a level."""
+    nested: tuple[Integers, ...]
+    """For each grouping of the head, from the finest, its group columns."""
 
     @property
     def size(self) -> int:
@@ -112,6 +114,7 @@ def order_effects(rows: Rows) -> Ordering:
         np.array([slot for slot, term in rows.terms for _ in term.columns]),
         np.concatenate(effects),
         np.concatenate(blocks),
+        tuple(np.flatnonzero(groups == term.group) for term in head),
     )
     if ordering.size - ordering.head > MOST_CROSSED:
         raise BayesEstError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ from bayes_est.estimators.optimise_steps import Objective
 from bayes_est.problem.coordinates import Coordinates
 from bayes_est.problem.groups.likeness import Mode, likeness
 from bayes_est.problem.groups.marginal import Marginal
-from bayes_est.problem.modes import find_modes, is_regular
+from bayes_est.problem.groups.quadrature import NestedIntegral, Rungs
 from bayes_est.problem.target import Density
 
 if TYPE_CHECKING:
@@ -35,10 +36,13 @@ class Chart:
 
     coordinates: Coordinates
     form: Conditional | None = None
+    share: Callable[[Density], Density] | None = None
+    """Cuts out one mode's part of the density."""
 
     def over(self, inner: Density) -> Density:
         """The density of x, Jacobians included."""
         mixed = self.coordinates.mixed(inner)
+        mixed = self.share(mixed) if self.share else mixed
         standard = conditional(mixed, self.form) if self.form else mixed
         return constrain(standard, self.coordinates.ranges, jacobian=True)
 
@@ -52,12 +56,15 @@ class Chart:
         return (np.cumsum(free) - 1)[sources[sources != NOWHERE]]
 
 
-def marginal_likelihood(problem: FormulaProblem, marginal: Marginal) -> Objective:
+def marginal_likelihood(
+    problem: FormulaProblem, marginal: Marginal, rungs: Rungs | None
+) -> Objective:
     """The log-likelihood at the foot of `problem.coordinates`, with the effects integrated out."""
     partials = problem.layout.group_partials
+    f = marginal if rungs is None else partial(NestedIntegral(marginal).likelihood, rungs)
 
     def likelihood(values: Floats) -> tuple[float, Floats]:
-        value, gradient = marginal(change := in_angles(problem, values))
+        value, gradient = f(change := in_angles(problem, values))
         gradient[partials] /= np.cos(change[partials])
         return value, gradient
 
@@ -73,13 +80,11 @@ def in_angles(problem: FormulaProblem, values: Floats) -> Floats:
 
 # Where the likelihood overflows, so does the chart, and the search that follows refuses it.
 @np.errstate(all="ignore")
-def multilevel_chart(problem: FormulaProblem, start: Floats) -> tuple[Chart, list[Floats]]:
-    """The chart that is fitted at the heaviest marginal mode, and each mode's place in it."""
+def multilevel_chart(
+    problem: FormulaProblem, points: list[Floats], peak: Optimum | None
+) -> tuple[Chart, list[Floats]]:
+    """The chart that is fitted at the first point, which `peak` describes, and each one's place."""
     coordinates, size, marginal = problem.coordinates, problem.layout.size, problem.marginal()
-    probe = Probe(lambda foot: coordinates.stack(problem.with_prior(foot), jacobian=True), size)
-    f = partial(probe.through, marginal_likelihood(problem, marginal))
-    modes = find_modes(problem, f, start)
-    points = [mode.x for mode in modes] if is_regular(modes[0]) else [start]
     unmixed = Probe(lambda foot: constrain(foot, coordinates.ranges, False), size).each(
         np.array(points)
     )
@@ -87,22 +92,22 @@ def multilevel_chart(problem: FormulaProblem, start: Floats) -> tuple[Chart, lis
     prior = coordinates.mixed(problem.with_prior(flat_density(size)))
     form = likeness(marginal, coordinates, prior, mode, problem.integrates_exactly)
 
-    knees = _knees(problem, f, modes[0], unmixed[0]) if is_regular(modes[0]) else np.inf
+    knees = np.inf if peak is None else _knees(problem, peak, unmixed[0])
     ranges = replace(coordinates.ranges, knees=knees)
     chart = Chart(replace(coordinates, ranges=ranges), form)
     places = np.array([ranges.coordinates(values) for values in unmixed])
-    places[:, chart.standardised[chart.standardised < len(start)]] = 0.0
+    places[:, chart.standardised[chart.standardised < len(points[0])]] = 0.0
     return chart, list(places)
 
 
-def _knees(problem: FormulaProblem, f: Objective, mode: Optimum, values: Floats) -> Floats:
+def _knees(problem: FormulaProblem, mode: Optimum, values: Floats) -> Floats:
     """A knee for each group sd whose posterior reaches towards zero.
 
     The logarithm of such an sd has a narrow peak and a long left tail, which no single step size
     suits. On a scale that is linear above the knee, the two are about equally wide.
     """
     ranges, knees = problem.coordinates.ranges, np.full(len(values), np.inf)
-    coordinate = np.cumsum(ranges.free) - 1
+    coordinate, f = np.cumsum(ranges.free) - 1, problem.posterior_search.search.f
     for spread in problem.layout.spreads:
         for at in range(spread.sds.start, spread.sds.stop):
             if len(spread.levels) < LEVELS_FOR_KNEE or np.isfinite(ranges.upper[at]):

@@ -1,13 +1,13 @@
-"""Modes of a user's own posterior, for whitening it and for placing the chains."""
+"""Where a user's own posterior lies: its natural units, its whitening and the chains' starts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
-from bayes_est.estimators.optimise import Optimum, maximise
-from bayes_est.problem.modes import is_regular, modes_that_matter, towards
+from bayes_est.estimators.optimise import Optimum
+from bayes_est.modes.search import towards
 from bayes_est.problem.target import Density
 
 type LogDensity = Callable[[Floats], float]
@@ -54,16 +54,12 @@ def place(
     density: Density,
     origin: Floats,
     units: Floats,
-    spreads: list[Floats],
+    modes: Sequence[Optimum],
     chains: int,
     rng: np.random.Generator,
 ) -> Placement:
-    """Whiten at the greatest regular mode, if there is one, and start chains in every mode.
-
-    The search starts at the origin, and on both sides of it for each spread of jitter.
-    """
+    """Whiten at the first mode, if there is one, and start chains in every mode."""
     size, logp = density.size, _value(density)
-    modes = _modes(density, origin, units, spreads, rng) if size <= LARGEST else []
     if not modes:
         jittered = jitter(logp, origin, np.minimum(units, 1), chains, rng)
         return Placement(origin, np.zeros((0, 0)), False, jittered)
@@ -88,27 +84,6 @@ def jitter(
 
 def _value(density: Density) -> LogDensity:
     return lambda x: density(x)[0]
-
-
-def _modes(
-    density: Density,
-    origin: Floats,
-    units: Floats,
-    spreads: list[Floats],
-    rng: np.random.Generator,
-) -> list[Optimum]:
-    """The distinct regular modes of any weight, the greatest first."""
-    shape = len(spreads), density.size
-    jitters = rng.choice([-1, 1], shape) * rng.uniform(0.5, 1, shape) * spreads
-    # Opposite jitters fall on opposite sides of any plane of symmetry through the origin.
-    steps = [0 * units, *(sign * each for each in jitters for sign in (1, -1))]
-    starts = [towards(_value(density), origin, step) for step in steps]
-    found: list[Optimum] = []
-    for start in starts:
-        if len(found) == 3 and not any(map(is_regular, found)):
-            break
-        found.append(maximise(density, start, np.diag(units), tolerance=1e-3))
-    return modes_that_matter(found)
 
 
 def _misfit(density: Density, mode: Optimum, rng: np.random.Generator) -> float:

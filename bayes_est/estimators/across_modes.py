@@ -1,0 +1,41 @@
+"""Estimates from draws that each chose one of several modes at random."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_est.estimators.chains import chain_statistics
+from bayes_est.estimators.control import finest_error
+from bayes_est.estimators.lms import Estimates, estimate_means
+from bayes_est.sampling.draws import Draws
+
+UNSURE_MASS = 2.0
+"""A mode that was left out may have this many times the mass that its curvature suggests."""
+
+
+def means_across_modes(draws: Draws, precision: float) -> Estimates:
+    """The mean and the sd average over each draw's choice, so a mode counts even if none chose it.
+
+    The choice hides how slowly the chains move, so the averaged series must pass the checks too.
+    """
+    assert draws.smoothing is not None and draws.excess is not None
+    averaged = estimate_means(draws, draws.values + draws.smoothing, precision)
+    raw = chain_statistics(draws.values)
+    varies = (raw.sd > 0) & (averaged.raw.sd > 1e-3 * raw.sd)
+    variance = np.maximum(raw.sd**2 + draws.excess.mean(axis=(1, 2)), averaged.raw.sd**2)
+    raw = replace(
+        raw,
+        sd=np.where(raw.sd > 0, np.sqrt(variance), raw.sd),
+        r_hat=np.where(varies, np.maximum(raw.r_hat, averaged.raw.r_hat), raw.r_hat),
+        ess_bulk=np.where(varies, np.minimum(raw.ess_bulk, averaged.raw.ess_bulk), raw.ess_bulk),
+        pareto_k=np.minimum(raw.pareto_k, averaged.raw.pareto_k),
+    )
+    mcse = np.maximum(averaged.mcse, finest_error(raw.sd, averaged.lms))
+    lms = np.where(raw.sd > 0, averaged.lms, raw.mean)
+    return replace(averaged, lms=lms, mcse=np.where(raw.sd > 0, mcse, 0.0), raw=raw)
+
+
+def allowing_for_neglect(estimates: Estimates, neglected: float) -> Estimates:
+    """Add to each error what the modes left out could do, `neglected` sds."""
+    extra = UNSURE_MASS * neglected * estimates.raw.sd
+    return replace(estimates, mcse=np.hypot(estimates.mcse, extra)) if neglected else estimates

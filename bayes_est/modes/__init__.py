@@ -1,0 +1,1 @@
+"""The search for every mode of a posterior or a likelihood, and what to do with several."""

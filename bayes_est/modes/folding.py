@@ -1,0 +1,105 @@
+"""Several modes laid over each other, so that one chain samples them all with their true weights.
+
+Smooth shares ``w_k(x)`` that sum to one split the posterior p into a part for each mode. Each part
+is whitened by its own map ``x_k(z)``, and NUTS samples their sum,
+
+    q(z) = Σ_k p(x_k(z)) w_k(x_k(z)) |dx_k / dz|,
+
+which has one peak. Choosing k in proportion to its term, and taking ``x_k(z)``, gives a draw from p
+exactly, whatever the shares and the maps. The method is known as a Warp-U transformation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from bayes_est.arrays import Floats
+from bayes_est.engine.affine import affine
+from bayes_est.engine.constrain import Ranges
+from bayes_est.engine.mixture import Partition, mixture
+from bayes_est.estimators.optimise import Optimum
+from bayes_est.modes.search import towards
+from bayes_est.modes.weights import log_mass
+from bayes_est.problem.target import Density, Reported, Target
+
+STEP = 0.05
+"""Of a difference, in a mode's sds."""
+
+
+def partition_of(
+    modes: Sequence[Optimum], ranges: Ranges, values_at: Callable[[Floats], Floats]
+) -> Partition:
+    """Shares from each mode's curvature, for the values within `ranges` that x stands for."""
+    alone = replace(ranges, follows=np.zeros_like(ranges.follows))
+    size, free = len(ranges.lower), np.flatnonzero(ranges.free)
+    centres, whiteners = np.zeros((len(modes), size)), np.zeros((len(modes), size, size))
+    heights = np.array([log_mass(mode) for mode in modes])
+    for k, mode in enumerate(modes):
+        points = mode.x + np.vstack([0 * mode.x, STEP * mode.root.T])
+        centre, *moved = (alone.coordinates(values_at(x)) for x in points)
+        root = (np.array(moved) - centre).T / STEP
+        centres[k, free], whiteners[k][np.ix_(free, free)] = centre, np.linalg.inv(root)
+        heights[k] -= np.linalg.slogdet(root)[1]
+    return Partition(ranges.lower, ranges.upper, centres, whiteners, heights)
+
+
+def fold(parts: Sequence[Target], units: Floats, chains: int, rng: np.random.Generator) -> Target:
+    """One target from a target for each mode's part. `units` are a natural step in each of x."""
+    aligned = [replace(part, basis=_symmetric(part.basis, units)) for part in parts]
+    whitened = [affine(part.density, part.centre, part.basis) for part in aligned]
+    volumes = np.array([np.linalg.slogdet(part.basis)[1] for part in aligned])
+    density = mixture(whitened, volumes)
+    origin = np.zeros(density.size)
+    floor = density(origin)[0] - 20 - 8 * density.size
+    moves = 2 * rng.standard_normal((chains, density.size))
+    starts = np.array([towards(lambda z: density(z)[0], origin, move, floor) for move in moves])
+    report = _Unfolding(aligned, whitened, volumes)
+    middle = report.mixed(origin[None], rng)[1].smoothed
+    report = replace(report, middle=0.0 if middle is None else middle)
+    return Target(density, origin, np.eye(len(units)), False, starts, report, parts[0].smooth)
+
+
+def _symmetric(basis: Floats, units: Floats) -> Floats:
+    """The root of the same covariance that turns least, so that like tails fall on each other."""
+    left, sizes, _ = np.linalg.svd(basis / units[:, None])
+    return units[:, None] * (left * sizes) @ left.T
+
+
+@dataclass(frozen=True)
+class _Unfolding:
+    """From draws of z to a draw of each quantity, and to its mean over the choice of a mode."""
+
+    parts: Sequence[Target]
+    whitened: Sequence[Density]
+    volumes: Floats
+    middle: Floats | float = 0.0
+    """Roughly the quantities' means, about which their squares keep their digits."""
+
+    def __call__(self, z: Floats, score: Floats, rng: np.random.Generator) -> Reported:
+        squares, reported = self.mixed(z, rng)
+        return replace(reported, excess=squares - (reported.values - self.middle) ** 2)
+
+    @np.errstate(all="ignore")
+    def mixed(self, z: Floats, rng: np.random.Generator) -> tuple[Floats, Reported]:
+        found = [[density(point) for point in z] for density in self.whitened]
+        logp = np.array([[value for value, _ in each] for each in found]) + self.volumes[:, None]
+        shares = np.nan_to_num(special.softmax(logp, axis=0))
+        chosen = np.sum(np.cumsum(shares, axis=0)[:-1] <= rng.random(len(z)), axis=0)
+        sums: Floats = np.zeros((3, 1, 1))
+        for k, (part, share) in enumerate(zip(self.parts, shares, strict=True)):
+            lead, x, slope = len(part.basis), z.copy(), np.array([each for _, each in found[k]])
+            x[:, :lead] = z[:, :lead] @ part.basis.T
+            slope[:, :lead] = np.linalg.solve(part.basis.T, slope[:, :lead].T).T
+            own = part.report(x + part.centre, slope, rng)
+            smoothed = own.values if own.smoothed is None else own.smoothed
+            terms = [
+                np.where(chosen == k, own.values, 0.0),
+                np.where(share > 0, share * smoothed, 0.0),
+                np.where(share > 0, share * (own.values - self.middle) ** 2, 0.0),
+            ]
+            sums = sums + np.array(terms)
+        return sums[2], Reported(sums[0], sums[1])

@@ -1,0 +1,267 @@
+"""Where the modes of a formula model can hide, for its likelihood and its posterior alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.linalg import null_space
+
+from bayes_est.arrays import Floats
+from bayes_est.declare.links import IDENTITY
+from bayes_est.declare.priors import Prior
+from bayes_est.engine.probe import Probe
+from bayes_est.errors import BayesEstError, unknown_name
+from bayes_est.estimators.optimise import Optimum
+from bayes_est.modes.sd_scan import Axis, scan
+from bayes_est.modes.search import Search
+from bayes_est.modes.subsets import Subsets
+from bayes_est.problem.columns import typical_response
+from bayes_est.problem.coordinates import Coordinates
+
+if TYPE_CHECKING:
+    from bayes_est.problem.formula import FormulaProblem
+
+type Detour = tuple[Floats, list[int]]
+"""Values of the parameters to search from, and which of them to hold at first."""
+
+CONFLICT = 3.0
+"""A prior is in conflict with a value when its log density there is this far below its peak."""
+MOST_CONFLICTS = 6
+MOST_SUBSETS = 24
+MOST_BASES = 3
+"""The most modes from which the group sds are scanned."""
+LARGEST_SD = 1000.0
+LARGEST_LINKED_SD = 20.0
+"""The largest sds to try, in their units: under the identity link, and under any other."""
+
+
+def is_log_concave(problem: FormulaProblem) -> bool:
+    """Whether the coefficients have one peak, given the other parameters."""
+    return problem.layout.link.name in problem.family.log_concave and (
+        len(problem.design.predictors) == 1
+    )
+
+
+def has_one_peak(problem: FormulaProblem) -> bool:
+    """Whether the likelihood is known to have no second peak."""
+    return is_log_concave(problem) and not problem.effects and not problem.layout.with_role("plain")
+
+
+def initial_values(problem: FormulaProblem, rough: Floats) -> Detour:
+    """Rough values with the user's `initvals` in their places, and those places."""
+    values, names, initvals = rough.copy(), problem.layout.names, problem.initvals or {}
+    for name, value in initvals.items():
+        if name not in names:
+            raise unknown_name("parameter in initvals", name, names)
+        values[names.index(name)] = value if isinstance(value, int | float | np.number) else np.nan
+    ranges = problem.units.ranges
+    given = [names.index(name) for name in initvals]
+    if not np.all((values > ranges.lower)[given] & (values < ranges.upper)[given]):
+        raise bad_initvals(problem)
+    return values, given
+
+
+def bad_initvals(problem: FormulaProblem) -> BayesEstError:
+    given = dict(problem.initvals or {})
+    return BayesEstError(
+        f"initvals must give each parameter a number within its range; got {given}."
+    )
+
+
+@dataclass(frozen=True)
+class FormulaSearch:
+    """A search over some coordinates of a formula model, from the starts that it needs."""
+
+    problem: FormulaProblem
+    coordinates: Coordinates
+    search: Search
+    information: Callable[[Floats], list[Floats]] | None = None
+    """From the parameters to each group column's information, level by level."""
+
+    @cached_property
+    def _probe(self) -> Probe:
+        return self.coordinates.probe
+
+    def values(self, x: Floats) -> Floats:
+        return self._probe(x) + self.coordinates.origin
+
+    def for_the_likelihood(self) -> None:
+        """Visit every place where the likelihood may have another peak."""
+        given = initial_values(self.problem, self._rough) if self.problem.initvals else None
+        if given is not None and not (has_one_peak(self.problem) and self.search.first.converged):
+            self.follow([given])
+        self._for_the_rows()
+        self._scan_sds(with_priors=False)
+
+    def for_the_posterior(self, peaks: list[Floats]) -> None:
+        """The same for the posterior, given the parameters at the likelihood's peaks."""
+        starts = peaks * (not has_one_peak(self.problem))
+        self.follow(
+            (values, []) for values in [*starts, *[self._rough] * bool(self.problem.initvals)]
+        )
+        self._for_the_rows()
+        if self.problem.choices.priors or (self.problem.effects and not peaks):
+            # The default priors are too weak to make a mode where the likelihood has no peak.
+            self.follow(self._between_data_and_priors(peaks[0] if peaks else self._rough))
+            self._scan_sds(with_priors=True)
+
+    def follow(self, detours: Iterable[Detour]) -> None:
+        """Climb from each detour, with its held parameters fixed until the rest have settled."""
+        basis = self.search.basis
+        for values, held in detours:
+            x = self.locate(values)
+            if held := [at for at in held if self.coordinates.ranges.free[at]]:
+                rows = self._probe.jacobian(x)[held] @ basis
+                norms = np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+                x = self.search.climb(x, basis @ null_space(rows / norms), goal=0.05).x
+            self.search.visit(x)
+
+    def locate(self, values: Floats) -> Floats:
+        """Values beyond a range give way to rough ones, and those at its very end move in."""
+        ranges, start = self.coordinates.ranges, self.coordinates.start
+        inside = (values > ranges.lower) & (values < ranges.upper)
+        x = self.coordinates.locate(np.where(inside, values, self._rough))
+        x = np.where(np.isfinite(x), x, start)
+        return np.where(ranges.unbounded[ranges.free], x, np.clip(x, start - 15, start + 15))
+
+    @cached_property
+    def _rough(self) -> Floats:
+        return self.values(self.coordinates.start)
+
+    def _for_the_rows(self) -> None:
+        self.follow(self._to_other_shapes())
+        if not is_log_concave(self.problem):
+            self.follow(self._to_subsets())
+
+    def _to_other_shapes(self) -> Iterator[Detour]:
+        """A shape can explain odd rows by heavy tails, or leave the coefficients to do it."""
+        layout, ranges = self.problem.layout, self.coordinates.ranges
+        for at in (at for at in layout.with_role("plain") if ranges.free[at]):
+            k = int(ranges.free[:at].sum())
+            for move in (-2.5, 4.0):
+                x = self.coordinates.start + move * self.search.basis[:, k]
+                yield self.values(x), [at]
+        if others := [s for s in layout.slots if s.source]:
+            # The model without the further formulas' slopes is nested in this one.
+            slopes = [at for s in others for at in range(s.at.start + s.has_intercept, s.at.stop)]
+            yield self._rough, slopes
+
+    def _to_subsets(self) -> Iterator[Detour]:
+        problem, slot = self.problem, self.problem.layout.slots[0]
+        design, ranges = problem.design, self.coordinates.ranges
+        own = np.arange(slot.at.start, slot.at.stop)[ranges.free[slot.at]]
+        y = typical_response(design, problem.observation)
+        if not y.shape[1] or not len(own):
+            yield from self._at_random()
+            return
+        # In these coordinates the columns are orthonormal, where no range is in the way.
+        mix = self.coordinates.mix[slot.at, own]
+        matrix, offset = problem.layout.matrices(design.predictors)[0], design.predictors[0].offset
+        target = y[:, 0]
+        if slot.link is not IDENTITY:
+            target = _on_link_scale(target, slot.link.bounds, slot.link.forward)
+            target -= 0.0 if offset is None else offset
+        subsets = Subsets(matrix @ mix, target - matrix @ self._rough[slot.at], design.repeats)
+        most = int(np.clip(2e5 / len(target), 4, MOST_SUBSETS // 2))
+        moves = list(subsets.robust(most))
+        if spread := [predictor.matrix for predictor in design.predictors[1:]]:
+            ends = subsets.at_the_ends(np.hstack(spread))
+            moves += list(np.random.default_rng(0).permutation(ends)[: 2 * most])
+        for move in moves:
+            values = self._rough.copy()
+            values[slot.at] += mix @ move
+            yield values, own.tolist()
+
+    def _at_random(self) -> Iterator[Detour]:
+        basis, rng = self.search.basis, np.random.default_rng(0)
+        for move in 2 * rng.standard_normal((MOST_SUBSETS // 4, basis.shape[1])):
+            yield self.values(self.coordinates.start + basis @ move), []
+
+    def _between_data_and_priors(self, values: Floats) -> Iterator[Detour]:
+        """When a prior disagrees with the data, the posterior can side with either.
+
+        It can follow the data, or follow the prior and put the misfit down to a large sd.
+        """
+        chosen = {at: p for at, p in self.problem.choices.priors.items() if p.name != "LKJ"}
+        peaks = {at: _peak(prior, values[at]) for at, prior in chosen.items() if prior.proper}
+        conflicts = sorted(
+            (at for at in peaks if peaks[at][1] > CONFLICT), key=lambda at: -peaks[at][1]
+        )
+        if conflicts:
+            yield values, conflicts
+        for held in [[at] for at in conflicts[:MOST_CONFLICTS]] + [conflicts] * (
+            len(conflicts) > 1
+        ):
+            moved = values.copy()
+            moved[held] = [peaks[at][0] + 1e-6 * (values[at] - peaks[at][0]) for at in held]
+            yield moved, held
+
+    def _scan_sds(self, with_priors: bool) -> None:
+        """Scan each sd from the highest mode, and again from any other that that turns up."""
+        done: list[Optimum] = []
+        while self.information and len(done) < MOST_BASES:
+            base = self.search.highest
+            if any(base is each for each in done) or not np.isfinite(base.value):
+                return
+            done.append(base)
+            for axis in self._axes(base, with_priors):
+                scan(self.search, axis, base, self.coordinates.start)
+
+    def _axes(self, base: Optimum, with_priors: bool) -> Iterator[Axis]:
+        problem, ranges, values = self.problem, self.coordinates.ranges, self.values(base.x)
+        sds = (
+            (spread, at, unit)
+            for spread in problem.layout.spreads
+            for at, unit in enumerate(problem.units.sd_units(spread), start=spread.sds.start)
+        )
+        for column, (spread, at, unit) in enumerate(sds):
+            if not ranges.free[at]:
+                continue
+            linear = problem.units.is_linear(problem.layout.slots[spread.slot])
+            largest = unit * (LARGEST_SD if linear else LARGEST_LINKED_SD)
+            yield Axis(
+                k := int(ranges.free[:at].sum()),
+                partial(self._coordinate, at, k),
+                abs(values[at]),
+                min(largest, 0.99 * ranges.upper[at]),
+                partial(self._information, column),
+                partial(_log_mass, problem.priors[at].prior) if with_priors else np.zeros_like,
+            )
+
+    def _coordinate(self, at: int, k: int, value: float) -> float:
+        values = np.where(np.arange(len(self._rough)) == at, value, self._rough)
+        return float(self.coordinates.ranges.coordinates(values)[k])
+
+    def _information(self, column: int, x: Floats) -> Floats:
+        assert self.information is not None
+        return np.nan_to_num(self.information(self.values(x))[column])
+
+
+def _log_mass(prior: Prior, sds: Floats) -> Floats:
+    """A prior's log density for the logarithm of the sd."""
+    return prior.log_density(sds) + np.log(sds)
+
+
+def _on_link_scale(
+    y: Floats, bounds: tuple[float, float], link: Callable[[Floats], Floats]
+) -> Floats:
+    """Responses at or beyond an end of the link's range count as half the nearest inside it."""
+    low, high = bounds
+    inside = y[(y > low) & (y < high)]
+    least, most = (inside.min(), inside.max()) if len(inside) else (0.5, 0.5)
+    return link(np.clip(y, (low + least) / 2, (high + most) / 2))
+
+
+def _peak(prior: Prior, value: float) -> tuple[float, float]:
+    """Roughly where a prior is highest, and by how much its log density there exceeds the value's.
+
+    A prior's centre is among its arguments, or is zero, or lies between those and the value.
+    """
+    points = np.array([value, 0.0, *prior.arguments.values(), *value * 4.0 ** np.arange(-12, 13)])
+    heights = np.nan_to_num(prior.log_density(points), nan=-np.inf, posinf=-np.inf)
+    with np.errstate(invalid="ignore"):
+        return float(points[np.argmax(heights)]), float(heights.max() - heights[0])

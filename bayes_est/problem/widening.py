@@ -1,0 +1,63 @@
+"""Default priors, widened where the data show effects larger than their units foresaw.
+
+A link scale has no natural bound on an effect. Nor has a slope within groups, or among the rows
+that heavy tails do not discount.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayes_est.declare.family import PRIOR_WIDTH
+from bayes_est.declare.priors import Prior
+from bayes_est.estimators.likelihood import MLE
+from bayes_est.problem.priors import Stated
+
+if TYPE_CHECKING:
+    from bayes_est.problem.formula import FormulaProblem
+
+PLENTY = 10
+"""With so many rows for each parameter, the MLE is believed in full."""
+CLEAR = 3.0
+"""With fewer, it is believed as far as it exceeds this many standard errors."""
+
+
+def widened_to(problem: FormulaProblem, mle: MLE) -> dict[int, Stated]:
+    """A coefficient's prior sd is at least 2.5 times the MLE's distance from the prior's mean.
+
+    That is what least squares is sure to give. A group sd's prior scale is at least its MLE.
+    """
+    layout, stated = problem.layout, dict(problem.unwidened_priors)
+    reported, errors = mle.table[["mle", "mle_se"]].to_numpy()[: layout.size].T
+    with np.errstate(all="ignore"):
+        values = problem.reporter.parameters(reported[:, None])[:, 0]
+        clear = np.nan_to_num(1 - CLEAR * errors / np.abs(reported), nan=0.0, neginf=0.0)
+    trials = problem.design.trials
+    rows = problem.units.columns[0].count if trials is None else problem.design.repeats @ trials
+    plenty = min(1.0, rows / (PLENTY * layout.size)) ** 2
+
+    def distance(at: int) -> float:
+        others = stated[at].centring
+        value = values[at] + sum(weight * values[other] for other, weight in others.items())
+        belief = max(plenty, *clear[list(others) or [at]])
+        return float(np.nan_to_num(belief * abs(value - stated[at].prior.arguments.get("mu", 0.0))))
+
+    def widen(places: list[int], factor: float) -> None:
+        places = [at for at in places if at in stated and stated[at].default]
+        places = [at for at in places if "sigma" in stated[at].prior.arguments]
+        least = factor * max(map(distance, places), default=0.0)
+        for at in places:
+            if least > (prior := stated[at].prior).arguments["sigma"]:
+                wider = Prior(prior.name, **{**prior.arguments, "sigma": least})
+                stated[at] = replace(stated[at], prior=wider)
+
+    for at in range(layout.slots[-1].at.stop):
+        widen([at], PRIOR_WIDTH)
+    widen(layout.with_role("thresholds"), PRIOR_WIDTH)
+    for spread in layout.spreads:
+        for at in range(spread.sds.start, spread.sds.stop):
+            widen([at], 1.0)
+    return stated
