@@ -199,3 +199,11 @@ def test_a_censored_multilevel_shape_that_runs_away_leaves_its_limit(
         np.testing.assert_allclose(
             found.table.drop(shape)[columns], expected.table[columns], rtol=2e-3, equal_nan=False
         )
+
+
+def test_a_zero_inflated_count_censored_far_out_in_its_tail():
+    y, fixed = np.array([0, 0, 1, 2, 3, 40]), {"Intercept": 0.5, "psi": 0.7}
+    mle = be.mle("y ~ 1", {"y": y}, family="zero_inflated_poisson", censor=(None, 40), priors=fixed)
+    counts = stats.poisson(np.exp(0.5))
+    each = np.append(0.7 * counts.pmf(y[:-1]) + 0.3 * (y[:-1] == 0), 0.7 * counts.sf(39))
+    assert mle.loglik == pytest.approx(np.log(each).sum())
