@@ -7,11 +7,14 @@ import numpy as np
 from bayes_est.arrays import Floats
 from bayes_est.declare.correlation import lkj_marginal
 from bayes_est.engine.prior import PriorTerm, with_prior
+from bayes_est.estimators.correction import corrected
 from bayes_est.estimators.kinks import is_kinked
+from bayes_est.estimators.marginal_maxima import MarginalMaxima
 from bayes_est.estimators.optimise import Optimum, maximise
 from bayes_est.estimators.optimise_steps import Objective
 from bayes_est.modes.search import ROUGHLY, is_regular
 from bayes_est.problem.formula import FormulaProblem
+from bayes_est.problem.groups.quadrature import NestedIntegral
 from bayes_est.problem.groups.standardise import in_angles
 from bayes_est.problem.posterior import search_posterior, starting_point
 from bayes_est.problem.priors import prior_terms
@@ -59,8 +62,27 @@ def _search(problem: FormulaProblem) -> Optimum:
     f = search.f if problem.effects else stack(problem.table.density(coordinates.shift))
     start = search.highest.x if is_regular(search.highest) else starting_point(problem)
     best = maximise(f, start, search.basis, tolerance=TOLERANCE, origin=search.origin)
+    if problem.effects and not problem.is_normal_linear and best.converged:
+        best = _beyond_laplace(problem, f, best)
     has_kinks = is_kinked(problem) or any(t.prior.name in KINKED for t in terms)
     return _on_kinks(f, best) if has_kinks else best
+
+
+def _beyond_laplace(problem: FormulaProblem, f: Objective, top: Optimum) -> Optimum:
+    """Where f rests on Laplace's method, correct it as the MLE does."""
+    maxima, origin = problem.baseline.maxima, problem.coordinates.origin
+    if isinstance(maxima, MarginalMaxima) and maxima.maximum.rungs is not None:
+        return top
+    found = corrected(
+        f,
+        top,
+        NestedIntegral(problem.marginal()),
+        lambda x: in_angles(problem, problem.values_at(x) - origin),
+        int(problem.ranges.free[problem.layout.spreads[0].sds.start :].sum()),
+        origin=problem.coordinates.start,
+        tolerance=TOLERANCE,
+    )
+    return replace(top, converged=False) if found is None else found[0]
 
 
 def _on_kinks(f: Objective, rough: Optimum) -> Optimum:
