@@ -67,8 +67,10 @@ def r_squared(fit: Fit) -> RSquared | None:
             for sums, gaps in zip(moments, (mean - centre, y[part] - mean), strict=True):
                 sums += shares[part] @ gaps, shares[part] @ gaps**2
     explained, residual = moments[:, 1] - moments[:, 0] ** 2
-    (row,) = _summarise(fit, (explained / (explained + residual))[None]).tolist()
-    return RSquared(*row[:4], of=of)
+    ((share, mcse, lower, upper),) = _summarise(
+        fit, (explained / (explained + residual))[None]
+    ).tolist()
+    return RSquared(share, mcse, lower, upper, of)
 
 
 def _normal_transform(problem: FormulaProblem) -> Callable[[Floats], Floats] | None:
