@@ -28,6 +28,8 @@ KNEE = 0.7
 """Where a group sd's scale turns from logarithmic to linear, in posterior sds."""
 LEVELS_FOR_KNEE = 10
 """With fewer levels an sd's right tail is heavy, and only its logarithm tames it."""
+FAR, SHOULDER = 6.0, 5.0
+"""So it is where the profile, this many posterior sds above the mode, has fallen by less."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ def _knees(problem: FormulaProblem, mode: Optimum, values: Floats) -> Floats:
     suits. On a scale that is linear above the knee, the two are about equally wide.
     """
     ranges, knees = problem.coordinates.ranges, np.full(len(values), np.inf)
-    coordinate, f = np.cumsum(ranges.free) - 1, problem.posterior_search.search.f
+    coordinate, search = np.cumsum(ranges.free) - 1, problem.posterior_search.search
     for spread in problem.layout.spreads:
         for at in range(spread.sds.start, spread.sds.stop):
             if len(spread.levels) < LEVELS_FOR_KNEE or np.isfinite(ranges.upper[at]):
@@ -115,6 +117,10 @@ def _knees(problem: FormulaProblem, mode: Optimum, values: Floats) -> Floats:
             row = mode.root[coordinate[at]]
             width = float(np.linalg.norm(row))
             move = 2.5 * mode.root @ row / width
-            if width > 0.1 and f(mode.x - move)[0] > f(mode.x + move)[0]:
+            if width < 0.1 or search.f(mode.x - move)[0] <= search.f(mode.x + move)[0]:
+                continue
+            far = mode.x + np.log1p(FAR * width) * (np.arange(len(row)) == coordinate[at])
+            others = np.delete(search.basis, coordinate[at], axis=1)
+            if search.climb(far, others, goal=0.1).value < mode.value - SHOULDER:
                 knees[at] = KNEE * width * (values[at] - ranges.lower[at])
     return knees
