@@ -94,7 +94,9 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EPILOGUE
     parser.usage = "%(prog)s FILE FORMULA [FORMULA ...] [options]"
     add = parser.add_argument
-    add("file", metavar="FILE", help="a CSV, Parquet, xlsx or like file; or a folder or quoted glob")
+    add(
+        "file", metavar="FILE", help="a CSV, Parquet, xlsx or like file; or a folder or quoted glob"
+    )
     add("formulas", metavar="FORMULA", nargs="+", help="'y ~ x', then any such as 'sigma ~ x'")
 
     model = _group(parser, "model", MODEL_OPTIONS)

@@ -1,11 +1,24 @@
 """A linear change of coordinates."""
 
 import math
+from typing import NamedTuple
 
 from bayes_est.arrays import Floats
-from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.layer import NOT_FINITE, layer, positions
 from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
 from bayes_est.problem.target import Density
+
+
+class _Arrays(NamedTuple):
+    centre: Floats
+    by_row: Floats
+    by_column: Floats
+    """The basis, and its transpose."""
+    lead: int
+    nudge: float
+
+
+_AT = positions(_Arrays)
 
 
 def affine(inner: Density, centre: Floats, basis: Floats, nudge: float = 0.0) -> Density:
@@ -13,12 +26,15 @@ def affine(inner: Density, centre: Floats, basis: Floats, nudge: float = 0.0) ->
 
     `nudge` is added to every element of the gradient.
     """
-    return layer(_affine, inner.size, inner, centre, basis, basis.T, [len(basis)], [nudge])
+    return layer(
+        _affine, inner.size, inner, *_Arrays(centre, basis, basis.T, len(basis), float(nudge))
+    )
 
 
-def _affine(pool: int, z: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
-    centre, by_row, by_column = floats(data, 0), floats(data, 1), floats(data, 2)
-    size, lead = data[INNER_SIZE], ints(data, 3)[0]
+def _affine(pool: int, z: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
+    centre = floats(data, _AT.centre)
+    by_row, by_column = floats(data, _AT.by_row), floats(data, _AT.by_column)
+    size, lead = data[INNER_SIZE], ints(data, _AT.lead)[0]
     x, slope = zeros(pool, size), zeros(pool, size)
     for j in range(lead):
         column, step = by_column[j * lead :], z[j]
@@ -37,7 +53,7 @@ def _affine(pool: int, z: Pointer, gradient: Pointer, logp: Pointer, data: Point
         row, pull = by_row[i * lead :], slope[i]
         for j in range(lead):
             gradient[j] += row[j] * pull
-    total, nudge = logp[0], floats(data, 4)[0]
+    total, nudge = logp[0], floats(data, _AT.nudge)[0]
     for i in range(size):
         gradient[i] += nudge
         total += gradient[i]

@@ -8,13 +8,14 @@ columns are factorised. Eliminating column c applies its triples (target, a, b) 
 
 import math
 from ctypes import byref, c_double
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.engine.layer import layer
-from bayes_est.engine.memory import SIZE, Pointer, floats, ints, view
+from bayes_est.engine.layer import layer, positions
+from bayes_est.engine.memory import Pointer, floats, ints
 from bayes_est.engine.native import jit
 from bayes_est.engine.sparsity import Sparsity
 
@@ -74,9 +75,21 @@ def solve_upper(x: Floats, values: Floats, starts: Integers, rows: Integers) -> 
 _FACTORISE, _UNFACTORISE, _LOWER, _UPPER = range(4)
 
 
-def _step(_: int, which: Pointer, x: Pointer, result: Pointer, data: Pointer) -> int:
-    starts, rows, begins, updates = ints(data, 0), ints(data, 1), ints(data, 2), ints(data, 3)
-    step, vector, values = which[0], view(x, data[SIZE]), floats(data, 4)
+class _Arrays(NamedTuple):
+    starts: Integers
+    rows: Integers
+    begins: Integers
+    updates: Integers
+    values: Floats
+
+
+_AT = positions(_Arrays)
+
+
+def _step(_: int, which: Floats, vector: Floats, result: Pointer, data: Pointer) -> int:
+    starts, rows = ints(data, _AT.starts), ints(data, _AT.rows)
+    begins, updates = ints(data, _AT.begins), ints(data, _AT.updates)
+    step, values = which[0], floats(data, _AT.values)
     if step == _FACTORISE:
         result[0] = factorise(values, starts, begins, updates)
     elif step == _UNFACTORISE:
@@ -94,7 +107,7 @@ class Cholesky:
     def __init__(self, pattern: Sparsity, values: Floats) -> None:
         self._pattern, self._values = pattern, values
         self._head, self._split = len(pattern.starts) - 1, pattern.starts[-1]
-        arrays = pattern.starts, pattern.rows, *pattern.schedule, values
+        arrays = _Arrays(pattern.starts, pattern.rows, *pattern.schedule, values)
         self._steps = layer(_step, len(values), None, *arrays)
         self.half_log_determinant = self._run(_FACTORISE, values)
         rest = pattern.size - self._head

@@ -15,14 +15,15 @@ holds b, so that one back-substitution gives the whole map.
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_est.arrays import Floats, Integers
 from bayes_est.engine.cholesky import factorise, solve_lower, solve_upper, unfactorise
 from bayes_est.engine.covariance import precision_of, pull_precision
-from bayes_est.engine.layer import NOT_FINITE, layer
-from bayes_est.engine.memory import INNER_SIZE, SIZE, Pointer, call_inner, floats, ints, view, zeros
+from bayes_est.engine.layer import NOT_FINITE, layer, positions
+from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
 from bayes_est.engine.sparsity import Sparsity
 from bayes_est.problem.target import Density
 
@@ -60,32 +61,43 @@ class Conditional:
         return replace(self, sources=sources, sampled=effects)
 
 
+class _Arrays(NamedTuple):
+    starts: Integers
+    rows: Integers
+    begins: Integers
+    updates: Integers
+    likelihood: Floats
+    constant: Floats
+    terms: Integers
+    priors: Integers
+    sources: Integers
+    targets: Integers
+    parameters: int
+    scale_position: int
+    scale: float
+    cells: int
+    """The elements of all the terms' covariance matrices."""
+
+
+_AT = positions(_Arrays)
+
+
 def conditional(inner: Density, form: Conditional) -> Density:
     """The density of the parameters and z, from that of the parameters and effects."""
-    return layer(
-        _conditional,
-        form.parameters + form.sampled,
-        inner,
-        form.pattern.starts,
-        form.pattern.rows,
-        *form.pattern.schedule,
-        form.likelihood,
-        form.constant,
-        form.terms,
-        form.priors,
-        form.sources,
-        form.targets,
-        [form.parameters, form.scale_position, int(sum(form.terms[:, 1] ** 2))],
-        [form.scale],
-    )
+    shared = {name: getattr(form, name) for name in _Arrays._fields if hasattr(form, name)}
+    pattern, cells = form.pattern, int(sum(form.terms[:, 1] ** 2))
+    arrays = _Arrays(pattern.starts, pattern.rows, *pattern.schedule, cells=cells, **shared)
+    return layer(_conditional, form.parameters + form.sampled, inner, *arrays)
 
 
-def _conditional(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
-    size = data[SIZE]
-    starts, rows, begins, updates = ints(data, 0), ints(data, 1), ints(data, 2), ints(data, 3)
-    likelihood, constant, terms = floats(data, 4), floats(data, 5), ints(data, 6)
-    priors, sources, targets, sizes = ints(data, 7), ints(data, 8), ints(data, 9), ints(data, 10)
-    parameters, scale_position, cells = sizes[0], sizes[1], sizes[2]
+def _conditional(pool: int, x: Floats, out: Floats, logp: Pointer, data: Pointer) -> int:
+    starts, rows = ints(data, _AT.starts), ints(data, _AT.rows)
+    begins, updates = ints(data, _AT.begins), ints(data, _AT.updates)
+    likelihood, constant = floats(data, _AT.likelihood), floats(data, _AT.constant)
+    terms, priors = ints(data, _AT.terms), ints(data, _AT.priors)
+    sources, targets = ints(data, _AT.sources), ints(data, _AT.targets)
+    parameters, cells = ints(data, _AT.parameters)[0], ints(data, _AT.cells)[0]
+    scale_position = ints(data, _AT.scale_position)[0]
     value, slope = zeros(pool, data[INNER_SIZE]), zeros(pool, data[INNER_SIZE])
     for i in range(parameters):
         value[i] = x[i]
@@ -99,7 +111,7 @@ def _conditional(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: 
         own -= levels * precision_of(spread, q, factors[at:], inverses[at:], precisions[at:])
         at += q * q
 
-    ratio = 1.0 if scale_position == NOWHERE else floats(data, 11)[0] / x[scale_position]
+    ratio = 1.0 if scale_position == NOWHERE else floats(data, _AT.scale)[0] / x[scale_position]
     gain = ratio * ratio
     factor = zeros(pool, len(likelihood))
     for p in range(len(factor)):
@@ -138,7 +150,7 @@ def _conditional(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: 
                 at += 1
     logp[0] += own
 
-    out, pulled = view(gradient, size), zeros(pool, len(variables))
+    pulled = zeros(pool, len(variables))
     for i in range(parameters):
         out[i] = slope[i]
     for v in range(len(sources)):

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import exprel
 
 from bayes_est.arrays import Floats, Mask
-from bayes_est.engine.layer import layer
+from bayes_est.engine.layer import layer, positions
 from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
 from bayes_est.problem.target import Density
 
@@ -41,18 +42,33 @@ class Ranges:
             return np.where(self.unbounded, values, above - below)[self.free]
 
 
+class _Arrays(NamedTuple):
+    lower: Floats
+    upper: Floats
+    follows: Mask
+    knees: Floats
+    jacobian: bool
+
+
+_AT = positions(_Arrays)
+
+
 def constrain(inner: Density, ranges: Ranges, jacobian: bool) -> Density:
     """The inner density on log and logit scales. Inputs beyond the ranges pass unchanged."""
     size = inner.size - int(np.sum(~ranges.free))
     knees = np.broadcast_to(ranges.knees, ranges.lower.shape)
-    arrays = ranges.lower, ranges.upper, ranges.follows, [jacobian], knees
+    arrays = _Arrays(ranges.lower, ranges.upper, ranges.follows, knees, jacobian)
     return layer(_constrain, size, inner, *arrays)
 
 
-def _constrain(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
-    lower, upper, follows = floats(data, 0), floats(data, 1), ints(data, 2)
-    weight, size, ranged = float(ints(data, 3)[0]), data[INNER_SIZE], len(lower)
-    knees, value, slope = floats(data, 4), zeros(pool, size), zeros(pool, size)
+def _constrain(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
+    lower, upper, follows = (
+        floats(data, _AT.lower),
+        floats(data, _AT.upper),
+        ints(data, _AT.follows),
+    )
+    weight, size, ranged = float(ints(data, _AT.jacobian)[0]), data[INNER_SIZE], len(lower)
+    knees, value, slope = floats(data, _AT.knees), zeros(pool, size), zeros(pool, size)
     # The derivatives of the value and of the log Jacobian, by the coordinate and by the lower end.
     stretch, tilt = zeros(pool, ranged), zeros(pool, ranged)
     carry, squeeze = zeros(pool, ranged), zeros(pool, ranged)

@@ -17,12 +17,18 @@ NOT_FINITE = 1
 def layer(function: Callable[..., int], size: int, inner: Density | None, *arrays: Any) -> Density:
     """The density that ``function(pool, x, gradient, logp, data)`` computes.
 
-    The function reads the arrays from `data` by position, and takes scratch space from `pool`.
+    The function takes scratch space from `pool`, and reads the arrays from `data`. They are the
+    fields of a named tuple, whose `positions` give it their names.
     """
     plain = [_plain(np.asarray(array)) for array in arrays]
     places = (number for array in plain for number in (array.ctypes.data, array.size))
     data = np.array([*header(native(function), size, inner), *places], dtype=np.int64)
     return Density(size, native(_enter, for_c=True), data.ctypes.data, (data, plain, inner))
+
+
+def positions(arrays: Any) -> Any:
+    """The named tuple whose every field holds its own position."""
+    return arrays(*range(len(arrays._fields)))
 
 
 def header(function: int, size: int, inner: Density | None) -> tuple[int, ...]:

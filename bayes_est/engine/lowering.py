@@ -32,6 +32,8 @@ class _SpanModel(models.StructModel):
 
 _FLOATS, _INTS, _INT = Span(types.float64), Span(types.int64), types.int64
 _NUMBERS, _DATA = types.CPointer(types.float64), types.CPointer(types.int64)
+LAYER_SIGNATURE = _INT(_INT, _FLOATS, _FLOATS, _NUMBERS, _DATA)
+C_SIGNATURE = _INT(_INT, _NUMBERS, _NUMBERS, _NUMBERS, _DATA)
 
 
 class _Code:
@@ -51,7 +53,15 @@ class _Code:
     def size(self, span: Any) -> Any:
         return self.build.extract_value(span, 1)
 
-    def element(self, span: Any, index: Any) -> Any:
+    def require(self, smaller: Any, relation: str, larger: Any) -> None:
+        """Trap unless this holds, if bounds are checked. A negative number counts as huge."""
+        if memory.CHECK_BOUNDS:
+            holds = self.build.icmp_unsigned(relation, smaller, larger)
+            with self.build.if_then(self.build.not_(holds), likely=False):
+                self.call("llvm.trap", ir.VoidType())
+
+    def element(self, span: Any, index: Any, relation: str = "<") -> Any:
+        self.require(index, relation, self.size(span))
         return self.build.gep(self.start(span), [index], inbounds=True)
 
     def word(self, data: Any, position: Any) -> Any:
@@ -103,7 +113,7 @@ def _slice(code: _Code, span: Any, ends: Any) -> Any:
     build, size = code.build, code.size(span)
     ends = code.context.make_helper(build, types.slice2_type, ends)
     stop = build.select(build.icmp_signed("<", ends.stop, size), ends.stop, size)
-    return code.span(code.element(span, ends.start), build.sub(stop, ends.start))
+    return code.span(code.element(span, ends.start, "<="), build.sub(stop, ends.start))
 
 
 def _array(code: _Code, data: Any, position: Any) -> Any:
@@ -119,7 +129,6 @@ for _span, _reader in ((_FLOATS, memory.floats), (_INTS, memory.ints)):
     _body(operator.setitem, types.void, _span, _INT, _span.dtype)(_set)
     _body(_reader, _span, _DATA, _INT)(_array)
 _body(memory.pointer, _DATA, _INTS)(_Code.start)
-_body(memory.view, _FLOATS, _NUMBERS, _INT)(_Code.span)
 
 
 @_body(memory.scratch, _FLOATS, _INT, _INT)
@@ -143,8 +152,9 @@ def _zeros(code: _Code, pool: Any, size: Any) -> Any:
 
 
 @_body(memory.call_with_pool, _INT, _DATA, _NUMBERS, _NUMBERS, _NUMBERS)
-def _call_with_pool(code: _Code, data: Any, *arguments: Any) -> Any:
-    build = code.build
+def _call_with_pool(code: _Code, data: Any, x: Any, gradient: Any, logp: Any) -> Any:
+    build, size = code.build, code.word(data, memory.SIZE)
+    arguments = x, size, gradient, size, logp  # numba passes a span as its two fields.
     head = cgutils.alloca_once_value(build, _WORD(0))
     pool = build.ptrtoint(head, _WORD)
     # A numba function takes places for its result and for an exception, which no layer raises.
@@ -164,6 +174,8 @@ def _call_with_pool(code: _Code, data: Any, *arguments: Any) -> Any:
 
 @_body(memory.call_inner, _INT, _DATA, _FLOATS, _FLOATS, _NUMBERS)
 def _call_inner(code: _Code, data: Any, x: Any, gradient: Any, logp: Any) -> Any:
+    for span in (x, gradient):
+        code.require(code.word(data, memory.INNER_SIZE), "<=", code.size(span))
     own_data = code.build.inttoptr(code.word(data, memory.INNER_DATA), _WORDS)
     arguments = code.size(x), code.start(x), code.start(gradient), logp, own_data
     return code.call(code.word(data, memory.INNER_ADDRESS), _WORD, *arguments)

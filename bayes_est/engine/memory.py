@@ -2,12 +2,17 @@
 
 These functions exist only in compiled code, and `lowering.py` gives them their bodies. Their
 arrays are spans: an address and a length, with `len`, indexing and slicing by indices that are
-never negative and never checked. numba's own arrays take twice as long to compile.
+never negative. They are checked only under `CHECK_BOUNDS`. numba's own arrays take twice as long to
+compile.
 """
 
+import os
 from typing import Any
 
 from bayes_est.arrays import Floats, Integers
+
+CHECK_BOUNDS = bool(os.environ.get("BAYES_EST_CHECK_BOUNDS"))
+"""Whether an index outside its span stops the process, as it does in the engine's tests."""
 
 type Pointer = Any
 """A C pointer."""
@@ -23,11 +28,6 @@ def floats(data: Pointer, position: int) -> Floats:
 
 def ints(data: Pointer, position: int) -> Integers:
     """One of a layer's arrays."""
-    raise NotImplementedError
-
-
-def view(start: Pointer, size: int) -> Floats:
-    """So many numbers from a pointer on."""
     raise NotImplementedError
 
 

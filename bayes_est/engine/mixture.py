@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from bayes_est.arrays import Floats
-from bayes_est.engine.layer import NOT_FINITE, header, layer
+from bayes_est.arrays import Floats, Integers
+from bayes_est.engine.layer import NOT_FINITE, header, layer, positions
 from bayes_est.engine.memory import (
     ARRAYS,
-    SIZE,
     Pointer,
     call_inner,
     floats,
     ints,
     pointer,
-    view,
     zeros,
 )
 from bayes_est.problem.target import Density
@@ -25,8 +23,7 @@ FREEDOM = 30.0
 """Of the Student's t densities that set the shares. Normal ones would meet in sharper walls."""
 
 
-@dataclass(frozen=True)
-class Partition:
+class Partition(NamedTuple):
     """Shares that sum to one: each mode's part in a mixture that roughly matches the posterior.
 
     The mixture is of the first inputs, on log or logit scales where they have bounds.
@@ -40,18 +37,28 @@ class Partition:
     """(modes, inputs, inputs), with zeros for an input that is fixed."""
     heights: Floats
     """The log density at each centre."""
+    own: int = 0
+    """The mode whose share is taken."""
+
+
+class _Parts(NamedTuple):
+    headers: Integers
+    log_weights: Floats
+
+
+_AT, _PARTS = positions(Partition), positions(_Parts)
 
 
 def share_of(inner: Density, partition: Partition, mode: int) -> Density:
     """The inner density times one mode's share."""
-    arrays = partition.lower, partition.upper, partition.centres, partition.whiteners
-    return layer(_share_of, inner.size, inner, *arrays, partition.heights, [mode])
+    return layer(_share_of, inner.size, inner, *partition._replace(own=mode))
 
 
-def _share_of(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
-    lower, upper, centres = floats(data, 0), floats(data, 1), floats(data, 2)
-    whiteners, heights, own = floats(data, 3), floats(data, 4), ints(data, 5)[0]
-    status = call_inner(data, view(x, data[SIZE]), view(gradient, data[SIZE]), logp)
+def _share_of(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
+    lower, upper = floats(data, _AT.lower), floats(data, _AT.upper)
+    centres, whiteners = floats(data, _AT.centres), floats(data, _AT.whiteners)
+    heights, own = floats(data, _AT.heights), ints(data, _AT.own)[0]
+    status = call_inner(data, x, gradient, logp)
     if status:
         return status
 
@@ -95,16 +102,20 @@ def _share_of(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Poi
 def mixture(parts: Sequence[Density], log_weights: Floats) -> Density:
     """The weighted sum of densities of one size."""
     headers = np.array([header(0, part.size, part) for part in parts], dtype=np.int64)
-    return layer(_mixture, parts[0].size, None, headers, log_weights).keeping(parts)
+    return layer(_mixture, parts[0].size, None, *_Parts(headers, log_weights)).keeping(parts)
 
 
-def _mixture(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
-    size, headers, log_weights = data[SIZE], ints(data, 0), floats(data, 1)
+def _mixture(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
+    size, headers, log_weights = (
+        len(x),
+        ints(data, _PARTS.headers),
+        floats(data, _PARTS.log_weights),
+    )
     slope, top, total = zeros(pool, size), -math.inf, 0.0
     for i in range(size):
         gradient[i] = 0.0
     for k in range(len(log_weights)):
-        if call_inner(pointer(headers[k * ARRAYS :]), view(x, size), slope, logp):
+        if call_inner(pointer(headers[k * ARRAYS :]), x, slope, logp):
             continue
         own = logp[0] + log_weights[k]
         kept, added = math.exp(min(top - own, 0.0)), math.exp(min(own - top, 0.0))

@@ -13,12 +13,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from bayes_est.engine.memory import CHECK_BOUNDS
 from bayes_est.kernels import store
 from bayes_est.kernels.machine import ObjectCode, address_of
 
-_SIGNATURE = (
-    "int64(int64, CPointer(float64), CPointer(float64), CPointer(float64), CPointer(int64))"
-)
 # Rewrites serve array expressions, which the engine has none of, and they take time to look for.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_rewrites": True}
 _SETTINGS = {"NUMBA_OPT", "NUMBA_BOUNDSCHECK", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"}
@@ -38,7 +36,7 @@ def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 def native(function: Callable[..., int], for_c: bool = False) -> int:
     """The address of a function compiled with a `Density`'s signature, valid for this process.
 
-    Unless it is `for_c`, it keeps numba's way of being called, as layers do.
+    Unless it is `for_c`, it keeps numba's way of being called and takes spans, as layers do.
 
     The stored code is used until a Python file beside the function's own, or in this folder,
     changes. Its helpers must therefore live in one of those two places.
@@ -53,23 +51,24 @@ def native(function: Callable[..., int], for_c: bool = False) -> int:
 def _compiler() -> tuple[object, ...]:
     """What shapes numba's output, found without importing it."""
     settings = sorted(item for item in os.environ.items() if item[0] in _SETTINGS)
-    return sys.version, version("numba"), settings
+    return sys.version, version("numba"), settings, CHECK_BOUNDS
 
 
 def _compile(function: Callable[..., int], for_c: bool) -> ObjectCode:
     from numba import config, njit
     from numba.extending import register_jitable
 
-    from bayes_est.engine import lowering  # noqa: F401 (importing it teaches numba about spans)
+    from bayes_est.engine import lowering
 
     while _UNREGISTERED:
         helper, options = _UNREGISTERED.pop()
         register_jitable(no_cfunc_wrapper=True, **_OPTIONS, **options)(helper)
+    signature = lowering.C_SIGNATURE if for_c else lowering.LAYER_SIGNATURE
     wrappers = {"no_cfunc_wrapper": not for_c, "no_cpython_wrapper": True}
     # The sampler needs machine code even where a user has turned numba off to debug their own.
     disabled, config.DISABLE_JIT = config.DISABLE_JIT, False  # type: ignore[attr-defined]
     try:
-        (compiled,) = njit(_SIGNATURE, **wrappers, **_OPTIONS)(function).overloads.values()
+        (compiled,) = njit(signature, **wrappers, **_OPTIONS)(function).overloads.values()
     finally:
         config.DISABLE_JIT = disabled  # type: ignore[attr-defined]
     library, names = compiled.library, compiled.fndesc

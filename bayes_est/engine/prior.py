@@ -4,21 +4,20 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import batched
+from typing import NamedTuple
 
 import numpy as np
 
-from bayes_est.arrays import Floats
+from bayes_est.arrays import Floats, Integers
 from bayes_est.declare.priors import Prior
-from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.layer import NOT_FINITE, layer, positions
 from bayes_est.engine.memory import (
-    SIZE,
     Pointer,
     call_inner,
     call_kernel,
     floats,
     ints,
     scratch,
-    view,
 )
 from bayes_est.kernels.machine import BLOCK
 from bayes_est.problem.target import Density
@@ -31,6 +30,20 @@ class PriorTerm:
     prior: Prior
     weights: Mapping[int, float]
     shift: float = 0.0
+
+
+class _Arrays(NamedTuple):
+    calls: Integers
+    """For each batch of like priors: its kernel, its count, and where its table starts."""
+    tables: Floats
+    shifts: Floats
+    starts: Integers
+    places: Integers
+    weights: Floats
+    """Each term's weights on the parameters, as the rows of a sparse matrix."""
+
+
+_AT = positions(_Arrays)
 
 
 def with_prior(inner: Density, terms: Sequence[PriorTerm], origin: Floats) -> Density:
@@ -53,25 +66,28 @@ def with_prior(inner: Density, terms: Sequence[PriorTerm], origin: Floats) -> De
         tables.append(table.ravel())
 
     ordered = [term for batch in batches for term in batch]
-    density = layer(
-        _with_prior,
-        inner.size,
-        inner,
-        np.array(calls, dtype=np.int64),
-        np.concatenate(tables),
-        np.array([t.shift + sum(w * origin[i] for i, w in t.weights.items()) for t in ordered]),
-        np.cumsum([0, *(len(term.weights) for term in ordered)]),
-        np.array([i for term in ordered for i in term.weights], dtype=np.int64),
-        np.array([w for term in ordered for w in term.weights.values()], dtype=float),
+    arrays = _Arrays(
+        calls=np.array(calls, dtype=np.int64),
+        tables=np.concatenate(tables),
+        shifts=np.array(
+            [t.shift + sum(w * origin[i] for i, w in t.weights.items()) for t in ordered]
+        ),
+        starts=np.cumsum([0, *(len(term.weights) for term in ordered)]),
+        places=np.array([i for term in ordered for i in term.weights], dtype=np.int64),
+        weights=np.array([w for term in ordered for w in term.weights.values()], dtype=float),
     )
-    return density.keeping(kernels)
+    return layer(_with_prior, inner.size, inner, *arrays).keeping(kernels)
 
 
-def _with_prior(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
-    size = data[SIZE]
-    calls, tables, shifts = ints(data, 0), floats(data, 1), floats(data, 2)
-    starts, positions, weights = ints(data, 3), ints(data, 4), floats(data, 5)
-    status = call_inner(data, view(x, size), view(gradient, size), logp)
+def _with_prior(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
+    calls, tables, shifts = (
+        ints(data, _AT.calls),
+        floats(data, _AT.tables),
+        floats(data, _AT.shifts),
+    )
+    starts, places = ints(data, _AT.starts), ints(data, _AT.places)
+    weights = floats(data, _AT.weights)
+    status = call_inner(data, x, gradient, logp)
     if status:
         return status
 
@@ -83,11 +99,11 @@ def _with_prior(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: P
         for i in range(count):
             argument[i] = shifts[first + i]
             for k in range(starts[first + i], starts[first + i + 1]):
-                argument[i] += weights[k] * x[positions[k]]
+                argument[i] += weights[k] * x[places[k]]
         call_kernel(calls[call], count, argument, argument, tables[calls[call + 2] :], out)
         for i in range(count):
             logp[0] += out[i]
             for k in range(starts[first + i], starts[first + i + 1]):
-                gradient[positions[k]] += weights[k] * out[BLOCK + i]
+                gradient[places[k]] += weights[k] * out[BLOCK + i]
         first += count
     return 0 if math.isfinite(logp[0]) else NOT_FINITE

@@ -5,16 +5,32 @@ answers with a gradient chosen beforehand.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from bayes_est.arrays import Floats
-from bayes_est.engine.layer import layer
+from bayes_est.arrays import Floats, Integers
+from bayes_est.engine.layer import layer, positions
 from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
 from bayes_est.engine.native import native
 from bayes_est.problem.target import Density
 
 _STOP = 2
+
+
+class _Foot(NamedTuple):
+    seen: Floats
+    answer: Floats
+    status: Integers | int
+
+
+class _Batch(NamedTuple):
+    points: Floats
+    outputs: Floats
+    seen: Floats
+
+
+_FOOT, _BATCH = positions(_Foot), positions(_Batch)
 
 
 class Probe:
@@ -23,7 +39,9 @@ class Probe:
     def __init__(self, stack: Callable[[Density], Density], outputs: int) -> None:
         self._seen, self._answer = np.zeros(outputs), np.zeros(outputs)
         self._status = np.zeros(1, dtype=np.int64)
-        self._top = stack(layer(_probe, outputs, None, self._seen, self._answer, self._status))
+        self._top = stack(
+            layer(_probe, outputs, None, *_Foot(self._seen, self._answer, self._status))
+        )
 
     def __call__(self, x: Floats) -> Floats:
         self._status[0] = _STOP
@@ -35,7 +53,7 @@ class Probe:
         """The output for each row of `points`."""
         self._status[0] = _STOP
         outputs = np.full((len(points), len(self._seen)), np.nan)
-        layer(_each, 0, self._top, points, outputs, self._seen)(np.zeros(0))
+        layer(_each, 0, self._top, *_Batch(points, outputs, self._seen))(np.zeros(0))
         return outputs
 
     def pull(self, x: Floats, slope: Floats | float = 0.0) -> tuple[float, Floats]:
@@ -60,19 +78,20 @@ class Probe:
 
 def flat_density(size: int) -> Density:
     """A log density of zero, to stand under layers that have a density of their own."""
-    return layer(_probe, size, None, np.zeros(size), np.zeros(size), [0])
+    return layer(_probe, size, None, *_Foot(np.zeros(size), np.zeros(size), 0))
 
 
-def _probe(_: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
-    seen, answer = floats(data, 0), floats(data, 1)
+def _probe(_: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
+    seen, answer = floats(data, _FOOT.seen), floats(data, _FOOT.answer)
     for i in range(len(seen)):
         seen[i], gradient[i] = x[i], answer[i]
     logp[0] = 0.0
-    return ints(data, 2)[0]
+    return ints(data, _FOOT.status)[0]
 
 
-def _each(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
-    points, outputs, seen = floats(data, 0), floats(data, 1), floats(data, 2)
+def _each(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
+    points, outputs = floats(data, _BATCH.points), floats(data, _BATCH.outputs)
+    seen = floats(data, _BATCH.seen)
     size, width = data[INNER_SIZE], len(seen)
     unused = zeros(pool, size)
     for row in range(len(outputs) // max(width, 1)):

@@ -5,12 +5,13 @@ predictors and accumulating the gradient.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from bayes_est.arrays import Floats
-from bayes_est.engine.layer import NOT_FINITE, layer
-from bayes_est.engine.memory import SIZE, Pointer, call_kernel, floats, ints, scratch
+from bayes_est.arrays import Floats, Integers
+from bayes_est.engine.layer import NOT_FINITE, layer, positions
+from bayes_est.engine.memory import Pointer, call_kernel, floats, ints, scratch
 from bayes_est.engine.native import jit
 from bayes_est.kernels.machine import BLOCK
 from bayes_est.kernels.rows import RowKernel
@@ -18,6 +19,23 @@ from bayes_est.problem.rows import Rows
 from bayes_est.problem.target import Density
 
 _NONE = -1
+
+
+class _Arrays(NamedTuple):
+    kernel: int
+    rows: int
+    columns: int
+    scalars: int
+    table: Floats
+    slots: Integers
+    """For each predictor: its matrix's first column, its width, and its offset's column."""
+    effects: Integers
+    """For each group column: its predictor, its term, its column and its first effect."""
+    codes: Integers
+    shift: Floats
+
+
+_AT = positions(_Arrays)
 
 
 class RowTable:
@@ -51,19 +69,18 @@ class RowTable:
     def density(self, shift: Floats) -> Density:
         """The log-likelihood of ``[parameters + shift, group effects]``."""
         rows = self._rows
-        shape = [len(rows.weights), self._table.shape[1], len(rows.layout.scalars)]
-        density = layer(
-            _row_loop,
-            self._size,
-            None,
-            [self._kernel.address, *shape],
-            self._table,
-            np.array(self._slots),
-            np.array(self._effects, dtype=np.int64),
-            np.array([term.codes for _, term in rows.terms], dtype=np.int64),
-            shift,
+        arrays = _Arrays(
+            kernel=self._kernel.address,
+            rows=len(rows.weights),
+            columns=self._table.shape[1],
+            scalars=len(rows.layout.scalars),
+            table=self._table,
+            slots=np.array(self._slots),
+            effects=np.array(self._effects, dtype=np.int64),
+            codes=np.array([term.codes for _, term in rows.terms], dtype=np.int64),
+            shift=shift,
         )
-        return density.keeping(self._kernel)
+        return layer(_row_loop, self._size, None, *arrays).keeping(self._kernel)
 
 
 def _in_blocks(columns: list[Floats]) -> Floats:
@@ -101,18 +118,18 @@ def _add_product(eta: Floats, matrix: Floats, beta: Floats, width: int, count: i
             eta[i] += a * x[i]
 
 
-def _row_loop(pool: int, x: Pointer, gradient: Pointer, logp: Pointer, data: Pointer) -> int:
-    size = data[SIZE]
-    shape, table, slots = ints(data, 0), floats(data, 1), ints(data, 2)
-    effects, codes, shift = ints(data, 3), ints(data, 4), floats(data, 5)
-    kernel, rows, columns, scalars = shape[0], shape[1], shape[2], shape[3]
+def _row_loop(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
+    table, shift = floats(data, _AT.table), floats(data, _AT.shift)
+    slots, effects, codes = ints(data, _AT.slots), ints(data, _AT.effects), ints(data, _AT.codes)
+    kernel, scalars = ints(data, _AT.kernel)[0], ints(data, _AT.scalars)[0]
+    rows, columns = ints(data, _AT.rows)[0], ints(data, _AT.columns)[0]
     predictors = len(slots) // 3
     space = scratch(pool, (1 + 2 * predictors + scalars) * BLOCK + len(shift))
     etas, out = space[: predictors * BLOCK], space[predictors * BLOCK :]
     value = space[len(space) - len(shift) :]
     for i in range(len(shift)):
         value[i] = x[i] - shift[i]
-    for i in range(size):
+    for i in range(len(gradient)):
         gradient[i] = 0.0
 
     total = 0.0

@@ -1,11 +1,15 @@
 import gc
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
 from bayes_est.engine.layer import NOT_FINITE, layer
-from bayes_est.engine.memory import call_inner, call_kernel, floats, ints, view, zeros
+from bayes_est.engine.memory import call_inner, call_kernel, floats, ints, zeros
 from bayes_est.kernels.machine import BLOCK
 from bayes_est.kernels.rows import row_kernel
 from bayes_est.lazy import imported
@@ -13,13 +17,13 @@ from bayes_est.lazy import imported
 
 def through_kernel(pool, x, gradient, logp, data):
     out = zeros(pool, 3 * BLOCK)
-    call_kernel(ints(data, 0)[0], 2, view(x, 2), floats(data, 1), out[:0], out)
+    call_kernel(ints(data, 0)[0], 2, x, floats(data, 1), out[:0], out)
     logp[0], gradient[0], gradient[1] = out[0] + out[1], out[BLOCK], out[BLOCK + 1]
     return 0
 
 
 def through_density(pool, x, gradient, logp, data):
-    return call_inner(data, view(x, 2), view(gradient, 2), logp)
+    return call_inner(data, x, gradient, logp)
 
 
 def test_a_layer_calls_a_layer_that_calls_a_kernel():
@@ -42,6 +46,25 @@ def test_spans_slice_as_arrays_do(first, last):
     logp, lengths = layer(sliced, 2, None, numbers)(np.array([first, last]))
     assert logp == numbers[first:last][-1]
     assert lengths.tolist() == [len(numbers[first:]), len(numbers[:last])]
+
+
+@pytest.mark.parametrize(("first", "last", "stops"), [(1, 3, False), (7, 9, True), (2, 2, True)])
+def test_an_index_outside_its_span_stops_a_process_that_checks_bounds(first, last, stops):
+    script = f"""
+import numpy as np
+from tests.kernels.test_layers import layer, sliced
+print("began", flush=True)
+layer(sliced, 2, None, np.zeros(5))(np.array([{first}, {last}]))
+"""
+    checking = os.environ | {"BAYES_EST_CHECK_BOUNDS": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env=checking,
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+    )
+    assert b"began" in done.stdout and b"Traceback" not in done.stderr
+    assert (done.returncode != 0) is stops
 
 
 def filling(pool, x, gradient, logp, data):
