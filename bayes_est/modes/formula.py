@@ -32,6 +32,7 @@ CONFLICT = 3.0
 """A prior is in conflict with a value when its log density there is this far below its peak."""
 MOST_CONFLICTS = 6
 MOST_SUBSETS = 24
+HEAVIER = 10.0
 MOST_BASES = 3
 """The most modes from which the group sds are scanned."""
 LARGEST_SD = 1000.0
@@ -167,14 +168,31 @@ class FormulaSearch:
             target -= 0.0 if offset is None else offset
         subsets = Subsets(matrix @ mix, target - matrix @ self._rough[slot.at], design.repeats)
         most = int(np.clip(2e5 / len(target), 4, MOST_SUBSETS // 2))
-        moves = list(subsets.robust(most))
+        starts = [
+            (move, self._tightened(share))
+            for move, share in zip(*subsets.robust(most), strict=True)
+        ]
         if spread := [predictor.matrix for predictor in design.predictors[1:]]:
             ends = subsets.at_the_ends(np.hstack(spread))
-            moves += list(np.random.default_rng(0).permutation(ends)[: 2 * most])
-        for move in moves:
-            values = self._rough.copy()
+            chosen = np.random.default_rng(0).permutation(ends)[: 2 * most]
+            starts += [(move, (self._rough.copy(), [])) for move in chosen]
+        for move, (values, held) in starts:
             values[slot.at] += mix @ move
-            yield values, own.tolist()
+            yield values, [*own.tolist(), *held]
+
+    def _tightened(self, share: float) -> Detour:
+        """The spreads of rows that a subset fits, with tails held heavy enough for all the rest."""
+        layout, values = self.problem.layout, self._rough.copy()
+        values[layout.with_role("scale")] *= share
+        for slot in layout.slots:
+            if slot.parameter.role == "scale" and slot.has_intercept:
+                values[slot.at.start] += np.log(share)
+        for spread in layout.spreads:
+            values[spread.sds] *= share
+        has_scale = any(each.role == "scale" for each in layout.family.parameters)
+        shapes = layout.with_role("plain") * has_scale
+        values[shapes] /= HEAVIER
+        return values, shapes
 
     def _at_random(self) -> Iterator[Detour]:
         basis, rng = self.search.basis, np.random.default_rng(0)

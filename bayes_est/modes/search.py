@@ -187,7 +187,7 @@ class Search:
         return f
 
     def _keep(self, found: Optimum) -> None:
-        if not found.converged:
+        if not found.converged or (found is not self.first and self._is_pole(found)):
             self.unbounded |= found.value > self.floor + MARGIN
         elif not self.is_known(found.x, found.value):
             self._note(found.value, new=True)
@@ -197,6 +197,12 @@ class Search:
             units = np.maximum(np.linalg.norm(self.basis, axis=1), 1e-300)
             inverse = np.linalg.pinv(axes / units[:, None]) / units
             self._whiteners.append(inverse[: found.root.shape[1]])
+
+    def _is_pole(self, found: Optimum) -> bool:
+        """A direction that runs away levels off, unless it has only run out of digits."""
+        steps = found.flat.T[found.runaway] / 10
+        ends = (self.f(found.x + side * step)[0] for step in steps for side in (1, -1))
+        return any(abs(value - found.value) > 0.05 for value in ends)
 
     def _note(self, value: float, new: bool = False) -> None:
         if new or not any(abs(value - height) < 0.05 for height in [*self.heights, -np.inf]):

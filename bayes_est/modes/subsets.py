@@ -41,8 +41,8 @@ class Subsets:
         masks = list(self._ends(columns[self.rows], (0.5, 0.2, 0.05)))
         return self._fit(np.unique(masks, axis=0)) if masks else self._whole[None]
 
-    def robust(self, most: int) -> Floats:
-        """(starts, columns): the best distinct local fits under Cauchy errors."""
+    def robust(self, most: int) -> tuple[Floats, Floats]:
+        """The best distinct fits under Cauchy errors, and their scales as shares of the sd."""
         rows, size = self._x.shape
         residual = self._y - self._x @ self._whole
         leverage = np.sum(self._x**2, axis=1)
@@ -62,7 +62,7 @@ class Subsets:
             gaps = np.abs((fits[kept] - fits[at]) @ self._x.T).max(axis=1, initial=0.0)
             if len(kept) < most and np.all(gaps > 2 * sd[at]):
                 kept.append(int(at))
-        return fits[kept]
+        return fits[kept], np.minimum(sd[kept, 0] / (np.std(residual) or 1.0), 1.0)
 
     def _ends(self, columns: Floats, shares: tuple[float, ...]) -> Iterator[Floats]:
         rows, size = self._x.shape

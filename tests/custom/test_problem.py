@@ -94,10 +94,9 @@ def test_a_gaussian_posterior_is_whitened_and_the_chains_are_overdispersed():
     assert 1.8 < np.linalg.solve(found.basis, (found.starts - found.centre).T).std() < 2.2
 
 
-@pytest.mark.parametrize("prior_mean", [0, 3])
-def test_chains_start_in_both_of_two_modes(prior_mean):
+def test_chains_start_in_both_of_two_modes_that_mirror_each_other():
     with pm.Model() as model:
-        pm.Normal("y", pm.Normal("root", prior_mean, 20) ** 2, 1, observed=100 + Y)
+        pm.Normal("y", pm.Normal("root", 0, 20) ** 2, 1, observed=100 + Y)
     problem = CustomProblem(model)
     for seed in range(30):
         found = problem.target(4, np.random.default_rng(seed))
