@@ -12,9 +12,9 @@ from tests.properties.generated import odd_model
 SHORT_RUN = {"seed": 1, "chains": 2, "draws": 30, "tune": 30}
 
 
-@pytest.mark.parametrize("seed", range(120))
-def test_any_model_fits_or_is_refused(seed):
+def is_fitted(seed):
     formula, table, options = odd_model(np.random.default_rng(seed))
+    print("seed", seed)
     with warnings.catch_warnings(action="error"), suppress(be.BayesEstError):
         warnings.simplefilter("ignore", be.ConvergenceWarning)
         mle = be.mle(formula, table, **options)
@@ -22,6 +22,13 @@ def test_any_model_fits_or_is_refused(seed):
         fit = be.fit(formula, table, **options, **SHORT_RUN)
         assert np.isfinite(fit.summary()["lms"]).all() or not fit.diagnostics.ok
         assert formula in str(fit)
+        return True
+    return False
+
+
+@pytest.mark.parametrize("first", [0, 40, 80])
+def test_any_model_fits_or_is_refused_and_most_fit(first):
+    assert sum(map(is_fitted, range(first, first + 40))) > 20
 
 
 def test_an_unknown_option_gets_the_nearest():
