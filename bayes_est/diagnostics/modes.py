@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.diagnostics.findings import Finding
-from bayes_est.modes.weights import Modes
+from bayes_est.diagnostics.findings import Finding, worst_first
+from bayes_est.modes.weights import MOST_NEGLECTED, Modes
 
 LEAST_VISITED = 0.1
 """A chain that mixes spends at least this part of a mode's share near it."""
@@ -20,7 +20,7 @@ def mode_findings(
         return
     at = int(np.argmax(modes.separations[:, 1]))
     shown = list(zip(modes.values[at], modes.shares, strict=True))[:4]
-    places = ", ".join(f"{value:.4g} ({100 * share:.2g}%)" for value, share in shown)
+    places = ", ".join(f"{value:.4g} ({100 * share:.3g}%)" for value, share in shown)
     count = f"{len(modes.kept)}{' or more' * modes.too_many}"
     found = f"The posterior has {count} modes, with {names[at]} near {places}"
     if folded or _chains_mix(modes, values):
@@ -42,8 +42,22 @@ def mode_findings(
         remedy = "Narrow the priors to the values that you think possible."
     else:
         why = "The chains do not pass between them, so they cannot weigh them."
-        remedy = "Use the default sampler, which weighs modes, or narrow the priors."
+        remedy = "Use a formula and the default sampler, which weigh modes, or narrow the priors."
     yield Finding("modes", "error", (names[at],), f"{found}. {why}", remedy)
+
+
+def unvisited_effects(pulls: Floats, names: Sequence[str]) -> Iterator[Finding]:
+    """An error if some group effects have a second mode that the chains all but missed."""
+    if (missed := pulls > MOST_NEGLECTED).any():
+        worst = worst_first(names, missed, pulls)
+        yield Finding(
+            "modes",
+            "error",
+            worst,
+            f"The effect {worst[0]} has a second mode that the chains did not reach.",
+            "That group's rows form two clusters. Add the predictor that tells them apart, or use "
+            "lighter tails.",
+        )
 
 
 def _chains_mix(modes: Modes, values: Floats) -> bool:

@@ -41,13 +41,14 @@ class Maximum:
     error: float = 0.0
     """Of the log-likelihood, from the integral; infinite if even the estimates are in doubt."""
     rungs: Rungs | None = None
+    """The rules of its quadrature, if that was the method."""
 
 
 class MarginalMaxima(Maxima):
     """In its coordinates sds take either sign, and partial correlations are angles."""
 
     def __init__(self, space: Space) -> None:
-        problem = space.problem
+        self._problem = problem = space.problem
         self.marginal, coordinates = problem.marginal(), _signed_coordinates(space)
         self._coordinates, self._probe = coordinates, coordinates.probe
         self._integral = NestedIntegral(self.marginal, wide=not is_log_concave(problem))
@@ -63,17 +64,16 @@ class MarginalMaxima(Maxima):
         search = Search(
             self._objective(self.rungs), coordinates.start, self._steps, first, self._width
         )
-        information = self.marginal.information
         finder = FormulaSearch(
-            problem, coordinates, search, lambda values: information(values - problem.units.origin)
+            problem, coordinates, search, self.marginal, lambda v: v - problem.units.origin
         )
         super().__init__(space, finder)
 
     def values(self, x: Floats) -> Floats:
-        return unsigned(self.space.problem.layout, self.finder.values(x))[0]
+        return unsigned(self._problem.layout, self.finder.values(x))[0]
 
     def locate(self, values: Floats) -> Floats:
-        angles, partials = values.copy(), self.space.problem.layout.group_partials
+        angles, partials = values.copy(), self._problem.layout.group_partials
         angles[partials] = np.arcsin(values[partials])
         return super().locate(angles)
 
@@ -125,7 +125,7 @@ class MarginalMaxima(Maxima):
         rungs, _ = self._settle(first, COARSE, LIGHT_WORK)
         value, gradient = self._objective(rungs)(first.x)
         gaps = abs(value - first.value), np.linalg.norm(gradient @ first.root)
-        if first.converged and gaps[0] < 1 and gaps[1] < 0.3:
+        if first.converged and gaps[0] < 1 and gaps[1] < 0.3 and is_log_concave(self._problem):
             return first, None
         found = self._maximise(rungs, first, ROUGHLY)
         if found.converged and (again := self._settle(found, COARSE, LIGHT_WORK)[0]) != rungs:
@@ -151,7 +151,7 @@ class MarginalMaxima(Maxima):
             if few:
                 return Maximum(peak, "marginal (adaptive quadrature)", np.inf)
         method = "marginal (Laplace's method, corrected by importance sampling)"
-        spreads = self._coordinates.ranges.free[self.space.problem.layout.spreads[0].sds.start :]
+        spreads = self._coordinates.ranges.free[self._problem.layout.spreads[0].sds.start :]
         found = corrected(
             self._objective(None),
             self._maximise(None, peak, TOLERANCE) if self.rungs is None else peak,

@@ -25,6 +25,8 @@ INEXACT = "Laplace's method is far from the likelihood here, and its error could
 MOST_LOGLIK_ERROR = 1.0
 ON_BOUNDARY = 1e-3
 """A value within this many standard errors of a boundary lies on it."""
+SAMPLED_SLACK = 30.0
+"""It may be so many times as far where importance sampling placed it."""
 
 
 def obstacle(problem: FormulaProblem) -> str:
@@ -56,6 +58,8 @@ def marginal_mle(maxima: MarginalMaxima, interval: float) -> MLE:
     errors = optimum.standard_errors(jacobian)
     # A top at zero can be flatter than any parabola, which is no sign of an sd without a bound.
     errors[optimum.diverging(jacobian) & (np.abs(signed) < 0.2 * problem.units.start)] = np.inf
+    if maximum.rungs is None and not problem.is_normal_linear:
+        errors *= SAMPLED_SLACK
     hidden, notes = _boundaries(space, signed, errors, values)
     mle = tabulate(
         space, Found(optimum, values, slopes[:, None] * jacobian, method, notes), interval
@@ -65,6 +69,7 @@ def marginal_mle(maxima: MarginalMaxima, interval: float) -> MLE:
     hidden += problem.unidentified.parameters
     mle.table.iloc[hidden] = np.nan
     reasons = {**mle.reasons, **{layout.names[at]: NOT_IDENTIFIED for at in hidden}}
+    maxima.finder.search.refresh(optimum.x)
     modes = maxima.marginal.effects(signed - problem.units.origin)
     for spread in layout.spreads:
         lost = mle.table["mle"].iloc[spread.sds].isna().to_numpy()

@@ -58,7 +58,7 @@ def fold(parts: Sequence[Target], units: Floats, chains: int, rng: np.random.Gen
     moves = 2 * rng.standard_normal((chains, density.size))
     starts = np.array([towards(lambda z: density(z)[0], origin, move, floor) for move in moves])
     report = _Unfolding(aligned, whitened, volumes)
-    middle = report.mixed(origin[None], rng)[1].smoothed
+    middle = report(origin[None], origin[None], rng).smoothed
     report = replace(report, middle=0.0 if middle is None else middle)
     return Target(density, origin, np.eye(len(units)), False, starts, report, parts[0].smooth)
 
@@ -79,17 +79,13 @@ class _Unfolding:
     middle: Floats | float = 0.0
     """Roughly the quantities' means, about which their squares keep their digits."""
 
-    def __call__(self, z: Floats, score: Floats, rng: np.random.Generator) -> Reported:
-        squares, reported = self.mixed(z, rng)
-        return replace(reported, excess=squares - (reported.values - self.middle) ** 2)
-
     @np.errstate(all="ignore")
-    def mixed(self, z: Floats, rng: np.random.Generator) -> tuple[Floats, Reported]:
+    def __call__(self, z: Floats, score: Floats, rng: np.random.Generator) -> Reported:
         found = [[density(point) for point in z] for density in self.whitened]
         logp = np.array([[value for value, _ in each] for each in found]) + self.volumes[:, None]
         shares = np.nan_to_num(special.softmax(logp, axis=0))
         chosen = np.sum(np.cumsum(shares, axis=0)[:-1] <= rng.random(len(z)), axis=0)
-        sums: Floats = np.zeros((3, 1, 1))
+        sums: Floats = np.zeros((4, 1, 1))
         for k, (part, share) in enumerate(zip(self.parts, shares, strict=True)):
             lead, x, slope = len(part.basis), z.copy(), np.array([each for _, each in found[k]])
             x[:, :lead] = z[:, :lead] @ part.basis.T
@@ -100,6 +96,8 @@ class _Unfolding:
                 np.where(chosen == k, own.values, 0.0),
                 np.where(share > 0, share * smoothed, 0.0),
                 np.where(share > 0, share * (own.values - self.middle) ** 2, 0.0),
+                np.where(k == 0, own.values, 0.0),
             ]
             sums = sums + np.array(terms)
-        return sums[2], Reported(sums[0], sums[1])
+        sums[2] -= (sums[0] - self.middle) ** 2
+        return Reported(sums[0], sums[1], sums[2:])

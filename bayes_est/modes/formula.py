@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +22,7 @@ from bayes_est.modes.search import Search
 from bayes_est.modes.subsets import Subsets
 from bayes_est.problem.columns import typical_response
 from bayes_est.problem.coordinates import Coordinates
+from bayes_est.problem.groups.marginal import Marginal
 
 if TYPE_CHECKING:
     from bayes_est.problem.formula import FormulaProblem
@@ -33,11 +35,15 @@ CONFLICT = 3.0
 MOST_CONFLICTS = 6
 MOST_SUBSETS = 24
 HEAVIER = 10.0
+MOST_PAIRED = 4
 MOST_BASES = 3
 """The most modes from which the group sds are scanned."""
 LARGEST_SD = 1000.0
 LARGEST_LINKED_SD = 20.0
 """The largest sds to try, in their units: under the identity link, and under any other."""
+LARGEST_RUGGED_SD = 3.0
+"""Where each effect can have several modes, a larger sd is slow to integrate. A profile that
+still rises there is climbed."""
 
 
 def is_log_concave(problem: FormulaProblem) -> bool:
@@ -80,8 +86,9 @@ class FormulaSearch:
     problem: FormulaProblem
     coordinates: Coordinates
     search: Search
-    information: Callable[[Floats], list[Floats]] | None = None
-    """From the parameters to each group column's information, level by level."""
+    marginal: Marginal | None = None
+    change: Callable[[Floats], Floats] = np.asarray
+    """From the parameters as `coordinates` give them to those that `marginal` takes."""
 
     @cached_property
     def _probe(self) -> Probe:
@@ -221,15 +228,50 @@ class FormulaSearch:
     def _scan_sds(self, with_priors: bool) -> None:
         """Scan each sd from the highest mode, and again from any other that that turns up."""
         done: list[Optimum] = []
-        while self.information and len(done) < MOST_BASES:
+        while self.marginal and len(done) < MOST_BASES:
             base = self.search.highest
             if any(base is each for each in done) or not np.isfinite(base.value):
                 return
             done.append(base)
-            for axis in self._axes(base, with_priors):
+            axes = dict(self._axes(base, with_priors))
+            for axis in axes.values():
                 scan(self.search, axis, base, self.coordinates.start)
+            for places in self._sets(list(axes)) * (len(done) == 1):
+                self._from_large_sds({at: axes[at] for at in places})
 
-    def _axes(self, base: Optimum, with_priors: bool) -> Iterator[Axis]:
+    def _sets(self, sds: list[int]) -> list[tuple[int, ...]]:
+        """The sds to raise together: all of them, each grouping's, and each pair of a few."""
+        spreads = self.problem.layout.spreads
+        group = {at: s.group for s in spreads for at in range(s.sds.start, s.sds.stop)}
+        sets = [tuple(sds), *(tuple(at for at in sds if group[at] == s.group) for s in spreads)]
+        sets += combinations(sds * (len(sds) <= MOST_PAIRED), 2)
+        return [each for each in dict.fromkeys(sets) if len(each) > 1]
+
+    def _from_large_sds(self, axes: Mapping[int, Axis]) -> None:
+        """A slope within groups can need several sds to be large at once.
+
+        With those held huge their effects are as good as free, and show how large the sds must be.
+        """
+        assert self.marginal is not None
+        x, layout, free = (
+            self.coordinates.start.copy(),
+            self.problem.layout,
+            self.coordinates.ranges.free,
+        )
+        held = [axis.coordinate for axis in axes.values()]
+        x[held] = [axis.at(axis.largest) for axis in axes.values()]
+        held += [int(free[:at].sum()) for at in layout.group_partials if free[at]]
+        top = self.search.climb(x, np.delete(self.search.basis, held, axis=1), measured=True)
+        if np.isfinite(top.value):
+            sizes = self.marginal.sizes(self.change(self.values(top.x)))
+            for axis in axes.values():
+                x[axis.coordinate] = axis.at(
+                    min(sizes[axis.column] + 1e-6 * axis.largest, axis.largest)
+                )
+            x = np.where(np.isin(np.arange(len(x)), held) & np.isfinite(x), x, top.x)
+            self.search.visit(x)
+
+    def _axes(self, base: Optimum, with_priors: bool) -> Iterator[tuple[int, Axis]]:
         problem, ranges, values = self.problem, self.coordinates.ranges, self.values(base.x)
         sds = (
             (spread, at, unit)
@@ -241,13 +283,18 @@ class FormulaSearch:
                 continue
             linear = problem.units.is_linear(problem.layout.slots[spread.slot])
             largest = unit * (LARGEST_SD if linear else LARGEST_LINKED_SD)
-            yield Axis(
-                k := int(ranges.free[:at].sum()),
-                partial(self._coordinate, at, k),
-                abs(values[at]),
-                min(largest, 0.99 * ranges.upper[at]),
-                partial(self._information, column),
-                partial(_log_mass, problem.priors[at].prior) if with_priors else np.zeros_like,
+            largest = largest if is_log_concave(problem) else unit * LARGEST_RUGGED_SD
+            yield (
+                at,
+                Axis(
+                    column,
+                    k := int(ranges.free[:at].sum()),
+                    partial(self._coordinate, at, k),
+                    abs(values[at]),
+                    min(largest, 0.99 * ranges.upper[at]),
+                    partial(self._information, column),
+                    partial(_log_mass, problem.priors[at].prior) if with_priors else np.zeros_like,
+                ),
             )
 
     def _coordinate(self, at: int, k: int, value: float) -> float:
@@ -255,8 +302,8 @@ class FormulaSearch:
         return float(self.coordinates.ranges.coordinates(values)[k])
 
     def _information(self, column: int, x: Floats) -> Floats:
-        assert self.information is not None
-        return np.nan_to_num(self.information(self.values(x))[column])
+        assert self.marginal is not None
+        return np.nan_to_num(self.marginal.information(self.change(self.values(x)))[column])
 
 
 def _log_mass(prior: Prior, sds: Floats) -> Floats:

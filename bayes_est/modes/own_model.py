@@ -15,6 +15,8 @@ from bayes_est.estimators.optimise import Optimum
 from bayes_est.modes.search import Search, towards
 
 FIRST_STARTS = 12
+RIDGE_WIDTHS = (10, 30, 30, 100, 100, 300)
+"""Further starts lie so many posterior sds from the highest mode."""
 BATCH = 32
 """The search ends once so many starts in a row find nothing new."""
 MOST_SWEPT = 40
@@ -34,8 +36,12 @@ def budget_for(observations: int, size: int) -> int:
     )
 
 
-def explore(search: Search, draws: Callable[[int], Floats], budget: int) -> None:
-    """Look for further maxima. `draws` gives so many points across the prior, always the same."""
+def explore(search: Search, draws: Callable[[int], Floats], reach: Floats, budget: int) -> None:
+    """Look for further maxima.
+
+    `draws` gives so many points across the prior, always the same. `reach` is the longest sane move
+    of each coordinate from a mode.
+    """
     searched, rng = search.basis.any(axis=1), np.random.default_rng(0)
     origin = search.first.x if search.first.converged else draws(1)[0]
 
@@ -50,6 +56,12 @@ def explore(search: Search, draws: Callable[[int], Floats], budget: int) -> None
         return  # Around a funnel every climb runs on without end.
     for x in draws(FIRST_STARTS)[3:]:
         visit(x)
+    # A vague prior knows nothing of the ridge that the data leave, as when x is a calendar year.
+    ridge = search.highest
+    for width in RIDGE_WIDTHS:
+        move = np.clip(width * ridge.root @ rng.normal(size=ridge.root.shape[1]), -reach, reach)
+        visit(ridge.x + move)
+        visit(ridge.x - move)
     swept: list[Optimum] = []
     used, known = FIRST_STARTS, 1
     while search.gradients < budget:

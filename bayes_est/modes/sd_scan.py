@@ -30,6 +30,8 @@ SLACK = 8.0
 class Axis:
     """One group sd among the coordinates of a search."""
 
+    column: int
+    """Its place among all the group columns."""
     coordinate: int
     at: Callable[[float], float]
     """From the sd to its coordinate, which is not finite outside its range."""
@@ -60,6 +62,7 @@ def scan(search: Search, axis: Axis, base: Optimum, start: Floats) -> None:
 
     def profile(x: Floats, sd: float, root: Floats | None) -> tuple[Top, float]:
         top = search.climb(moved(x, sd), others, root, measured=sd > FAR * axis.current)
+        search.trail.append((axis.column, top))
         return top, float(search.f(top.x)[1][k])
 
     room = 0.5 * np.log1p(np.outer(ladder**2, information)).sum(axis=1)

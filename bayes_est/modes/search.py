@@ -75,6 +75,8 @@ class Search:
         self.maxima: list[Optimum] = []
         self.heights: list[float] = []
         """Of the distinct tops, however low."""
+        self.trail: list[tuple[int, Top]] = []
+        """The points of each profile that was scanned, with the number of its group column."""
         self.unbounded = False
         """Whether a climb rose above every maximum and found no top."""
         self._whiteners: list[Floats] = []
@@ -90,6 +92,10 @@ class Search:
             if len(self._recent) > 4:
                 del self._recent[next(iter(self._recent))]
         return self._recent[key]
+
+    def refresh(self, x: Floats) -> None:
+        """Evaluate f anew, to leave any state that it keeps at x."""
+        self._f(x)
 
     @property
     def highest(self) -> Optimum:
@@ -109,7 +115,10 @@ class Search:
         """Climb from x, and keep the top if it is new and high enough to matter."""
         self.starts += 1
         try:
-            top = self.climb(x, self.basis, root, f=self._watched(), goal=1e-4)
+            top = self.climb(x, self.basis, root, f=(f := self._watched()), goal=1e-4)
+            if root is None and self.maxima and top.value < self.floor:
+                # On a narrow ridge a climb stalls, unless it borrows the ridge's known shape.
+                top = self.climb(top.x, self.basis, self.highest.root, f=f, goal=1e-4)
         except _Known:
             return
         if top.value > self.floor - self.basis.shape[1]:
@@ -117,9 +126,14 @@ class Search:
         else:
             self._note(top.value)
 
-    def sharpened(self, mode: Optimum) -> Optimum:
-        """The first mode, as near its top as the others are."""
-        return found if is_regular(found := self.measured(mode)) else mode
+    def regular_modes(self) -> list[Optimum]:
+        """The first may have stopped short, where it would hide a twin or pass for another."""
+        rough = len(self.maxima) > 1 and self.maxima[0] is self.first
+        if rough and is_regular(sharp := self.measured(self.first)):
+            del self.maxima[0], self._whiteners[0]
+            self.heights.pop(0)
+            self._keep(sharp)
+        return list(filter(is_regular, self.maxima))
 
     def measured(self, near: Top | Optimum, tolerance: float = ROUGHLY / 100) -> Optimum:
         """The maximum beside a rough one, with its curvature."""
@@ -168,7 +182,7 @@ class Search:
     def is_known(self, x: Floats, value: float, reach: float = 1.0) -> bool:
         """Whether a point lies on the parabola about a known maximum, within so many sds."""
         for known, whitener in zip(self.maxima, self._whiteners, strict=True):
-            if -0.2 - reach**2 < value - known.value < 2 * ROUGHLY:
+            if -0.2 - reach**2 < value - known.value < ROUGHLY / 2:
                 square = float(np.sum((whitener @ (x - known.x)) ** 2))
                 if square < reach**2 and abs(known.value - value - square / 2) < 0.1 + square / 4:
                     return True
@@ -189,14 +203,20 @@ class Search:
     def _keep(self, found: Optimum) -> None:
         if not found.converged or (found is not self.first and self._is_pole(found)):
             self.unbounded |= found.value > self.floor + MARGIN
-        elif not self.is_known(found.x, found.value):
-            self._note(found.value, new=True)
-            self.maxima.append(found)
-            # Moves along a flat direction count for nothing.
-            axes = np.hstack([found.root, found.flat])
-            units = np.maximum(np.linalg.norm(self.basis, axis=1), 1e-300)
-            inverse = np.linalg.pinv(axes / units[:, None]) / units
-            self._whiteners.append(inverse[: found.root.shape[1]])
+            return
+        # Moves along a flat direction count for nothing.
+        axes = np.hstack([found.root, found.flat])
+        units = np.maximum(np.linalg.norm(self.basis, axis=1), 1e-300)
+        whitener = (np.linalg.pinv(axes / units[:, None]) / units)[: found.root.shape[1]]
+        for k, (known, own) in enumerate(zip(self.maxima, self._whiteners, strict=True)):
+            gain, gap = found.value - known.value, found.x - known.x
+            if abs(gain) < 0.3 and min(np.linalg.norm(w @ gap) for w in (own, whitener)) < 0.7:
+                if gain > ROUGHLY / 10:
+                    self.maxima[k], self._whiteners[k] = found, whitener
+                return
+        self._note(found.value, new=True)
+        self.maxima.append(found)
+        self._whiteners.append(whitener)
 
     def _is_pole(self, found: Optimum) -> bool:
         """A direction that runs away levels off, unless it has only run out of digits."""

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import special
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.estimators.optimise import Optimum
-from bayes_est.modes.search import Search, is_regular
 
 MINOR = 3e-4
 """A mode that would move the mean by less than this share of an sd only adds to the MCSE."""
@@ -34,6 +33,10 @@ class Modes:
     """(quantities, modes), where there are several: each mode's place and width as reported."""
     extent: str = ""
     """How wide the search was, where no search can be complete."""
+    rough: bool = False
+    """Whether they are peaks of a profile, at which the density is far from normal."""
+    shoulders: tuple[Optimum, ...] = ()
+    """Places that are no modes, but are sampled as if they were."""
 
     @property
     def shares(self) -> Floats:
@@ -69,7 +72,8 @@ class Modes:
     @property
     def foldable(self) -> bool:
         """Whether to sample several modes as one."""
-        return len(self.kept) > 1 and not self.mirrored and not self.too_many
+        several = len(self.kept) + len(self.shoulders) > 1
+        return several and not (self.mirrored or self.too_many or self.rough)
 
     def without_minor(self) -> Modes:
         """For chains that stay where they start: the modes that cannot be left out."""
@@ -80,7 +84,8 @@ class Modes:
         major = np.delete(np.arange(len(self.kept)), minor)
         neglected = self.neglected + float(self.pulls[minor].sum())
         kept = tuple(self.kept[k] for k in major)
-        return Modes(kept, neglected, self.values[:, major], self.sds[:, major], self.extent)
+        values, sds = self.values[:, major], self.sds[:, major]
+        return replace(self, kept=kept, neglected=neglected, values=values, sds=sds)
 
 
 def log_mass(mode: Optimum) -> float:
@@ -88,16 +93,14 @@ def log_mass(mode: Optimum) -> float:
     return mode.value + np.linalg.slogdet(mode.root)[1]
 
 
-def weigh(search: Search, report: Callable[[Floats], Floats], extent: str = "") -> Modes:
+def weigh(found: Iterable[Optimum], report: Callable[[Floats], Floats], extent: str = "") -> Modes:
     """Keep modes, the one that pulls hardest first, until the rest could not move the mean.
 
     `report` takes points (m, size) to the reported quantities (quantities, m).
     """
-    modes = sorted(filter(is_regular, search.maxima), key=log_mass, reverse=True)
+    modes = sorted(found, key=log_mass, reverse=True)
     if len(modes) < 2:
         return Modes(tuple(modes), extent=extent)
-    # Only at the very top can twins be told from modes that are merely about as high.
-    modes = [search.sharpened(mode) if mode is search.first else mode for mode in modes]
     shares = special.softmax([log_mass(mode) for mode in modes])
     whitener = np.linalg.inv(modes[0].root)
     centres = np.array([whitener @ (mode.x - modes[0].x) for mode in modes])

@@ -22,8 +22,9 @@ from bayes_est.estimators import least_squares
 from bayes_est.estimators.baseline import Baseline
 from bayes_est.estimators.likelihood import MLE
 from bayes_est.models import find_family
+from bayes_est.modes.effects import unvisited
 from bayes_est.modes.formula import FormulaSearch
-from bayes_est.modes.weights import Modes, weigh
+from bayes_est.modes.weights import Modes
 from bayes_est.problem.capacity import check_capacity
 from bayes_est.problem.choices import Choices, PriorSpec, choose, group_centres
 from bayes_est.problem.columns import summarise, typical_response
@@ -33,7 +34,12 @@ from bayes_est.problem.groups.marginal import Marginal
 from bayes_est.problem.groups.ordering import Ordering, order_effects
 from bayes_est.problem.layout import Layout, lay_out, split_effects
 from bayes_est.problem.observation import Observation, observe
-from bayes_est.problem.posterior import plain_points, posterior_target, search_posterior
+from bayes_est.problem.posterior import (
+    plain_points,
+    posterior_modes,
+    posterior_target,
+    search_posterior,
+)
 from bayes_est.problem.priors import Stated, narrowed, prior_terms, state_priors
 from bayes_est.problem.reported import Reporter, reporter_for
 from bayes_est.problem.rows import Rows, all_rows, sufficient_rows
@@ -191,8 +197,10 @@ class FormulaProblem:
 
     @cached_property
     def modes(self) -> Modes:
-        finder = self.posterior_search
-        return weigh(finder.search, lambda x: self.reporter(np.array([*map(finder.values, x)]).T))
+        return posterior_modes(self)
+
+    def unvisited(self, values: Floats) -> Floats:
+        return unvisited(self, values)
 
     def __getstate__(self) -> dict[str, Any]:
         """The searches hold addresses, which mean nothing in another process."""

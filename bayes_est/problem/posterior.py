@@ -21,9 +21,12 @@ from bayes_est.estimators.optimise_steps import Objective
 from bayes_est.modes.folding import fold, partition_of
 from bayes_est.modes.formula import FormulaSearch, bad_initvals, has_one_peak, initial_values
 from bayes_est.modes.search import ROUGHLY, Search, is_regular, towards
+from bayes_est.modes.shoulders import shoulders
+from bayes_est.modes.weights import Modes, weigh
 from bayes_est.problem.groups.standardise import (
     Chart,
     in_angles,
+    marginal_at,
     marginal_likelihood,
     multilevel_chart,
 )
@@ -51,25 +54,51 @@ def search_posterior(
     searched = problem.choices.priors or not has_one_peak(problem)
     maxima = problem.baseline.maxima if searched else None
     f: Objective
-    if problem.effects:
-        marginal, rungs = problem.marginal(), None
+    if marginal := problem.marginal() if problem.effects else None:
+        rungs = None
         if isinstance(maxima, MarginalMaxima):
             rungs = maxima.maximum.rungs if fine else maxima.rungs
         likelihood = marginal_likelihood(problem, marginal, rungs)
         f = partial(Probe(stack, problem.layout.size).through, likelihood)
-
-        def information(values: Floats) -> list[Floats]:
-            return marginal.information(in_angles(problem, values - coordinates.origin))
     else:
         f = stack(problem.smooth_table.density(coordinates.shift))
     search = Search(f, start, np.diag(coordinates.steps))
-    finder = FormulaSearch(problem, coordinates, search, information if problem.effects else None)
+    finder = FormulaSearch(
+        problem, coordinates, search, marginal, lambda v: in_angles(problem, v - coordinates.origin)
+    )
     if searched and len(start) and not search.first.flat.size:
-        peaks = np.array(maxima.peaks if maxima else np.zeros((0, problem.layout.size))).T
-        if problem.without_priors is not problem and peaks.size:
-            peaks = problem.reporter.parameters(problem.without_priors.reporter(peaks))
-        finder.for_the_posterior(list(peaks.T))
+        finder.for_the_posterior([_recentred(problem, v) for v in (maxima.peaks if maxima else ())])
     return finder
+
+
+def _recentred(problem: FormulaProblem, values: Floats) -> Floats:
+    """The MLE's parameters as the posterior takes them, which a prior can make different."""
+    if (other := problem.without_priors) is problem:
+        return values
+    return problem.reporter.parameters(other.reporter(values[:, None]))[:, 0]
+
+
+@np.errstate(all="ignore")
+def posterior_modes(problem: FormulaProblem) -> Modes:
+    """Those that matter, with the shoulders that the scans of the group sds passed over."""
+    finder, layout, free = problem.posterior_search, problem.layout, problem.ranges.free
+    search = finder.search
+    modes = weigh(
+        search.regular_modes(), lambda x: problem.reporter(np.array([*map(finder.values, x)]).T)
+    )
+    if not (problem.effects and modes.kept):
+        return modes
+    rungs = [(column, top.x) for column, top in search.trail if top.value > search.floor]
+    if not search.trail and (maxima := problem.baseline.maxima):
+        scanned = maxima.finder.search
+        high = ((column, top.x) for column, top in scanned.trail if top.value > scanned.floor)
+        rungs = [
+            (column, finder.locate(_recentred(problem, maxima.values(x)))) for column, x in high
+        ]
+    sds = [at for spread in layout.spreads for at in range(spread.sds.start, spread.sds.stop)]
+    placed = ((int(free[: sds[column]].sum()), x) for column, x in rungs)
+    found = shoulders(search, modes.kept, placed, int(free[: layout.slots[-1].at.stop].sum()))
+    return replace(modes, shoulders=found)
 
 
 def posterior_target(problem: FormulaProblem, chains: int, rng: np.random.Generator) -> Target:
@@ -78,10 +107,10 @@ def posterior_target(problem: FormulaProblem, chains: int, rng: np.random.Genera
         return _target(problem, modes.without_minor().kept, None, chains, rng)
     ranges = coordinates.ranges
     unmixed = Probe(lambda foot: constrain(foot, ranges, False), problem.layout.size)
-    partition = partition_of(modes.kept, ranges, unmixed)
+    partition = partition_of(places := modes.kept + modes.shoulders, ranges, unmixed)
     parts = [
         _target(problem, [mode], partial(share_of, partition=partition, mode=k), 1, rng)
-        for k, mode in enumerate(modes.kept)
+        for k, mode in enumerate(places)
     ]
     return fold(parts, coordinates.steps, chains, rng)
 
@@ -138,12 +167,14 @@ def plain_points(
     steps, modes = problem.coordinates.steps, problem.modes.without_minor().kept
     homes = [(m.x, m.root) for m in modes] or [(starting_point(problem), 0.15 * np.diag(steps))]
     points, effects = np.zeros((chains, problem.layout.size)), np.zeros((chains, problem.effects))
+    search = problem.posterior_search.search
     for chain in range(chains):
         centre, root = homes[chain % len(homes)]
-        points[chain] = problem.values_at(centre + root @ rng.uniform(-2, 2, len(steps)))
+        move = root @ rng.uniform(-2, 2, len(steps))
+        points[chain] = problem.values_at(towards(lambda x: search.f(x)[0], centre, move))
         if problem.effects and modes:
             change = in_angles(problem, points[chain] - problem.coordinates.origin)
-            effects[chain] = problem.marginal().effects(change)
+            effects[chain] = marginal_at(problem, centre).effects(change)
     return points, effects
 
 

@@ -46,6 +46,9 @@ class Problem(Protocol):
     def modes(self) -> Modes:
         """The modes of the posterior that a search finds, the same for every seed."""
 
+    def unvisited(self, values: Floats) -> Floats:
+        """How far modes that only draws can reveal, and that these lack, would move each mean."""
+
     def target(self, chains: int, rng: np.random.Generator) -> Target: ...
 
     def plain_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:

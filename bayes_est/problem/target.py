@@ -52,8 +52,9 @@ class Reported:
     values: Floats
     smoothed: Floats | None = None
     """Series with the same expectations and less variance, such as conditional means."""
-    excess: Floats | None = None
-    """Where each draw chose among modes: its square averaged over that choice, less its own."""
+    unchosen: Floats | None = None
+    """Where each draw chose among modes, (2, quantities, m): its square averaged over that choice,
+    less its own; and its value had it chosen the heaviest."""
 
 
 @dataclass(frozen=True)

@@ -43,20 +43,30 @@ def widened_to(problem: FormulaProblem, mle: MLE) -> dict[int, Stated]:
         others = stated[at].centring
         value = values[at] + sum(weight * values[other] for other, weight in others.items())
         belief = max(plenty, *clear[list(others) or [at]])
-        return float(np.nan_to_num(belief * abs(value - stated[at].prior.arguments.get("mu", 0.0))))
+        return float(belief * abs(value - stated[at].prior.arguments.get("mu", 0.0)))
 
-    def widen(places: list[int], factor: float) -> None:
+    def widen(places: list[int], factor: float, growth: float = 1.0) -> float:
+        """Returns the most that any of their priors grew."""
         places = [at for at in places if at in stated and stated[at].default]
         places = [at for at in places if "sigma" in stated[at].prior.arguments]
-        least = factor * max(map(distance, places), default=0.0)
+        least, most = factor * np.nan_to_num([*map(distance, places)]).max(initial=0.0), 1.0
         for at in places:
-            if least > (prior := stated[at].prior).arguments["sigma"]:
-                wider = Prior(prior.name, **{**prior.arguments, "sigma": least})
-                stated[at] = replace(stated[at], prior=wider)
+            prior = stated[at].prior
+            if (grown := max(growth, least / prior.arguments["sigma"])) > 1:
+                wider = {**prior.arguments, "sigma": grown * prior.arguments["sigma"]}
+                stated[at], most = (
+                    replace(stated[at], prior=Prior(prior.name, **wider)),
+                    max(most, grown),
+                )
+        return most
 
-    for at in range(layout.slots[-1].at.stop):
-        widen([at], PRIOR_WIDTH)
-    widen(layout.with_role("thresholds"), PRIOR_WIDTH)
+    coefficients, thresholds = range(layout.slots[-1].at.stop), layout.with_role("thresholds")
+    growth = max((widen([at], PRIOR_WIDTH) for at in coefficients), default=1.0)
+    widen(thresholds, PRIOR_WIDTH)
+    # A coefficient that separates the data must be free to keep up with those that do not.
+    lost = [at for at in (*coefficients, *thresholds) if at in stated and np.isnan(distance(at))]
+    for at in lost:
+        widen([at], PRIOR_WIDTH, growth)
     for spread in layout.spreads:
         for at in range(spread.sds.start, spread.sds.stop):
             widen([at], 1.0)

@@ -31,8 +31,8 @@ class Draws:
     """Terms of mean zero that lessen the variance of `values` when added to them."""
     warm_up: bool = False
     """Whether a deadline came so early that these are a chain's last iterations of warm-up."""
-    excess: Floats | None = None
-    """Where each draw chose among modes, terms of mean zero that do the same for the squares."""
+    unchosen: Floats | None = None
+    """(2, Q, chains, draws): what `Reported` keeps of the modes that each draw did not choose."""
 
     @property
     def length(self) -> int:
@@ -66,7 +66,7 @@ class Draws:
             join(self.score, more.score, 1),
             self.lead,
             join(self.smoothing, more.smoothing, 2),
-            excess=join(self.excess, more.excess, 2),
+            unchosen=join(self.unchosen, more.unchosen, 3),
         )
 
 
@@ -86,7 +86,7 @@ def side_by_side(chains: Sequence[Draws]) -> Draws:
         first.lead,
         join([chain.smoothing for chain in chains], 1),
         any(chain.warm_up for chain in chains),
-        join([chain.excess for chain in chains], 1),
+        join([chain.unchosen for chain in chains], 2),
     )
 
 

@@ -16,7 +16,7 @@ import psutil
 from bayes_est.arrays import Floats, Mask
 from bayes_est.diagnostics.convergence import Verdict, improper, judge
 from bayes_est.diagnostics.findings import Finding, error_messages
-from bayes_est.diagnostics.modes import mode_findings
+from bayes_est.diagnostics.modes import mode_findings, unvisited_effects
 from bayes_est.errors import BayesEstError
 from bayes_est.estimators.across_modes import allowing_for_neglect, means_across_modes
 from bayes_est.estimators.lms import Estimates, allowing_for_jumps, estimate_means
@@ -134,7 +134,8 @@ class _Runner:
         draws, rounds = self._sample(self._first_length(), deadline), 1
         while True:
             constant = _settle_constants(draws.values, self.problem.constant)
-            estimates = self._estimates(draws)
+            pulls = self.problem.unvisited(draws.values)
+            estimates = self._estimates(draws, float(pulls.max()))
             of_modes = list(
                 mode_findings(self.modes, self.folded, self.problem.names, draws.values)
             )
@@ -164,11 +165,13 @@ class _Runner:
                 break
         known = [improper(self.sampler.unbounded)] if self.sampler.unbounded else []
         known += of_modes
+        if not verdict.ok or self.settings.draws:
+            known += unvisited_effects(pulls, self.problem.names)
         if self.stopped:
             known.append(
                 out_of_time(self.settings.max_time, draws.length, draws.warm_up, verdict.ok)
             )
-        kept = replace(draws, smoothing=None, excess=None)
+        kept = replace(draws, smoothing=None, unchosen=None)
         return Run(
             kept,
             estimates,
@@ -179,15 +182,15 @@ class _Runner:
             self.modes.extent,
         )
 
-    def _estimates(self, draws: Draws) -> Estimates:
+    def _estimates(self, draws: Draws, unvisited: float) -> Estimates:
         if self.folded:
             estimates = means_across_modes(draws, self.settings.precision)
         else:
             estimates = estimate_means(
                 draws, draws.values, self.settings.precision, draws.smoothing
             )
-        if not self.modes.too_many:
-            estimates = allowing_for_neglect(estimates, self.modes.neglected)
+        neglected = unvisited + self.modes.neglected * (not self.modes.too_many)
+        estimates = allowing_for_neglect(estimates, neglected)
         return allowing_for_jumps(estimates, self.problem.kinked, draws.values[0].size)
 
     def _first_length(self) -> int:

@@ -81,7 +81,7 @@ class TunedSampler:
         """A chain's draws, with no more of its scores than the control variates can use."""
         place[:] = chain.position[-1]
         position, score, lead = chain.position[None], chain.score[None], self._lead
-        values, smoothing, excess = self._report(position, score)
+        values, smoothing, unchosen = self._report(position, score)
         if slopes is not None:
             steady = np.tensordot(slopes, score[..., :lead], (1, 2))
             smoothing = steady.astype(np.float32) + (0 if smoothing is None else smoothing)
@@ -91,7 +91,7 @@ class TunedSampler:
         elif self.size > lead + MAX_TERMS:
             position, score = _condensed(position, score, lead)
         stats = {name: stat[None] for name, stat in chain.stats.items()}
-        return Draws(values, stats, position, score, lead, smoothing, chain.warm_up, excess)
+        return Draws(values, stats, position, score, lead, smoothing, chain.warm_up, unchosen)
 
     def _report(
         self, position: Floats, score: Floats
@@ -99,7 +99,7 @@ class TunedSampler:
         """A few draws at a time, so that thousands of effects need little more than their draws."""
         shape, whitened = (-1, *position.shape[:2]), len(self._basis)
         position, score = position.reshape(-1, self.size), score.reshape(-1, self.size)
-        values, smoothing, excess = np.empty((self._quantities, len(position))), None, []
+        values, smoothing, unchosen = np.empty((self._quantities, len(position))), None, []
         step = max(1, AT_ONCE // self._quantities)
         for part in (slice(first, first + step) for first in range(0, len(position), step)):
             x, slope = position[part].copy(), score[part].copy()
@@ -110,11 +110,11 @@ class TunedSampler:
             if reported.smoothed is not None:
                 smoothing = np.empty(values.shape, np.float32) if smoothing is None else smoothing
                 smoothing[:, part] = reported.smoothed - reported.values
-            excess += [] if reported.excess is None else [reported.excess]
+            unchosen += [] if reported.unchosen is None else [reported.unchosen]
         return (
             values.reshape(shape),
             None if smoothing is None else smoothing.reshape(shape),
-            np.hstack(excess).reshape(shape) if excess else None,
+            np.dstack(unchosen).reshape(2, *shape) if unchosen else None,
         )
 
     def _slopes(self) -> Floats:

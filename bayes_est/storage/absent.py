@@ -49,4 +49,4 @@ class AbsentModel:
             "again: be.load(path, model=...)."
         )
 
-    target = plain_starts = flatten = mle = map_estimate = _refuse
+    target = unvisited = plain_starts = flatten = mle = map_estimate = _refuse

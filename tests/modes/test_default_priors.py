@@ -31,6 +31,13 @@ def test_strong_effects_on_ordered_levels():
     )
 
 
+def test_a_separated_level_does_not_hold_back_a_strong_slope():
+    rng, level = np.random.default_rng(0), np.arange(600) < 40
+    x = rng.normal(size=600)
+    data = {"x": x, "level": level, "y": level | (15 * x + rng.logistic(size=600) > 0)}
+    assert_weak(be.fit("y ~ x + level", data, family="bernoulli", seed=1), ["x"])
+
+
 def exposed(family, rng):
     x, t = rng.normal(size=120), rng.uniform(0.5, 3, 120)
     latent = x / 2 + np.log(t) + rng.logistic(size=120)

@@ -30,10 +30,13 @@ def test_a_slope_on_a_column_that_is_constant_in_each_group():
     assert set(mle.reasons) == {"sd(kind|g)", "cor(Intercept,kind|g)"}
 
 
-def test_one_binary_row_in_each_group():
+@pytest.mark.parametrize(
+    "options", [{"family": "bernoulli"}, {"family": "binomial", "trials": "n"}]
+)
+def test_one_binary_row_in_each_group(options):
     rng = np.random.default_rng(0)
     data = {"y": rng.integers(2, size=80), "x": rng.normal(size=80), "g": range(80)}
-    mle = be.mle("y ~ x + (1 | g)", data, family="bernoulli", link="probit")
+    mle = be.mle("y ~ x + (1 | g)", data | {"n": [1] * 80}, link="probit", **options)
     assert mle.table.isna().all(axis=None) and "not identified" in mle.reason
 
 

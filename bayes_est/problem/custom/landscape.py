@@ -1,15 +1,18 @@
 """The density of a user's own model: its natural units, and the search for its peaks."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from bayes_est.arrays import Floats, Mask
+from bayes_est.arrays import Floats, Integers, Mask
 from bayes_est.estimators.optimise import Optimum
+from bayes_est.modes.latent_scales import scale_peaks
 from bayes_est.modes.own_model import budget_for, explore
 from bayes_est.modes.search import Search
 from bayes_est.modes.weights import Modes, weigh
+from bayes_est.problem.custom import structure
 from bayes_est.problem.custom.compile import WeightedDensity
 from bayes_est.problem.custom.graph import FlatModel
 from bayes_est.problem.custom.peak import find_top, fit_scales
@@ -50,15 +53,28 @@ class Landscape:
         if (search := self.posterior_search) is None:
             has = "no gradient" if self.flat.weighted is None else f"over {LARGEST} free values"
             return Modes(extent=f"none, since the model has {has}; a distant mode would be missed")
-        found = len(search.heights)
+        peaks = scale_peaks(search, self._scales, self._starts(32)) if len(self._scales) else []
+        modes = peaks or search.regular_modes()
+        found = max(len(search.heights), len(modes))
         extent = (
             f"{search.starts:,} starts across the prior and {search.gradients:,} gradients found "
             f"{found or 'no'} peak{'s' * (found != 1)}; a narrow mode elsewhere would be missed"
         )
-        return weigh(search, report, extent)
+        return replace(weigh(modes, report, extent), rough=bool(peaks))
+
+    @cached_property
+    def _scales(self) -> Integers:
+        """The coordinates that are the log scales of arrays of effects, centred or not."""
+        model, flat = self.flat.model, self.flat
+        scales = {rv for each in structure.scaled_arrays(model).values() for rv in each}
+        for rv in structure.latent_variables(model):
+            scales |= structure.sources(rv.owner.inputs, model.free_RVs)
+        return np.flatnonzero(flat.elements(scales) & flat.unitless)
 
     def explore(self, search: Search) -> None:
-        explore(search, self._starts, budget_for(self.flat.observations, self.flat.size))
+        flat = self.flat
+        reach = np.where(flat.unitless, 2.0, np.inf)
+        explore(search, self._starts, reach, budget_for(flat.observations, flat.size))
 
     def top(
         self, density: Density, searched: Mask, near: Floats | None = None

@@ -128,6 +128,9 @@ class CustomProblem:
     def modes(self) -> Modes:
         return self._landscape.modes(self._report)
 
+    def unvisited(self, values: Floats) -> Floats:
+        return np.zeros(len(values))
+
     def target(self, chains: int, rng: np.random.Generator) -> Target:
         """The posterior on the unconstrained space, for a model that has a gradient."""
         density, modes, units = self._landscape.density(), self.modes, self._landscape.units

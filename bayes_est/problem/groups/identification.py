@@ -57,7 +57,8 @@ def _residual(problem: FormulaProblem, slot: Slot) -> list[int]:
     layout, fixed = problem.layout, problem.choices.fixed
     if slot.source:
         return []
-    if problem.observation.support.kind in ("binary", "ordered"):
+    single = problem.design.trials is not None and problem.design.trials.max() <= 1
+    if single or problem.observation.support.kind in ("binary", "ordered"):
         # The link stands for a residual of fixed size, against which all else is measured.
         return [] if fixed else list(range(layout.size))
     normal = (layout.family.transformed or [layout.family])[0].least_squares

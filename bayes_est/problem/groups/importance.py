@@ -19,7 +19,7 @@ from bayes_est.problem.groups.quadrature import HERMITE, NestedIntegral, Nodes, 
 
 BLOCKS = 8
 """The replicates fall into so many blocks, which are left out in turn to measure an error."""
-SETTLED = 0.01
+SETTLED = 0.003
 MOST_NODES = 250
 ROTATIONS = 512
 DEGENERATE = 1.0
@@ -93,7 +93,7 @@ class LaplaceError:
         head, marginal = self._ordering.head, self._integral.marginal
         for _ in range(3 * (head < self._ordering.size)):
             centre = laplace.mode + self._shift
-            sums = np.zeros_like(laplace.local.score), np.zeros_like(laplace.z)
+            sums = laplace.sums()
             self._integral.integrate(laplace, centre, self._rules, sums=sums)
             slope = marginal.gather(laplace.z, sums[0]) - centre
             slope[:head] = 0.0

@@ -55,8 +55,8 @@ class Local:
 
 
 @dataclass(frozen=True)
-class Laplace:
-    """The normal approximation of the standardised effects, at one value of the parameters."""
+class Integrand:
+    """What the rows need besides the standardised effects, at one value of the parameters."""
 
     factors: list[tuple[Floats, Floats]]
     """Each term's Γ, and its derivatives."""
@@ -65,6 +65,18 @@ class Laplace:
     fixed: list[Floats]
     """The predictors without the effects."""
     scalars: list[float]
+
+    def sums(self) -> tuple[Floats, Floats]:
+        """Room for a gradient by each row's arguments, and by its z."""
+        return np.zeros((len(self.fixed) + len(self.scalars), self.z.shape[1])), np.zeros_like(
+            self.z
+        )
+
+
+@dataclass(frozen=True)
+class Laplace(Integrand):
+    """With the normal approximation of the standardised effects."""
+
     mode: Floats
     local: Local
     cholesky: Cholesky
@@ -101,11 +113,14 @@ class Marginal:
                 return -np.inf, np.zeros(len(change))
             return laplace.loglik, self._gradient(laplace)
 
+    def standardised(self, change: Floats) -> tuple[list[tuple[Floats, Floats]], Floats, Floats]:
+        """Each term's Γ with its derivatives, the group columns times Γ, and each Γ's size."""
+        factors = [_factor(spread, change) for spread in self.rows.layout.spreads]
+        return factors, self._scaled(factors), np.array([np.linalg.norm(f) for f, _ in factors])
+
     def laplace(self, change: Floats) -> Laplace | None:
         """The approximation, or None where the effects have no regular mode."""
-        factors = [_factor(spread, change) for spread in self.rows.layout.spreads]
-        z, fixed = self._scaled(factors), self.rows.predictors(change)
-        sizes = np.array([np.linalg.norm(factor) for factor, _ in factors])
+        (factors, z, sizes), fixed = self.standardised(change), self.rows.predictors(change)
         start = self._mode.copy()
         # Under a much larger sd the last mode would stand for absurd effects.
         for k in np.flatnonzero(sizes > 1.5 * self._sizes):
@@ -127,6 +142,15 @@ class Marginal:
                 zip(ordering.index, ordering.values, strict=True)
             )
         ]
+
+    def sizes(self, change: Floats) -> Floats:
+        """For each group column, the root mean square of its levels' conditional modes."""
+        modes = self.at_mode(change)[0]
+        return np.sqrt([np.mean(modes[np.unique(index)] ** 2) for index in self.ordering.index])
+
+    def start_from(self, change: Floats, mode: Floats) -> None:
+        """Begin the next search at these standardised effects."""
+        self._mode, self._sizes, self._failures = mode, self.standardised(change)[2], 0
 
     def at_mode(self, change: Floats) -> tuple[Floats, Local]:
         """The conditional mode of each effect, in elimination order, and the rows there."""
@@ -237,9 +261,9 @@ class Marginal:
         )
         return self.pull_back(laplace, total, by_z)
 
-    def pull_back(self, laplace: Laplace, total: Floats, by_z: Floats) -> Floats:
+    def pull_back(self, integrand: Integrand, total: Floats, by_z: Floats) -> Floats:
         """The parameters' gradient, from that by each row's arguments and by its z."""
-        ordering, layout, factors = self.ordering, self.rows.layout, laplace.factors
+        ordering, layout, factors = self.ordering, self.rows.layout, integrand.factors
         return np.concatenate(
             [
                 *(total[k] @ matrix for k, matrix in enumerate(self.rows.matrices)),

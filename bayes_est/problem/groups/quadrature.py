@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.problem.groups.marginal import Laplace, Marginal
+from bayes_est.problem.groups.marginal import Integrand, Laplace, Marginal
 
 HERMITE = (3, 5, 7, 11, 15)
 TRAPEZOID = ((0.6, 10), (0.4, 16), (0.27, 30), (0.18, 50), (0.12, 80), (0.07, 150), (0.04, 300))
@@ -27,6 +27,9 @@ MOST_WORK = 2**24
 """The most rows × nodes in one evaluation, unless that would leave too few nodes to compare."""
 FEWEST_NODES = 121
 CHUNK = 2**15
+GRID_ROWS, GRID_REACH, MOST_HALVINGS = 2000, 10, 6
+GRID_GAP = 1e-5
+"""An even grid is fine enough when twice its step changes each level by so little."""
 
 type Rungs = tuple[int, ...]
 """For each nested grouping, from the finest, how far up the ladder of rules it stands."""
@@ -57,6 +60,14 @@ def product_rule(rung: int, effects: int) -> Nodes:
     return Nodes(points[index], (logs - np.log(2 * np.pi) / 2)[index].sum(axis=0))
 
 
+@cache
+def _even_rule(halvings: int) -> Nodes:
+    points, step = np.linspace(
+        -GRID_REACH, GRID_REACH, 1 + 4 * GRID_REACH * 2**halvings, retstep=True
+    )
+    return Nodes(points[None], np.log(step / np.sqrt(2 * np.pi)) - points**2 / 2)
+
+
 def rule_size(rung: int, effects: int) -> int:
     return len(product_rule(rung, 1).log_weights) ** effects
 
@@ -85,6 +96,8 @@ class NestedIntegral:
         self.coarsest: Rungs = (0,) * len(self.widths)
         if wide and self.affords(reaching := (len(HERMITE), *self.coarsest[1:]), MOST_WORK // 16):
             self.coarsest = reaching
+        alone = self.widths == [1] and self._ordering.head == self._ordering.size
+        self.gridded, self._halvings = wide and alone and len(marginal.rows.weights) <= GRID_ROWS, 1
         self._split: dict[int, list[tuple[Integers, list[_Stage]]]] = {}
 
     @cached_property
@@ -107,11 +120,43 @@ class NestedIntegral:
     def likelihood(self, rungs: Rungs, change: Floats) -> tuple[float, Floats]:
         """The marginal log-likelihood and its gradient, where no grouping is crossed."""
         with np.errstate(all="ignore"):
+            if self.gridded and (found := self._on_a_grid(change)) is not None:
+                return found
             if (laplace := self.marginal.laplace(change)) is None:
                 return -np.inf, np.zeros(len(change))
-            total, by_z = np.zeros_like(laplace.local.score), np.zeros_like(laplace.z)
-            value = self.integrate(laplace, laplace.mode, self.rules(rungs), sums=(total, by_z))
-            return value, self.marginal.pull_back(laplace, total, by_z)
+            sums = laplace.sums()
+            value = self.integrate(laplace, laplace.mode, self.rules(rungs), sums=sums)
+            return value, self.marginal.pull_back(laplace, *sums)
+
+    def _on_a_grid(self, change: Floats) -> tuple[float, Floats] | None:
+        """Evenly across the prior, which needs no mode and misses none; None if that is too slow.
+
+        The step is halved until it makes no difference. Each level's best node is left as the start
+        of the next search for its mode.
+        """
+        marginal, size = self.marginal, self._ordering.size
+        factors, z, _ = marginal.standardised(change)
+        integrand = Integrand(
+            factors, z, marginal.rows.predictors(change), marginal.rows.scalars(change)
+        )
+        frame, sums, best = (
+            (integrand, np.zeros(size), np.ones((1, size))),
+            integrand.sums(),
+            np.zeros(size),
+        )
+        coarse = self._sum(*frame, [_even_rule(self._halvings)])
+        for halvings in range(self._halvings + 1, MOST_HALVINGS + 1):
+            if len((rule := _even_rule(halvings)).log_weights) * z.shape[1] > MOST_WORK // 4:
+                break
+            value = self._sum(*frame, [rule], sums, best)
+            if (gap := abs(value - coarse)) < GRID_GAP * size or value == -np.inf:
+                if np.abs(best).max() > GRID_REACH - 3:
+                    break
+                self._halvings = max(0, halvings - 1 - (gap < GRID_GAP**2 * size))
+                marginal.start_from(change, best)
+                return value, marginal.pull_back(integrand, *sums)
+            coarse = value
+        return None
 
     def integrate(
         self,
@@ -126,7 +171,6 @@ class NestedIntegral:
         `turns` rotate each level's nodes. `sums` receive the rows' expected scores, and the
         expected product of each column's score and effect.
         """
-        marginal, index = self.marginal, self._ordering.index
         units, first = np.zeros((sum(self.widths), self._ordering.size)), 0
         for variables, turn in zip_longest(self.variables, turns):
             own = units[first : (first := first + variables.shape[1])]
@@ -134,24 +178,39 @@ class NestedIntegral:
                 np.eye(len(own))[:, None] if turn is None else turn.transpose(2, 0, 1)
             )
         axes = np.array([laplace.cholesky.solve_transposed(unit) for unit in units])
+        return self._sum(laplace, centre, axes, rules, sums) - laplace.cholesky.half_log_determinant
+
+    def _sum(
+        self,
+        integrand: Integrand,
+        centre: Floats,
+        axes: Floats,
+        rules: Sequence[Nodes],
+        sums: tuple[Floats, Floats] | None = None,
+        best: Floats | None = None,
+    ) -> float:
+        """Over the effects ``centre + t @ axes``. `best` receives each level's likeliest node."""
+        marginal, index = self.marginal, self._ordering.index
         shape = [len(rule.log_weights) for rule in rules]
         grid = np.indices(shape).reshape(len(shape), -1)
         t = np.vstack([rule.points[:, at] for rule, at in zip(rules, grid, strict=True)])
-        base = marginal.moves(laplace.z, centre)
-        slopes = np.stack([marginal.moves(laplace.z, axis) for axis in axes], axis=-1)
+        base = marginal.moves(integrand.z, centre)
+        slopes = np.stack([marginal.moves(integrand.z, axis) for axis in axes], axis=-1)
 
-        value = -laplace.cholesky.half_log_determinant
+        value = 0.0
         for rows, stages in self._chunks(max(1, CHUNK // t.shape[1])):
-            etas = [eta[rows, None] for eta in laplace.fixed]
+            etas = [eta[rows, None] for eta in integrand.fixed]
             for k, slot in enumerate(marginal.random):
                 etas[slot] = (etas[slot] + base[k, rows, None]) + slopes[k, rows] @ t
-            arguments = etas, laplace.scalars, [column[rows, None] for column in marginal.data]
+            arguments = etas, integrand.scalars, [column[rows, None] for column in marginal.data]
             if sums is None:
                 logp, scores = marginal.kernel.log_density(*arguments), list[Floats]()
             else:
                 logp, scores = marginal.kernel.scores(*arguments)
             part, shares = _nested_sum(logp, stages, rules, centre, axes, t)
             value += part
+            if best is not None:
+                best[stages[0].variables[:, 0]] = t[0, shares[0][..., 0].argmax(axis=1)]
             if sums is not None:
                 weight = _row_weights(shares, stages) * marginal.rows.weights[rows, None]
                 weighted = [np.where(weight > 0, score, 0.0) * weight for score in scores]

@@ -15,6 +15,7 @@ from bayes_est.engine.constrain import constrain
 from bayes_est.engine.probe import Probe, flat_density
 from bayes_est.estimators.optimise import Optimum
 from bayes_est.estimators.optimise_steps import Objective
+from bayes_est.modes.formula import is_log_concave
 from bayes_est.problem.coordinates import Coordinates
 from bayes_est.problem.groups.likeness import Mode, likeness
 from bayes_est.problem.groups.marginal import Marginal
@@ -63,7 +64,8 @@ def marginal_likelihood(
 ) -> Objective:
     """The log-likelihood at the foot of `problem.coordinates`, with the effects integrated out."""
     partials = problem.layout.group_partials
-    f = marginal if rungs is None else partial(NestedIntegral(marginal).likelihood, rungs)
+    integral = NestedIntegral(marginal, wide=not is_log_concave(problem))
+    f = marginal if rungs is None else partial(integral.likelihood, rungs)
 
     def likelihood(values: Floats) -> tuple[float, Floats]:
         value, gradient = f(change := in_angles(problem, values))
@@ -71,6 +73,14 @@ def marginal_likelihood(
         return value, gradient
 
     return likelihood
+
+
+def marginal_at(problem: FormulaProblem, x: Floats) -> Marginal:
+    """The search's own, with each effect left at its highest mode for this point."""
+    finder = problem.posterior_search
+    finder.search.refresh(x)
+    assert finder.marginal is not None
+    return finder.marginal
 
 
 def in_angles(problem: FormulaProblem, values: Floats) -> Floats:
@@ -86,7 +96,8 @@ def multilevel_chart(
     problem: FormulaProblem, points: list[Floats], peak: Optimum | None
 ) -> tuple[Chart, list[Floats]]:
     """The chart that is fitted at the first point, which `peak` describes, and each one's place."""
-    coordinates, size, marginal = problem.coordinates, problem.layout.size, problem.marginal()
+    coordinates, size = problem.coordinates, problem.layout.size
+    marginal = marginal_at(problem, points[0])
     unmixed = Probe(lambda foot: constrain(foot, coordinates.ranges, False), size).each(
         np.array(points)
     )
