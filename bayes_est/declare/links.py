@@ -30,6 +30,10 @@ class Link:
     formula: Callable[[Any, Any], Any]
     """The inverse, written once for a namespace of functions: NumPy's or PyTensor's."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Links are told apart by identity, so one travels by its name."""
+        return find_link, (self.name,)
+
     def inverse(self, predictor: Any) -> Any:
         """The parameter's value, for an array or for a PyTensor variable."""
         if not isinstance(predictor, np.ndarray | float):

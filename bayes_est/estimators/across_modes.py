@@ -13,8 +13,6 @@ from bayes_est.sampling.draws import Draws
 WELL_SEEN = 4000
 """A light, distant mode looks like a heavy tail, though it is bounded. Once so many effective
 draws have measured it, the tails are judged within a mode."""
-UNSURE_MASS = 2.0
-"""A mode that was left out may have this many times the mass that its curvature suggests."""
 
 
 def means_across_modes(draws: Draws, precision: float) -> Estimates:
@@ -41,9 +39,3 @@ def means_across_modes(draws: Draws, precision: float) -> Estimates:
     mcse = np.maximum(averaged.mcse, finest_error(raw.sd, averaged.lms))
     lms = np.where(raw.sd > 0, averaged.lms, raw.mean)
     return replace(averaged, lms=lms, mcse=np.where(raw.sd > 0, mcse, 0.0), raw=raw)
-
-
-def allowing_for_neglect(estimates: Estimates, neglected: float) -> Estimates:
-    """Add to each error what the modes left out could do, `neglected` sds."""
-    extra = UNSURE_MASS * neglected * estimates.raw.sd
-    return replace(estimates, mcse=np.hypot(estimates.mcse, extra)) if neglected else estimates

@@ -9,6 +9,7 @@ import numpy as np
 from bayes_est.arrays import Floats
 from bayes_est.estimators.control import DISAGREEMENT, finest_error
 from bayes_est.estimators.cross_fit import RIDGE, cut_folds, most_terms
+from bayes_est.estimators.lms import UNSURE_MASS
 from bayes_est.estimators.means import Scatter
 from bayes_est.estimators.stein import steps
 from bayes_est.sampling.draws import Draws
@@ -36,6 +37,7 @@ class BatchAverager:
             blocks.append(block)
             sizes += map(len, batches)
         self._weights, self._shares = np.hstack(blocks), np.array(sizes) / total
+        self._neglected = UNSURE_MASS * draws.neglected
 
     def __call__(self, values: Floats, plain: Scatter) -> tuple[Floats, Floats]:
         batches, count = values @ self._weights - plain.mean[:, None], len(self._shares)
@@ -47,7 +49,7 @@ class BatchAverager:
         mean = plain.mean + shift
         wild = np.abs(shift) > DISAGREEMENT * np.hypot(error, plain.sd / np.sqrt(count))
         wild |= (mean < plain.least) | (mean > plain.most)
-        error = np.where(wild, np.hypot(error, shift), error)
+        error = np.hypot(np.where(wild, np.hypot(error, shift), error), self._neglected * plain.sd)
         return np.where(wild, plain.mean, mean), error * (plain.sd > 0)
 
 

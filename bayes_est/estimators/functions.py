@@ -24,6 +24,7 @@ type Function = Callable[[Mapping[str, Any]], Any]
 STRETCH = 1.6
 """Jumps are sought this many times as far from the centre as the draws lie: about 5.5 sd."""
 RAYS = 8
+FAR = 1000.0
 
 
 class NamedDraws(Mapping[str, Floats]):
@@ -88,6 +89,7 @@ def summarise_function(
         full_averager(draws, settings.precision),
         settings.interval,
         remote=remote,
+        bounded=probe.is_probability(values),
     )
     series = pd.Series({name: getattr(found, name)[0] for name in (*POSTERIOR_COLUMNS, "median")})
     # Control variates can fit every draw exactly, if none has crossed a jump or a kink. The error
@@ -124,6 +126,13 @@ class _Probe:
             return centre + stretch * (rows[:, which] - centre)
 
         return self._call(move)
+
+    def is_probability(self, values: Floats) -> bool:
+        """Whether it stays between 0 and 1, at the draws and very far beyond them."""
+        if not 0 <= values.min() <= values.max() <= 1:
+            return False
+        far = self._stretched(FAR)
+        return bool(np.isfinite(far).any() and not np.any((far < 0) | (far > 1)))
 
     def unseen_step(self, values: Floats) -> float:
         """How far one draw beyond the others might lie off their pattern: 0 for a linear function.

@@ -17,6 +17,8 @@ AT_ONCE = 2**21
 SMOOTHING_SHIFT = 6.0
 """Smoothing that moves a mean by more errors than this does not have mean zero. Chance stays
 below it even among many thousands of quantities."""
+UNSURE_MASS = 2.0
+"""A mode that was left out may have this many times the mass that its curvature suggests."""
 
 
 @dataclass(frozen=True)
@@ -64,3 +66,9 @@ def allowing_for_jumps(estimates: Estimates, kinked: Mask | bool, draws: int) ->
     """
     least = np.maximum(estimates.mcse, 2 * estimates.raw.sd / draws)
     return replace(estimates, mcse=np.where(kinked, least, estimates.mcse))
+
+
+def allowing_for_neglect(estimates: Estimates, neglected: float) -> Estimates:
+    """Add to each error what the modes left out could do, `neglected` sds."""
+    extra = UNSURE_MASS * neglected * estimates.raw.sd
+    return replace(estimates, mcse=np.hypot(estimates.mcse, extra)) if neglected else estimates

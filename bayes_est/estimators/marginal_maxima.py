@@ -61,13 +61,37 @@ class MarginalMaxima(Maxima):
         """The rules that the search uses, or None for Laplace's method."""
         if self._nested and not self._exact:
             first, self.rungs = self._coarsely(first)
-        search = Search(
-            self._objective(self.rungs), coordinates.start, self._steps, first, self._width
+        super().__init__(space, self._finder(first))
+        if self._nested and not self._exact and (finer := self._for_distant_sds()):
+            self.rungs = finer
+            first = self._maximise(finer, self.finder.search.highest, ROUGHLY)
+            super().__init__(space, self._finder(first))
+
+    def _finder(self, first: Optimum) -> FormulaSearch:
+        coordinates, origin = self._coordinates, self._problem.units.origin
+        f = self._objective(self.rungs)
+        search = Search(f, coordinates.start, self._steps, first, self._width)
+        return FormulaSearch(
+            self._problem, coordinates, search, self.marginal, lambda v: v - origin
         )
-        finder = FormulaSearch(
-            problem, coordinates, search, self.marginal, lambda v: v - problem.units.origin
-        )
-        super().__init__(space, finder)
+
+    def _for_distant_sds(self) -> Rungs | None:
+        """Finer rules, if the search passed a much larger sd that it may have misjudged."""
+        search, spreads = self.finder.search, self._problem.layout.spreads
+        best, sds = search.highest, [at for s in spreads for at in range(s.sds.start, s.sds.stop)]
+        if not (best.converged and self._integral.affords(self._integral.coarsest, LIGHT_WORK)):
+            return None
+        for column, top in search.trail:
+            own, peak = (self.values(each.x)[sds[column]] for each in (top, best))
+            if top.value > best.value - 2 * CONTENDS and own > 3 * peak:
+                rungs, _ = self._settle(replace(best, x=top.x), COARSE / 2, LIGHT_WORK)
+                value, height = (self._objective(rungs)(each.x)[0] for each in (top, best))
+                if (
+                    value > height - CONTENDS
+                    and abs(value - height - top.value + best.value) > COARSE
+                ):
+                    return rungs
+        return None
 
     def values(self, x: Floats) -> Floats:
         return unsigned(self._problem.layout, self.finder.values(x))[0]
@@ -84,11 +108,11 @@ class MarginalMaxima(Maxima):
         if self._exact:
             precise = best if best is search.first else self._maximise(None, best, TOLERANCE)
             return Maximum(precise, "marginal (exact)")
-        contenders = [best]
-        for rival in search.maxima:
+        contenders, errors = [best], best.standard_errors(self._probe.jacobian(best.x))
+        for rival in (each for each in search.maxima if each.value > best.value - CONTENDS):
             # A peak has a twin for each sign of each sd.
-            new = all(abs(rival.value - each.value) > 2 * ROUGHLY for each in contenders)
-            contenders += [rival] * (new and rival.value > best.value - CONTENDS)
+            gaps = (np.abs(self.values(rival.x) - self.values(each.x)) for each in contenders)
+            contenders += [rival] * all(np.any(gap > errors / 2) for gap in gaps)
         refined = [self._refined(each) for each in contenders]
         return max(refined, key=lambda each: (each.optimum.converged, each.optimum.value))
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.errors import ConvergenceWarning, listing
-from bayes_est.estimators.lms import estimate_means
+from bayes_est.estimators.lms import allowing_for_neglect, estimate_means
 from bayes_est.estimators.tails import lacks_mean
 from bayes_est.sampling.draws import Draws
 
@@ -126,7 +126,7 @@ def full_averager(draws: Draws, precision: float) -> Averager:
 
     def average(values: Floats, _: Scatter) -> tuple[Floats, Floats]:
         estimates = estimate_means(draws, values.reshape(-1, *draws.values.shape[1:]), precision)
-        return estimates.lms, estimates.mcse
+        return estimates.lms, allowing_for_neglect(estimates, draws.neglected).mcse
 
     return average
 

@@ -34,6 +34,9 @@ CONFLICT = 3.0
 """A prior is in conflict with a value when its log density there is this far below its peak."""
 MOST_CONFLICTS = 6
 MOST_SUBSETS = 24
+CORES, FEW_ROWS = (0.3, 0.08), 200
+"""The shares of the rows that a robust start fits closely. In a small table, very heavy tails can
+make a peak of the second."""
 HEAVIER = 10.0
 MOST_PAIRED = 4
 MOST_BASES = 3
@@ -175,10 +178,9 @@ class FormulaSearch:
             target -= 0.0 if offset is None else offset
         subsets = Subsets(matrix @ mix, target - matrix @ self._rough[slot.at], design.repeats)
         most = int(np.clip(2e5 / len(target), 4, MOST_SUBSETS // 2))
-        starts = [
-            (move, self._tightened(share))
-            for move, share in zip(*subsets.robust(most), strict=True)
-        ]
+        cores = CORES[: 1 + (len(target) <= FEW_ROWS and bool(self._tightened(1.0)[1]))]
+        fits = (pair for core in cores for pair in zip(*subsets.robust(most, core), strict=True))
+        starts = [(move, self._tightened(share)) for move, share in fits]
         if spread := [predictor.matrix for predictor in design.predictors[1:]]:
             ends = subsets.at_the_ends(np.hstack(spread))
             chosen = np.random.default_rng(0).permutation(ends)[: 2 * most]

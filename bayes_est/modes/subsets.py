@@ -18,8 +18,6 @@ MOST_ROWS = 1000
 WORK = 2e7
 """Subsets × rows × columns² in one pass."""
 PASSES = 6
-TIGHTEST = 0.3
-"""The residual sd is set by this share of the rows, so that a minority can hold a fit."""
 
 
 class Subsets:
@@ -41,8 +39,11 @@ class Subsets:
         masks = list(self._ends(columns[self.rows], (0.5, 0.2, 0.05)))
         return self._fit(np.unique(masks, axis=0)) if masks else self._whole[None]
 
-    def robust(self, most: int) -> tuple[Floats, Floats]:
-        """The best distinct fits under Cauchy errors, and their scales as shares of the sd."""
+    def robust(self, most: int, core: float) -> tuple[Floats, Floats]:
+        """The best distinct fits under Cauchy errors, and their scales as shares of the sd.
+
+        The scale is set by the share `core` of the rows, so that a minority can hold a fit.
+        """
         rows, size = self._x.shape
         residual = self._y - self._x @ self._whole
         leverage = np.sum(self._x**2, axis=1)
@@ -53,9 +54,9 @@ class Subsets:
         np.put_along_axis(chosen, smallest, 1.0, axis=1)
         fits = self._fit(np.vstack([*masks, *chosen]))
         for _ in range(PASSES):
-            fits = self._fit(1 / (1 + self._standardised(fits)[0] ** 2))
+            fits = self._fit(1 / (1 + self._standardised(fits, core)[0] ** 2))
 
-        standard, sd = self._standardised(fits)
+        standard, sd = self._standardised(fits, core)
         loss = (np.log1p(standard**2) + np.log(sd)) @ self._weights
         kept: list[int] = []
         for at in np.argsort(loss):
@@ -73,10 +74,10 @@ class Subsets:
                     inside = signed <= np.partition(signed, last)[last]
                     yield (signed < signed.max() if inside.all() else inside).astype(float)
 
-    def _standardised(self, fits: Floats) -> tuple[Floats, Floats]:
+    def _standardised(self, fits: Floats, core: float) -> tuple[Floats, Floats]:
         rows, size = self._x.shape
         residual = self._y - fits @ self._x.T
-        rank = min(rows - 1, size + int(TIGHTEST * (rows - size)))
+        rank = min(rows - 1, size + int(core * (rows - size)))
         sd = 2 * np.partition(np.abs(residual), rank, axis=1)[:, [rank]]
         sd = np.maximum(sd, 1e-6 * (np.std(self._y) or 1.0))
         return residual / sd, sd

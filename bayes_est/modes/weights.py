@@ -16,6 +16,8 @@ MINOR = 3e-4
 MOST_MODES = 12
 MOST_NEGLECTED = 3e-3
 """The most that the modes left out may move the mean, in sds, in a fit that can be trusted."""
+SEEN = 20
+"""Draws of a mode that let any function of the draws allow for it."""
 MIRRORED = 1e-3
 """Modes mirror each other if their heights differ by less, and their masses nearly agree."""
 
@@ -74,6 +76,18 @@ class Modes:
         """Whether to sample several modes as one."""
         several = len(self.kept) + len(self.shoulders) > 1
         return several and not (self.mirrored or self.too_many or self.rough)
+
+    def draws_to_show(self, most: int) -> tuple[int, float]:
+        """How many draws, up to `most`, hold a few of each mode that shows in a mean or an sd.
+
+        Beside that is the pull of the modes that are too light for it.
+        """
+        if len(self.kept) < 2:
+            return 0, 0.0
+        needed, pulls = SEEN / self.shares, self.pulls
+        wanted = (needed <= most) & ((pulls > MOST_NEGLECTED) | (pulls**2 > 0.05 * self.shares))
+        draws = needed[wanted].max(initial=0)
+        return int(draws), float(pulls[~wanted].sum())
 
     def without_minor(self) -> Modes:
         """For chains that stay where they start: the modes that cannot be left out."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -203,8 +203,9 @@ class FormulaProblem:
         return unvisited(self, values)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The searches hold addresses, which mean nothing in another process."""
-        return {k: v for k, v in vars(self).items() if k not in ("baseline", "posterior_search")}
+        """What was built on demand holds addresses, which mean nothing in another process."""
+        kept = {each.name for each in fields(self)} | {"priors"}
+        return {name: value for name, value in vars(self).items() if name in kept}
 
     @property
     def effects(self) -> int:

@@ -40,6 +40,10 @@ class Observation:
     censor: Censor | None
     """The limits, which are infinite where only an event column censors."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without its kernels, whose addresses mean nothing in another process."""
+        return Observation, (self.layout, self.responses, self.censor)
+
     @property
     def support(self) -> Support:
         return find_support(self.layout.family.support)

@@ -33,6 +33,8 @@ class Draws:
     """Whether a deadline came so early that these are a chain's last iterations of warm-up."""
     unchosen: Floats | None = None
     """(2, Q, chains, draws): what `Reported` keeps of the modes that each draw did not choose."""
+    neglected: float = 0.0
+    """How far modes that these draws lack could move the mean of any function of them, in sds."""
 
     @property
     def length(self) -> int:

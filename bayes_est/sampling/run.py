@@ -18,8 +18,14 @@ from bayes_est.diagnostics.convergence import Verdict, improper, judge
 from bayes_est.diagnostics.findings import Finding, error_messages
 from bayes_est.diagnostics.modes import mode_findings, unvisited_effects
 from bayes_est.errors import BayesEstError
-from bayes_est.estimators.across_modes import allowing_for_neglect, means_across_modes
-from bayes_est.estimators.lms import Estimates, allowing_for_jumps, estimate_means
+from bayes_est.estimators.across_modes import means_across_modes
+from bayes_est.estimators.lms import (
+    Estimates,
+    allowing_for_jumps,
+    allowing_for_neglect,
+    estimate_means,
+)
+from bayes_est.modes.weights import MINOR
 from bayes_est.problem.protocol import Problem
 from bayes_est.problem.remote import derived_means, known_tails
 from bayes_est.sampling.deadline import Deadline, out_of_time
@@ -127,6 +133,9 @@ class _Runner:
         self.restarts, self.stopped = 0, False
         self.folded = problem.modes.foldable and isinstance(sampler, TunedSampler)
         self.modes = problem.modes if self.folded else problem.modes.without_minor()
+        self.fewest, self.rare = (0, 0.0)
+        if self.folded:
+            self.fewest, self.rare = self.modes.draws_to_show(most * settings.chains)
 
     def finish(self, deadline: Deadline) -> Run:
         self.progress.label = "Sampling"
@@ -171,7 +180,8 @@ class _Runner:
             known.append(
                 out_of_time(self.settings.max_time, draws.length, draws.warm_up, verdict.ok)
             )
-        kept = replace(draws, smoothing=None, unchosen=None)
+        neglected = self.rare + self.modes.neglected + float(pulls.max())
+        kept = replace(draws, smoothing=None, unchosen=None, neglected=neglected)
         return Run(
             kept,
             estimates,
@@ -190,14 +200,15 @@ class _Runner:
                 draws, draws.values, self.settings.precision, draws.smoothing
             )
         neglected = unvisited + self.modes.neglected * (not self.modes.too_many)
-        estimates = allowing_for_neglect(estimates, neglected)
+        # Between and beyond the folded places lie others, each too minor to be folded in.
+        estimates = allowing_for_neglect(estimates, neglected + MINOR * self.folded)
         return allowing_for_jumps(estimates, self.problem.kinked, draws.values[0].size)
 
     def _first_length(self) -> int:
         """Enough for R-hat, whose largest chance excess grows as the log of the quantities."""
         # Effects that are integrated out are drawn independently, and so need fewer.
         sampled, reported = math.log(self.sampler.size + 1), math.log(len(self.problem.names))
-        total = max(1400 + 300 * sampled, 240 * reported)
+        total = max(1400 + 300 * sampled, 240 * reported, self.fewest)
         return min(self.most, self.settings.draws or math.ceil(total / self.settings.chains))
 
     def _sample(self, length: int, deadline: Deadline) -> Draws:

@@ -50,6 +50,7 @@ def results_record(fit: Fit) -> dict[str, Any]:
             "target_accept": run.effort.target_accept,
             "restarts": run.restarts,
             "search": run.search,
+            "neglected": run.draws.neglected,
             "lead": int(run.draws.lead),
             "findings": _findings_record(run.findings),
         },
@@ -92,7 +93,14 @@ def _run(contents: Contents) -> Run:
     stats = {str(name): stat.to_numpy() for name, stat in contents.sample_stats.items()}
     raw = ChainStatistics(**{name: arrays[name] for name in STATISTICS})
     return Run(
-        Draws(_values(contents), stats, arrays["position"], arrays["score"], saved["lead"]),
+        Draws(
+            _values(contents),
+            stats,
+            arrays["position"],
+            arrays["score"],
+            saved["lead"],
+            neglected=saved.get("neglected", 0.0),
+        ),
         Estimates(arrays["lms"], arrays["mcse"], raw),
         _findings(saved["findings"]),
         saved["sampler"],

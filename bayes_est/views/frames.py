@@ -48,6 +48,9 @@ def predictions_text(frame: pd.DataFrame) -> str:
     for name, column in frame.items():
         prefix = "pred_" if name.startswith("pred_") else ""
         spread = (frame[f"{prefix}upper"] - frame[f"{prefix}lower"]) / 4
+        # A long tail must not round away the other end of a response that keeps one sign.
+        one_sign = frame[f"{prefix}lower"] * frame[f"{prefix}upper"] > 0
+        spread = spread.mask(one_sign & (column.abs() < spread), column.abs())
         cells[name] = list(map(beside, column, column if name == "mcse" else spread))
     return _text(cells, frame.index)
 

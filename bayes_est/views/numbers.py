@@ -82,12 +82,17 @@ def posterior_cells(row: Any, interval: float) -> dict[str, str]:
     place = max((each for each in places if each is not None), default=None)
     sd_place = place_of(row.sd / math.sqrt(2 * _effective(row.ess_bulk)))
     ends_place = place_of(_quantile_error(row, interval))
+    # A long tail must not round away the other end of a quantity that keeps one sign.
+    lower, upper = (
+        at_place(end, _finer(ends_place, place_of(end) if row.lower * row.upper > 0 else None))
+        for end in (row.lower, row.upper)
+    )
     return {
         "lms": at_place(row.lms, place),
         "mcse": _error_cell(row.mcse, place),
         "sd": at_place(row.sd, sd_place),
-        "lower": at_place(row.lower, ends_place),
-        "upper": at_place(row.upper, ends_place),
+        "lower": lower,
+        "upper": upper,
         "mle": at_place(row.mle, _finer(place, place_of(row.mle_se))),
         "mle_se": at_place(row.mle_se, _finer(sd_place, place_of(row.mle_se, 2))),
     }

@@ -193,3 +193,21 @@ def test_a_users_family_is_judged_too_and_estimates_after_loading_without_it(tmp
     loaded = be.load(fit.save(tmp_path / "fit.nc"))
     assert loaded.summary().equals(fit.summary())
     assert_means(fit, {"s": (found := loaded.estimate(lambda p: p["s"]))["lms"]}, found["mcse"])
+
+
+def test_a_small_probability_has_a_mean():
+    fit = be.fit("am ~ wt", table("datasets", "mtcars"), family="bernoulli", seed=1)
+    own = fit.estimate(lambda p: special.expit(p["Intercept"] + 5 * p["wt"]))
+    predicted = fit.predict({"wt": [5]}).iloc[0]
+    assert own["lms"] == pytest.approx(predicted["mean"], abs=4 * own["mcse"])
+
+
+def test_the_printed_median_keeps_its_digits_beside_a_long_tail():
+    from bayes_est.views.frames import predictions_text
+
+    row = {"median": 7.39, "lower": 1.38, "upper": 900.0}
+    assert predictions_text(pd.DataFrame([row]).rename_axis("row")).split()[-3:] == [
+        "7.4",
+        "1.4",
+        "900",
+    ]

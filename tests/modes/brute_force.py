@@ -186,32 +186,38 @@ class Clusters:
         self.x, self.y = (np.reshape(data[c], (groups, -1)).T[:, None] for c in "xy")
         self.poisson = family == "poisson"
         self.constant = -special.gammaln(self.y + 1).sum()
-        even = np.arange(-6, 6.001, step)
-        self.nodes, self.weights = 2 * np.sinh(even / 2), step * np.cosh(even / 2)
+        self.step = step
 
     def __call__(self, a, b, tau):
         """At m values of the coefficients, and one sd."""
+        # A group of all successes has a cliff, which a large sd makes narrow beside its tail.
+        step = self.step / (1 if self.poisson else np.clip(tau / 4, 1, 8))
+        even = np.arange(-6, 6.001, step)
+        nodes, weights = 2 * np.sinh(even / 2), step * np.cosh(even / 2)
         eta = np.reshape(a, (-1, 1)) + np.reshape(b, (-1, 1)) * self.x
         total, linear = self.y.sum(axis=0), (self.y * eta).sum(axis=0)
         if self.poisson:
             eta = special.logsumexp(eta, axis=0, keepdims=True)
         mean = np.exp if self.poisson else special.expit
-        low, high = np.full((2, *linear.shape), [[[-60.0]], [[60.0]]])
-        for _ in range(16):  # Bisection finds each group's mode, whatever its start.
+        low, high = np.full((2, *linear.shape), [[[-1.0]], [[1.0]]]) * (30 + np.abs(eta).max())
+        for _ in range(17):  # Bisection finds each group's mode, whatever its start.
             u = (low + high) / 2
             rises = tau**2 * (total - mean(eta + u).sum(axis=0)) > u
             low, high = np.where(rises, u, low), np.where(rises, high, u)
         fitted = mean(eta + u)
         bend = (fitted if self.poisson else fitted * (1 - fitted)).sum(axis=0) + 1 / tau**2
         u = u + (total - fitted.sum(axis=0) - u / tau**2) / bend
-        u = u[..., None] + self.nodes / np.sqrt(bend)[..., None]
+        u = u[..., None] + nodes / np.sqrt(bend)[..., None]
         with np.errstate(over="ignore"):
-            rate = np.exp(eta[..., None] + u)
-            logp = total[..., None] * u - (rate if self.poisson else np.log1p(rate)).sum(axis=0)
+            each = eta[..., None] + u
+            cumulant = (
+                np.exp(each) if self.poisson else np.maximum(each, 0) + np.log1p(np.exp(-abs(each)))
+            )
+            logp = total[..., None] * u - cumulant.sum(axis=0)
         logp -= u**2 / (2 * tau**2)
         top = logp.max(axis=-1)
         each = top + np.log(
-            np.exp(logp - top[..., None]) @ self.weights / np.sqrt(2 * np.pi * bend) / tau
+            np.exp(logp - top[..., None]) @ weights / np.sqrt(2 * np.pi * bend) / tau
         )
         return (each + linear).sum(axis=1) + self.constant
 

@@ -8,7 +8,8 @@ from pytest import approx
 import bayes_est as be
 from bayes_est.problem.formula import formulate
 from tests.checks import assert_means, codes
-from tests.modes.hard_problems import wrong_mean
+from tests.modes import brute_force
+from tests.modes.hard_problems import formula, wrong_mean
 
 
 def mixture_model(shares, centres, sds):
@@ -72,3 +73,16 @@ def test_a_saved_fit_keeps_the_account_of_its_search(tmp_path):
     fit = be.fit(mixture_model([0.7, 0.3], [-20, 30], [1, 3])[0], seed=1)
     assert str(be.load(fit.save(tmp_path / "fit.nc"))) == str(fit)
     assert "found 2 peaks" in " ".join(str(fit).split())
+
+
+def test_what_follows_a_fit_allows_for_a_rare_mode():
+    rng = np.random.default_rng(52)
+    x = rng.uniform(-1.7, 1.7, 60)
+    data = {"x": x, "y": np.abs(x) + rng.normal(0, 0.1, 60)}
+    problem = formula(["y ~ x", "sigma ~ x"], data, brute_force.varying_spread)
+    for seed in range(1, 4):
+        fit = problem.fit(seed=seed)
+        truth, rare = problem.solve(fit).means["x"], fit.problem.modes.shares[1] < 1e-3
+        for row in (fit.effects("x").iloc[0], fit.estimate(lambda p: p["x"])):
+            assert rare and row["lms"] == approx(truth, abs=4 * row["mcse"])
+            assert row["sd"] == approx(fit.summary().sd["x"], rel=0.2)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pymc as pm
 import xarray as xr
@@ -65,14 +66,28 @@ class CustomProblem:
         self.pymc_model = model
         self._flat = flat = FlatModel(model, initvals)
         self._start = flat.start
-        self._terms = at_one_point(flat, flat.terms.values())
         self._check(self._start)
-        self._variables = at_one_point(flat, flat.reported)
         examples = self._variables(self._start)
         self._labels = Labels.of(
             model, {each.name: value for each, value in zip(flat.variables, examples, strict=True)}
         )
         self.names = self._labels.names
+
+    def __getstate__(self) -> bytes:
+        """The graphs, which need cloudpickle, and nothing that was compiled from them."""
+        kept = ("pymc_model", "_flat", "_start", "_labels", "names")
+        return cloudpickle.dumps({name: getattr(self, name) for name in kept})
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
+
+    @cached_property
+    def _terms(self) -> Callable[[Floats], list[Floats]]:
+        return at_one_point(self._flat, self._flat.terms.values())
+
+    @cached_property
+    def _variables(self) -> Callable[[Floats], list[Floats]]:
+        return at_one_point(self._flat, self._flat.reported)
 
     @property
     def held_data(self) -> dict[Tensor, Tensor]:
