@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.data.bands import are_bands
+from bayes_est.data.bands import MOST_BANDS, are_bands
 from bayes_est.data.columns import TRUTH, Categories, Column, Places, Request, level_name, tidy
 from bayes_est.data.expressions import NUMBER
 from bayes_est.errors import BayesEstError
@@ -31,7 +31,8 @@ _NUMBER = re.compile(rf"[+−-]?(?:{NUMBER}|inf|infinity)", re.IGNORECASE)
 _SEPARATED = re.compile(r"[+−-]?(\d[\d.]*,[\d,.]*\d|\d{1,3}([\s'’]\d{3})+([.,]\d+)?)")
 _WITH_UNIT = re.compile(r"[(<>~≤≥+−-]?[$€£¥]?\s?-?\d[\d.,\s]*([^\W\d_]|[%$€£¥°/)²³.])*")
 # pandas would also make dates of May, 1st, T1, 1-5 and 10 min, and makes none of 36:10 or 2020m1.
-_DATE_PART = r"\d{4}|\d:\d\d|\d\W\d+\W\d|\d ?[AP]M|JAN|FEB|MA[RY]|APR|JU[NL]|AUG|SEP|OCT|NOV|DEC"
+_MONTH = "JAN|FEB|MA[RY]|APR|JU[NL]|AUG|SEP|OCT|NOV|DEC"
+_DATE_PART = rf"\d{{4}}.*\w|\w.*\d{{4}}|\d:\d\d|\d\W\d+\W\d\d|\d ?[AP]M|{_MONTH}"
 _CLOCK_OR_PERIOD = r"^\d+:[0-5]\d[.\d]*$|\d:\d\d:\d\d|^(?:19|20)\d\d(?:-\d\d-\d\d|-?[MQW]\d\d?$)"
 _CODE = re.compile(r"(?!(YES|NO|TRUE|FALSE|MALE|FEMALE)$)[A-Z]{2,5}")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
@@ -140,6 +141,11 @@ def _rows(column: Categories, words: Sequence[str]) -> Integers:
 def _are_dates(words: Sequence[str]) -> bool:
     """Whether most of the first hundred words are dates or times."""
     text = pd.Series(words[:100]).str.upper()
+    # Pairs are no times if they are a few dilutions, or if more than a slip are like 1:5 or 30:70.
+    pairs = text[text.str.fullmatch(r"[1-9]\d*:\d+")]
+    are_dilutions = len(text) <= MOST_BANDS and pairs.str.startswith("1:").all()
+    if are_dilutions or pairs.str.contains(r":[0-5]\d$").sum() < 0.9 * len(pairs):
+        text[pairs.index] = ""
     known = text.str.contains(_CLOCK_OR_PERIOD)
     asked = text[~known & text.str.contains(_DATE_PART) & text.str.contains(r"\d")]
     parsed = pd.to_datetime(asked, format="mixed", errors="coerce", utc=True)
