@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +22,7 @@ from bayes_est.errors import BayesEstError
 HEADER_ROWS = 100
 """The header is looked for among this many rows."""
 _SUMMARY = r"^\s*((grand |sub[- ]?)?totals?|summ?e?|gesamt|overall|mean|average|avg|median):?\s*$"
-_SUMMARY_ROWS = 5
+_SUMMARY_ROWS = 15
 
 
 @dataclass(frozen=True)
@@ -72,23 +72,28 @@ class Sheet:
         """A label alone proves nothing, since Total and Average are ordinary levels too."""
         for name, cells in zip(self.header, self.cells, strict=True):
             if len(rows := _matching(cells, f"total|{_SUMMARY}")):
-                bare, numbers = _matching(cells, _SUMMARY), list(map(_numbers, used))
-                if len(bare) and self._stand_apart(bare, numbers):
-                    rows = bare
-                elif not any(_are_sums(x, rows) for x in numbers):
-                    continue
-                label = f"column {name!r} has {cells[rows[0]].as_py()!r}"
-                raise self._not_data(rows[0], f"looks like a totals row: {label}")
+                for row in self._summaries(cells, rows):
+                    label = f"column {name!r} has {cells[row].as_py()!r}"
+                    raise self._not_data(row, f"looks like a totals row: {label}")
         if _end_in_sums(map(_numbers, used)):
             raise self._not_data(-1, "looks like a totals row: it is the sum of the rows above")
 
-    def _stand_apart(self, rows: Integers, numbers: Sequence[Floats]) -> bool:
-        """Whether a column is empty only at those rows, or they end the table and sum it up."""
-        if any(np.array_equal(_matching(cells, r"^\s*$"), rows) for cells in self.cells):
-            return True
-        row = rows[0]
-        found = [_summarises(x[row], x[:row]) for x in numbers if np.isfinite(x[row])]
-        return row >= len(self.lines) - _SUMMARY_ROWS and 2 * sum(found) > len(found)
+    def _summaries(self, labels: pa.Array, rows: Integers) -> Iterator[int]:
+        """Those of the labelled rows that the other cells give away."""
+        # A column that is constant or counts the rows says nothing.
+        numbers = [x for x in map(_numbers, self.cells) if np.diff(x, 2).any()]
+        bare, every = _matching(labels, _SUMMARY), np.arange(len(labels))
+        others, sections = np.delete(every, rows), zip([0, *rows + 1], rows[:20], strict=False)
+        if np.mean([_sums_up(numbers, i, [every[top:i], others]) for top, i in sections]) > 0.5:
+            yield from rows
+        if any(np.array_equal(_matching(cells, r"^\s*$"), bare) for cells in self.cells):
+            yield from bare if 3 * len(bare) <= len(labels) else ()
+        for row in bare[bare >= len(labels) - _SUMMARY_ROWS]:
+            # The data may end higher up, before rows such as N and SD.
+            spans = [every[:end] for end in range(max(row - _SUMMARY_ROWS, row // 2), row + 1)]
+            is_single = pc.equal(labels, labels[row]).true_count == 1
+            if is_single and _sums_up(numbers, row, spans, closing=True):
+                yield row
 
 
 def _matching(cells: pa.Array, pattern: str) -> Integers:
@@ -111,25 +116,23 @@ def _heading_vote(cells: pa.Array) -> int:
     return -1 if counts[head[0]] > 1 else 1 + (counts[head[1]] == 1)
 
 
-def _are_sums(x: Floats, rows: Integers) -> bool:
-    """Whether most of those rows hold the sum of their section, or of all the other rows."""
-    others, starts = np.delete(x, rows), np.append(0, rows + 1)[:20]
-    sections = [(x[row], x[start:row]) for row, start in zip(rows, starts, strict=False)]
-    return sum(_is_sum(y, own) or _is_sum(y, others) for y, own in sections) > len(sections) / 2
+def _sums_up(numbers: list[Floats], row: int, spans: list[Integers], closing: bool = False) -> bool:
+    """Whether, for one of those spans of rows, the row's numbers average over half a vote."""
+    filled = [x for x in numbers if np.isfinite(x[row])]
+    return any(2 * sum(_vote(x[row], x[at], closing) for x in filled) > len(filled) for at in spans)
 
 
-def _is_sum(value: float, parts: Floats) -> bool:
-    is_largest = int(np.sum(np.abs(parts) > 0)) > 2 and abs(value) > np.nanmax(np.abs(parts))
-    return is_largest and math.isclose(np.nansum(parts), value, rel_tol=1e-3)
-
-
-def _summarises(value: float, above: Floats) -> bool:
-    """Whether a value is too large to be data, or is a rare one at the mean or median."""
-    if len(above := above[np.isfinite(above)]) < 3 or np.sum(above == value) > 1:
-        return False
+def _vote(value: float, parts: Floats, closing: bool) -> int:
+    """A sum has a vote for each part. In a closing row it may be far over, and a centre has one."""
+    sizes = np.abs(parts := parts[np.isfinite(parts)])
+    if (count := int(np.count_nonzero(sizes))) < 3:
+        return 0
+    if abs(value) > sizes.max():
+        slack = 0.15 if count >= 8 else 1e-3  # Suppressed cells leave a sum some way off.
+        is_sum = math.isclose(parts.sum(), value, rel_tol=slack)
+        return count if is_sum or (closing and abs(value) > 0.9 * sizes.sum()) else 0
     rounding = 0.5 * 10.0 ** -len(np.format_float_positional(value).partition(".")[2])
-    is_central = np.isclose([above.mean(), np.median(above)], value, atol=rounding).any()
-    return bool(is_central or abs(value) > 0.9 * np.abs(above).sum())
+    return int(closing and np.isclose([parts.mean(), np.median(parts)], value, atol=rounding).any())
 
 
 def _end_in_sums(numbers: Iterable[Floats]) -> bool:

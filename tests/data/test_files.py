@@ -356,3 +356,58 @@ def test_a_label_alone_makes_no_totals_row(text_file, label, at):
 def test_the_numbers_give_a_totals_row_away(text_file, rows, line):
     with pytest.raises(BayesEstError, match=f"Line {line} looks like a totals row"):
         build_design("y ~ x", text_file(as_text([["note", "y", "x"], *rows])))
+
+
+def regions():
+    rng = np.random.default_rng(0)
+    numbers = {"people": rng.integers(1000, 90000, 30), "x": rng.normal(50, 10, 30).round(1)}
+    table = pd.DataFrame(numbers, index=pd.Index([f"R{i}" for i in range(30)], name="region"))
+    return table.assign(y=rng.poisson(table.people / 100), rate=rng.normal(9, 2, 30).round(1))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + rate", "rate ~ x"])
+@pytest.mark.parametrize(
+    ("label", "excess"), [("Total", 1), ("Total", 1.03), ("Total", 1.6), ("Total UK", 1.03)]
+)
+def test_a_total_with_suppressed_cells_and_weighted_rates(text_file, formula, label, excess):
+    table = regions().astype(float)
+    x, rate = np.average(table[["x", "rate"]], weights=table.people, axis=0)
+    table.loc[label] = [excess * table.people.sum(), x, excess * table.y.sum(), rate]
+    with pytest.raises(BayesEstError, match="Line 32 looks like a totals row"):
+        build_design(formula, text_file(table.round(1).to_csv()))
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "count mean std",
+        "min max std mean",
+        "mean median std min max count",
+        "count min max var skew sem std median",
+        "count var sum",
+    ],
+)
+@pytest.mark.parametrize("numbered", [False, True])
+def test_a_closing_block_of_statistics(text_file, block, numbered):
+    table = pd.concat([regions(), regions().agg(block.split()).round(2)]).reset_index()
+    with pytest.raises(BayesEstError, match="looks like a totals row"):
+        build_design("y ~ x", text_file(table.to_csv(index=numbered)))
+
+
+def test_a_mean_that_many_rows_share(text_file):
+    table = pd.concat([regions().round()] * 20)
+    table.loc["Mean"] = table.mean().round()
+    with pytest.raises(BayesEstError, match="Line 602 looks like a totals row"):
+        build_design("x ~ rate", text_file(table.to_csv()))
+
+
+@pytest.mark.parametrize("label", ["Total hip replacement", "Total", "Mean"])
+def test_a_label_beside_ordinary_numbers_is_data_in_any_row(text_file, label):
+    for at in range(30):
+        table = regions().rename({f"R{at}": label})
+        assert len(build_design("y ~ x", text_file(table.to_csv())).y) == 30
+
+
+def test_a_common_level_called_overall_may_leave_a_column_empty(text_file):
+    table = regions().assign(kind=["OVERALL", "DEVIATION"] * 15, detail=["", "Major"] * 15)
+    assert len(build_design("y ~ x", text_file(table.to_csv())).y) == 30
