@@ -17,6 +17,7 @@ from bayes_est.cluster.sources import Resources, find_source
 from bayes_est.data.columns import TRUTH, RawColumns, Request, Table, categories_of, level_name
 from bayes_est.data.design import wanted_by
 from bayes_est.data.encoding import Encoding
+from bayes_est.data.evaluate import Evaluator
 from bayes_est.data.headers import Wanted
 from bayes_est.data.learn import learn_encoding
 from bayes_est.data.rows import fitted_rows
@@ -122,18 +123,23 @@ def _read_groups(
 
     columns, places = used
 
-    def read(chosen: Mapping[int, Integers]) -> tuple[dict[int, Table], Encoding]:
+    def read(
+        chosen: Mapping[int, Integers], *, part: bool = False
+    ) -> tuple[dict[int, Table], Encoding]:
         rows = np.sort(np.concatenate(list(chosen.values())))
         raw = {name: values.iloc[rows] for name, values in columns.items()}
         table = convert(raw, places.take(rows), wanted_by(specification))
         kept = fitted_rows(table, specification.roles, missing)
         tables = {at: table.take(np.searchsorted(rows, own)) for at, own in chosen.items()}
-        return tables, learn_encoding(specification, kept.table)
+        encoding = learn_encoding(specification, kept.table, {} if part else None)
+        if not part:
+            Evaluator(kept.table, encoding.constants).check_comparisons(specification.responses)
+        return tables, encoding
 
     def faults_among(numbers: list[int]) -> dict[int, str]:
         """By halves, so that a few bad groups among many are found in a few readings."""
         try:
-            read({at: members[at] for at in numbers})
+            read({at: members[at] for at in numbers}, part=True)
         except BayesEstError as error:
             if (half := len(numbers) // 2) == 0:
                 return {numbers[0]: str(error)}

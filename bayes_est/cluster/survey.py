@@ -65,6 +65,7 @@ def survey(source: Source, rows: FittedRows) -> Design:
         choose = partial(_examples, specification, constants)
         examples = source.fold(wanted, rows.reading(choose), lambda a, b: choose(a.followed_by(b)))
         assert examples is not None
+    Evaluator(examples, constants).check_comparisons(specification.expressions)
     encoding = learn_encoding(specification, examples, constants)
     return encoding.design_of(Kept(examples, np.arange(len(examples)), 0))
 

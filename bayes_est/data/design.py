@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bayes_est.data.columns import Places, Table
+from bayes_est.data.evaluate import Evaluator
 from bayes_est.data.headers import Wanted
 from bayes_est.data.learn import learn_encoding
 from bayes_est.data.records import Design, ResponseKind
@@ -72,7 +73,9 @@ def wanted_by(specification: Specification) -> Wanted:
 def design_from(specification: Specification, table: Table, missing: str) -> Design:
     """The design of the complete rows of a table that is already read."""
     kept = fitted_rows(table, specification.roles, missing)
-    return learn_encoding(specification, kept.table).design_of(kept)
+    encoding = learn_encoding(specification, kept.table)
+    Evaluator(kept.table, encoding.constants).check_comparisons(specification.responses)
+    return encoding.design_of(kept)
 
 
 def row_label(design: Design, i: int) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -77,6 +78,47 @@ class Evaluator:
     def constants_for(self, call: ast.Call, x: Floats) -> Constants:
         """What the transform in `call` has learnt."""
         return self.constants[ast.unparse(call)]
+
+    def check_comparisons(self, expressions: Iterable[Expression]) -> None:
+        """Refuse ``==`` or ``!=`` between sides that can never be equal, as with a misspelt level.
+
+        The table's columns must have the levels of the whole data, since a part may lack any.
+        """
+        nodes = (node for expression in expressions for node in ast.walk(expression.tree))
+        for node in (node for node in nodes if isinstance(node, ast.Compare)):
+            sides = [node.left, *node.comparators]
+            for left, operator, right in zip(sides, node.ops, sides[1:], strict=False):
+                if isinstance(operator, ast.Eq | ast.NotEq):
+                    self._check_sides(*((left, right) if self._inputs(left) else (right, left)))
+
+    def _check_sides(self, subject: ast.expr, other: ast.expr) -> None:
+        own, given = self._possible(subject), self._possible(other)
+        if own is None or given is None:
+            can_match = own == given or TRUTH in (own, given) or _has_number(own or given or ())
+        else:
+            as_numbers = own == TRUTH and not isinstance(self._evaluate(other), Categories)
+            can_match = not set(given).isdisjoint(("0", "1") if as_numbers else own)
+        if not can_match:
+            holds = "numbers" if own is None else f"the levels {listing(own)}"
+            raise BayesEstError(
+                f"{label_of(subject)!r} never equals {label_of(other)}: it holds {holds}. Compare "
+                f"it with {'a number' if own is None else 'one of those'}."
+            )
+
+    def _possible(self, node: ast.expr) -> tuple[str, ...] | None:
+        """The levels that one side of a comparison can take, or None for any number."""
+        with np.errstate(all="ignore"):
+            value = _single(self._evaluate(node), node)
+        if isinstance(value, Categories) and value.is_truth:
+            return TRUTH
+        inputs = self._inputs(node).values()
+        if inputs and not all(isinstance(x, Categories) for x in (value, *inputs)):
+            return None
+        return categories_of(value).levels
+
+    def _inputs(self, node: ast.expr) -> dict[str, Column]:
+        names = [column_of(x) for x in ast.walk(node) if isinstance(x, ast.Name)]
+        return {name: self.table.columns[name] for name in names if name in self.table.columns}
 
     def _evaluate(self, node: Any) -> Column:
         if isinstance(node, ast.Name):
@@ -155,11 +197,9 @@ class Evaluator:
 
     def _not_finite(self, node: ast.expr, result: Floats) -> BayesEstError:
         row = int(np.nonzero(~np.isfinite(result))[0][0])
-        names = [column_of(x) for x in ast.walk(node) if isinstance(x, ast.Name)]
-        inputs = {name: self.table.columns[name] for name in names if name in self.table.columns}
         where = "".join(
             f", where column {name!r} is {column[row]:g}"
-            for name, column in inputs.items()
+            for name, column in self._inputs(node).items()
             if not isinstance(column, Categories)
         )
         return BayesEstError(
@@ -177,6 +217,15 @@ def stated_levels(call: ast.Call) -> tuple[str, ...]:
     if not levels or len(set(levels)) < len(levels):
         raise BayesEstError(f"In {label_of(call)}, levels must list each level once: ['a', 'b'].")
     return levels
+
+
+def _has_number(levels: Iterable[str]) -> bool:
+    """Whether some level is spelt as a number's level would be."""
+    for level in levels:
+        with suppress(ValueError):
+            if level_name(float(level)) == level:
+                return True
+    return False
 
 
 def _truth(values: np.ndarray) -> Categories:

@@ -51,12 +51,17 @@ def learn_encoding(
     """Learn from a table that has at least one row and no gaps.
 
     If it is part of a larger table, `constants` are what the transforms learnt there, and
-    `outcomes` the two values that a binary response has there.
+    `outcomes` the two values that a binary response has there. A part may lack a level that a
+    formula compares with, so its comparisons are not checked. Nor are those of the responses,
+    which in a simulation are placeholders.
     """
     weights = role_values(table, specification.roles, "weights")
     learner = _Learner(table, dict(constants or {}), weights=weights)
+    responses = specification.responses
+    if constants is None:
+        learner.check_comparisons(x for x in specification.expressions if x not in responses)
     levels = {}
-    for expression in (*specification.responses, *specification.offsets):
+    for expression in (*responses, *specification.offsets):
         learner.value(expression)
     if specification.has_levels:
         levels[response_key(specification)] = outcomes or _response_levels(specification, learner)
