@@ -31,19 +31,26 @@ STEP = 0.05
 
 
 def partition_of(
-    modes: Sequence[Optimum], ranges: Ranges, values_at: Callable[[Floats], Floats]
+    modes: Sequence[Optimum], ranges: Ranges, values_at: Callable[[Floats], Floats], follow: int = 0
 ) -> Partition:
-    """Shares from each mode's curvature, for the values within `ranges` that x stands for."""
+    """Shares from each mode's curvature, for the values within `ranges` that x stands for.
+
+    The first `follow` coordinates have one peak given the rest. Their spread then changes with the
+    rest, as no normal's does, so they play no part if the rest can tell the modes apart.
+    """
     alone = replace(ranges, follows=np.zeros_like(ranges.follows))
-    size, free = len(ranges.lower), np.flatnonzero(ranges.free)
+    points = [mode.x + np.vstack([0 * mode.x, STEP * mode.root.T]) for mode in modes]
+    moved = np.array([[alone.coordinates(values_at(x)) for x in own] for own in points])
+    for first in (follow, 0):
+        own = moved[..., first:]
+        places, roots = own[:, 0], np.linalg.qr((own[:, 1:] - own[:, :1]) / STEP, mode="r").mT
+        gaps = np.linalg.norm(np.linalg.solve(roots, (places - places[:, None]).mT), axis=1)
+        if np.all(np.maximum(gaps, gaps.T) + 2 * np.eye(len(modes)) > 1):
+            break
+    size, used = len(ranges.lower), np.flatnonzero(ranges.free)[first:]
     centres, whiteners = np.zeros((len(modes), size)), np.zeros((len(modes), size, size))
-    heights = np.array([log_mass(mode) for mode in modes])
-    for k, mode in enumerate(modes):
-        points = mode.x + np.vstack([0 * mode.x, STEP * mode.root.T])
-        centre, *moved = (alone.coordinates(values_at(x)) for x in points)
-        root = (np.array(moved) - centre).T / STEP
-        centres[k, free], whiteners[k][np.ix_(free, free)] = centre, np.linalg.inv(root)
-        heights[k] -= np.linalg.slogdet(root)[1]
+    centres[:, used], whiteners[:, used[:, None], used] = places, np.linalg.inv(roots)
+    heights = [log_mass(mode) for mode in modes] - np.linalg.slogdet(roots)[1]
     return Partition(ranges.lower, ranges.upper, centres, whiteners, heights)
 
 

@@ -107,7 +107,10 @@ def posterior_target(problem: FormulaProblem, chains: int, rng: np.random.Genera
         return _target(problem, modes.without_minor().kept, None, chains, rng)
     ranges = coordinates.ranges
     unmixed = Probe(lambda foot: constrain(foot, ranges, False), problem.layout.size)
-    partition = partition_of(places := modes.kept + modes.shoulders, ranges, unmixed)
+    places, layout = modes.kept + modes.shoulders, problem.layout
+    concave = layout.link.name in problem.family.log_concave
+    own = max(slot.at.stop for slot in layout.slots if not slot.source)
+    partition = partition_of(places, ranges, unmixed, int(ranges.free[:own].sum()) * concave)
     parts = [
         _target(problem, [mode], partial(share_of, partition=partition, mode=k), 1, rng)
         for k, mode in enumerate(places)
