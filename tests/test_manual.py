@@ -56,7 +56,6 @@ def agrees(shown, printed):
     return close and ours[5:] == pytest.approx(theirs[5:], rel=0.01)
 
 
-@pytest.mark.slow
 def test_the_examples_of_the_release_still_run(tmp_path, monkeypatch):
     """A page whose examples are unchanged has been run above."""
 

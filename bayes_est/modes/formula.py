@@ -18,7 +18,7 @@ from bayes_est.engine.probe import Probe
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.estimators.optimise import Optimum
 from bayes_est.modes.sd_scan import Axis, scan
-from bayes_est.modes.search import Search
+from bayes_est.modes.search import ROUGHLY, Search
 from bayes_est.modes.subsets import Subsets
 from bayes_est.problem.columns import typical_response
 from bayes_est.problem.coordinates import Coordinates
@@ -232,7 +232,7 @@ class FormulaSearch:
         done: list[Optimum] = []
         while self.marginal and len(done) < MOST_BASES:
             base = self.search.highest
-            if any(base is each for each in done) or not np.isfinite(base.value):
+            if not base.value > max((each.value + 10 * ROUGHLY for each in done), default=-np.inf):
                 return
             done.append(base)
             axes = dict(self._axes(base, with_priors))

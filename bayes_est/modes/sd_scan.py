@@ -22,7 +22,7 @@ FAR = 6.0
 """At this many times the sd of a known mode, that mode's curvature is no guide."""
 LEVEL = 0.05
 """The profile counts as level once it can gain no more than this on the way to zero."""
-SLACK = 8.0
+SLACK = 12.0
 """The scan keeps to tops that are this much higher than the search's floor."""
 
 

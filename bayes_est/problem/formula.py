@@ -120,7 +120,9 @@ class FormulaProblem:
 
     def marginal(self) -> Marginal:
         steps = [level.step for level in self.units.levels]
-        return Marginal(self.rows, self.ordering, self.working.smooth_kernel, steps)
+        return Marginal(
+            self.rows, self.ordering, self.working.smooth_kernel, steps, self.is_normal_linear
+        )
 
     @cached_property
     def loglik_constant(self) -> float:

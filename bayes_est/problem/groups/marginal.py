@@ -87,12 +87,21 @@ class Laplace(Integrand):
 
 
 class Marginal:
-    """The marginal log-likelihood of ``parameters - origin``. Each mode starts the next search."""
+    """The marginal log-likelihood of ``parameters - origin``. Each mode starts the next search.
+
+    If the rows' log density is `quadratic` in the effects, one factorisation serves a whole search.
+    """
 
     def __init__(
-        self, rows: Rows, ordering: Ordering, kernel: RowKernel, units: Sequence[float]
+        self,
+        rows: Rows,
+        ordering: Ordering,
+        kernel: RowKernel,
+        units: Sequence[float],
+        quadratic: bool = False,
     ) -> None:
         self.rows, self.ordering, self.kernel = rows, ordering, kernel
+        self._quadratic = quadratic
         self.data = kernel.prepare(rows.data)
         self.random, self._which = np.unique(ordering.slots, return_inverse=True)
         self._owns = (self._which == np.arange(len(self.random))[:, None]).astype(float)
@@ -218,7 +227,9 @@ class Marginal:
             local = self._local(change, fixed, z, b)
         last, spare = np.inf, HALVINGS
         for _ in range(NEWTON_STEPS):
-            cholesky = guide = self._factorise(z, self.curvature(local))
+            # From far off, the differences that give the curvature have lost digits.
+            if not (self._quadratic and last < 10):
+                cholesky = guide = self._factorise(z, self.curvature(local))
             if not np.isfinite(cholesky.half_log_determinant):
                 guide = self._factorise(z, self.curvature(local, convex=True))
             slope = self.gather(z, local.score) - b
