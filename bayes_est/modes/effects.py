@@ -28,6 +28,7 @@ VALLEY = 1.5
 LEAST_VISITED = 0.1
 
 
+@np.errstate(all="ignore")
 def unvisited(problem: FormulaProblem, values: Floats) -> Floats:
     """For each reported quantity, how many sds its mean would move if the chains had gone there.
 
@@ -45,10 +46,9 @@ def unvisited(problem: FormulaProblem, values: Floats) -> Floats:
             places, logp = _conditional(problem, spread, draw)
             for at, level in enumerate(logp):
                 pulls[first + at] += _missed(places[at], level, flat[first + at], draw[first + at])
-    return pulls / count
+    return np.nan_to_num(pulls / count, posinf=1.0)
 
 
-@np.errstate(all="ignore")
 def _conditional(problem: FormulaProblem, spread: Spread, draw: Floats) -> tuple[Floats, Floats]:
     """Values of each level's first effect and its log density at them, each (levels, nodes)."""
     layout, design, kernel = problem.layout, problem.design, problem.observation.kernel

@@ -36,6 +36,8 @@ from bayes_est.sampling.tuned import TunedSampler
 
 ACCEPTANCE_LADDER = (0.95, 0.99, 0.998)
 """After divergences the run starts again at the next of these."""
+FOR_SHOULDERS = 8000
+"""A shoulder's weight varies much between draws, so a shorter run would understate its error."""
 RETUNE = 500
 POOR_MIXING = 0.05
 """With fewer effective draws than this a draw, the run adapts once more and starts again."""
@@ -135,7 +137,8 @@ class _Runner:
         self.modes = problem.modes if self.folded else problem.modes.without_minor()
         self.fewest, self.rare = (0, 0.0)
         if self.folded:
-            self.fewest, self.rare = self.modes.draws_to_show(most * settings.chains)
+            needed, self.rare = self.modes.draws_to_show(most * settings.chains)
+            self.fewest = max(needed, FOR_SHOULDERS * bool(self.modes.shoulders))
 
     def finish(self, deadline: Deadline) -> Run:
         self.progress.label = "Sampling"
