@@ -6,10 +6,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.diagnostics.findings import Finding, worst_first
-from bayes_est.modes.weights import MOST_NEGLECTED, Modes
-
-LEAST_VISITED = 0.1
-"""A chain that mixes spends at least this part of a mode's share near it."""
+from bayes_est.modes.weights import LEAST_VISITED, MOST_NEGLECTED, Modes
 
 
 def mode_findings(

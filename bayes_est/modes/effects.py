@@ -13,6 +13,7 @@ from scipy import sparse, special
 
 from bayes_est.arrays import Floats
 from bayes_est.modes.formula import is_log_concave
+from bayes_est.modes.weights import LEAST_VISITED
 from bayes_est.problem.groups.marginal import covariance_factor
 from bayes_est.problem.layout import Spread
 
@@ -25,7 +26,6 @@ WORK = 4e6
 MOST_DRAWS = 16
 VALLEY = 1.5
 """Chains pass easily through a dip of the log density that is shallower than this."""
-LEAST_VISITED = 0.1
 
 
 @np.errstate(all="ignore")

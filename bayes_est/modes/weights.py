@@ -16,6 +16,8 @@ MINOR = 3e-4
 MOST_MODES = 12
 MOST_NEGLECTED = 3e-3
 """The most that the modes left out may move the mean, in sds, in a fit that can be trusted."""
+LEAST_VISITED = 0.1
+"""A chain that mixes spends at least this part of a mode's share near it."""
 SEEN = 20
 """Draws of a mode that let any function of the draws allow for it."""
 MIRRORED = 1e-3
