@@ -9,47 +9,47 @@ from typing import TYPE_CHECKING, Any
 
 from bayes_est.errors import BayesEstError, ConvergenceWarning
 from bayes_est.lazy import imported
+from bayes_est.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from bayes_est.after.comparison import compare as compare
-    from bayes_est.api import fit as fit
-    from bayes_est.api import mle as mle
-    from bayes_est.cluster.many import fit_many as fit_many
+    from bayes_est.api.fit import fit as fit
+    from bayes_est.api.fit import mle as mle
+    from bayes_est.api.llms import llms as llms
+    from bayes_est.api.load import load as load
+    from bayes_est.api.result import Fit as Fit
+    from bayes_est.comparison.compare import compare as compare
     from bayes_est.conformance import check_family as check_family
-    from bayes_est.declare.family import Family as Family
-    from bayes_est.declare.family import Parameter as Parameter
-    from bayes_est.declare.priors import Prior as Prior
-    from bayes_est.estimators.likelihood import MLE as MLE
+    from bayes_est.declarations.family import Family as Family
+    from bayes_est.declarations.family import Parameter as Parameter
+    from bayes_est.declarations.priors import Prior as Prior
+    from bayes_est.estimators.mle.result import MLE as MLE
     from bayes_est.examples import penguins as penguins
-    from bayes_est.result import Fit as Fit
-    from bayes_est.storage.read import load as load
-    from bayes_est.studies.calibration import calibrate as calibrate
-    from bayes_est.studies.linear import llms as llms
+    from bayes_est.many_fits.fit_many import fit_many as fit_many
+    from bayes_est.studies.calibration.calibrate import calibrate as calibrate
     from bayes_est.studies.prior_check import prior_predictive as prior_predictive
-    from bayes_est.studies.risk import risk as risk
+    from bayes_est.studies.risk.study import risk as risk
 
-__version__ = "0.1.0"
 
 if sys.platform == "darwin":
     # threadpoolctl cannot hold Apple's BLAS to one thread, and so to one order of summing.
     os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
 
 _HOMES = {
-    "fit": "api",
-    "mle": "api",
-    "Family": "declare.family",
-    "Parameter": "declare.family",
-    "Prior": "declare.priors",
-    "MLE": "estimators.likelihood",
+    "fit": "api.fit",
+    "mle": "api.fit",
+    "Family": "declarations.family",
+    "Parameter": "declarations.family",
+    "Prior": "declarations.priors",
+    "MLE": "estimators.mle.result",
     "penguins": "examples",
-    "Fit": "result",
-    "compare": "after.comparison",
-    "load": "storage.read",
-    "llms": "studies.linear",
-    "risk": "studies.risk",
-    "calibrate": "studies.calibration",
+    "Fit": "api.result",
+    "compare": "comparison.compare",
+    "load": "api.load",
+    "llms": "api.llms",
+    "risk": "studies.risk.study",
+    "calibrate": "studies.calibration.calibrate",
     "prior_predictive": "studies.prior_check",
-    "fit_many": "cluster.many",
+    "fit_many": "many_fits.fit_many",
     "check_family": "conformance",
 }
 __all__ = ["BayesEstError", "ConvergenceWarning"]

@@ -10,8 +10,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from bayes_est.interrupts import interruptible
-from bayes_est.paths import provide_home
+from bayes_est.runtime.interrupts import interruptible
+from bayes_est.runtime.paths import provide_home
 
 
 @cache
@@ -43,4 +43,5 @@ class _OnFirstUse:
 
 
 pm: Any = _OnFirstUse("pymc")
+xr: Any = _OnFirstUse("xarray")
 pt: Any = _OnFirstUse("pytensor.tensor")

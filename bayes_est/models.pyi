@@ -1,5 +1,4 @@
 # The top-level folder models/ is installed as this package, which a type checker cannot see.
 from models import NAMES as NAMES
 from models import find_family as find_family
-from models import gaussian as gaussian
 from models import is_shipped as is_shipped

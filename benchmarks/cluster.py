@@ -18,7 +18,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 import bayes_est as be
-from bayes_est.cluster.spread import spread
+from bayes_est.runtime.workers import spread
 from benchmarks.children import compile_bytecode
 from benchmarks.tables import hardware, print_table, seconds, times
 

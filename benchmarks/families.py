@@ -21,7 +21,7 @@ from arviz_stats.base import array_stats
 
 import bayes_est as be
 from bayes_est.models import NAMES
-from bayes_est.threads import one_blas_thread
+from bayes_est.runtime.threads import one_blas_thread
 from benchmarks import tables
 from benchmarks.peers.job import CHAINS, Job, Seconds
 from benchmarks.peers.likelihoods import LIKELIHOODS, TRIALS

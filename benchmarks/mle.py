@@ -21,7 +21,7 @@ def with_statsmodels(workload, frame, threads):
         return tables.timed(lambda: smf.logit(workload.formula, frame).fit(disp=0).bse)[0]
 
 
-def contest(workload):
+def score_replicate(workload):
     frame = workload.load()
     if "switch" in frame:
         frame["switch"] = (frame["switch"] == "yes").astype(int)
@@ -39,6 +39,6 @@ def contest(workload):
 def main(arguments):
     argparse.ArgumentParser("python -m benchmarks mle", description=__doc__).parse_args(arguments)
     single_level = {name: each for name, each in SETS["main"].items() if not each.groups}
-    contests = {name: contest(workload) for name, workload in single_level.items()}
+    contests = {name: score_replicate(workload) for name, workload in single_level.items()}
     print(tables.hardware())
     tables.print_contests("The MLE alone", {"be.mle": contests})

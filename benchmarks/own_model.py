@@ -12,10 +12,10 @@ import arviz as az
 import nutpie
 
 import bayes_est as be
-from bayes_est.api import as_problem
-from bayes_est.sampling.run import run
+from bayes_est.problems.build import as_problem
+from bayes_est.runner.run import run
+from bayes_est.runtime.threads import one_blas_thread
 from bayes_est.sampling.settings import Settings
-from bayes_est.threads import one_blas_thread
 from benchmarks import tables
 from benchmarks.rivals import PRECISE_ESS
 from tests import posteriordb

@@ -34,7 +34,7 @@ def biting(case, fit):
     layout, rows = fit.problem.layout, fit.summary()
     if len(fit.problem.design.y) < ROWS_FOR_A_TERM * layout.size:
         return None
-    names = list(layout.names[: layout.slots[-1].at.stop])
+    names = list(layout.names[: layout.predictors[-1].at.stop])
 
     def outside(summary):
         return set(summary.loc[names].query("mle < lower or mle > upper").index)

@@ -49,7 +49,7 @@ def times(ratio: float | None) -> str:
 
 def mean_ratio(contests: Iterable[Contest]) -> str:
     """The geometric mean, left blank rather than taken over the workloads that happened to end."""
-    ratios = [contest.ratio for contest in contests]
+    ratios = [score_replicate.ratio for score_replicate in contests]
     return times(None if None in ratios else geometric_mean(ratios))
 
 

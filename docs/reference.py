@@ -42,7 +42,12 @@ def entries():
         item = getattr(be, name)
         is_record = name in WITH_MEMBERS or name in be.__all__[:2]
         yield entry(f"## be.{name}", item, not is_record)
-        for member, value in vars(item).items() if name in WITH_MEMBERS else ():
+        members = (
+            {k: v for each in item.__mro__[::-1] for k, v in vars(each).items()}
+            if name in WITH_MEMBERS
+            else {}
+        )
+        for member, value in members.items():
             described = inspect.isfunction(value) or isinstance(value, property | cached_property)
             if described and not member.startswith("_") and value.__doc__:
                 yield entry(f"### {name}.{member}", value, inspect.isfunction(value))

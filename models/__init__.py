@@ -1,8 +1,10 @@
 """The shipped families. Each module declares one, as ``FAMILY``."""
 
+import copyreg
 from importlib import import_module
+from typing import Any
 
-from bayes_est.declare.family import Family
+from bayes_est.declarations.family import Family
 from bayes_est.errors import unknown_name
 
 NAMES = (
@@ -31,8 +33,16 @@ def find_family(family: str | Family) -> Family:
         return family
     if family not in NAMES:
         raise unknown_name("family", family, NAMES)
-    return import_module(f"bayes_est.models.{family}").FAMILY
+    return import_module(f"bayes_est.models.families.{family}").FAMILY
 
 
 def is_shipped(family: Family) -> bool:
     return family.name in NAMES and find_family(family.name) is family
+
+
+def _pickled(family: Family) -> Any:
+    """A shipped family travels by name, so that another process finds its stored kernels."""
+    return (find_family, (family.name,)) if is_shipped(family) else family.__reduce_ex__(2)
+
+
+copyreg.pickle(Family, _pickled)

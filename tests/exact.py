@@ -170,10 +170,10 @@ def coverage(case, seeds):
 
     The problem is built once, and each run goes through the default stopping and retry rules.
     """
-    from bayes_est.api import as_problem
-    from bayes_est.sampling.run import run
+    from bayes_est.problems.build import as_problem
+    from bayes_est.runner.run import run
+    from bayes_est.runtime.threads import one_blas_thread
     from bayes_est.sampling.settings import Settings
-    from bayes_est.threads import one_blas_thread
 
     problem = as_problem(case.model, case.data, **case.options)
     places, truth = [problem.names.index(name) for name in case.truth], list(case.truth.values())

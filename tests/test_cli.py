@@ -138,7 +138,7 @@ def test_bad_input_is_one_line_and_status_2(arguments, message, run):
 )
 def test_outputs_are_checked_before_any_sampling(source, outputs, run, monkeypatch):
     Path("link").symlink_to("penguins.csv")
-    monkeypatch.setattr("bayes_est.api.fit", lambda *_, **__: pytest.fail("it sampled"))
+    monkeypatch.setattr("bayes_est.api.fit.fit", lambda *_, **__: pytest.fail("it sampled"))
     assert run("fit", source, FORMULA, *outputs.split()).status == 2
     assert sorted(path.name for path in Path().iterdir()) == ["link", "penguins.csv"]
 

@@ -16,7 +16,7 @@ import xarray as xr
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import bayes_est as be
-from bayes_est.storage.atomic import replacing
+from bayes_est.runtime.atomic import replacing
 from bayes_est.storage.container import VERSION_ATTRIBUTE, read_contents, write_contents
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_est.ConvergenceWarning")
@@ -142,7 +142,7 @@ def test_row_labels_survive(index, tmp_path):
 
 def test_saved_priors_outlive_a_change_of_defaults(fit, saved, monkeypatch):
     used = fit.problem.priors
-    monkeypatch.setattr("bayes_est.problem.priors.PRIOR_WIDTH", 100.0)
+    monkeypatch.setattr("bayes_est.assembly.priors.PRIOR_WIDTH", 100.0)
     assert be.load(saved).problem.priors == used
 
 
@@ -240,7 +240,7 @@ def test_a_link_is_written_through(tmp_path):
 def test_the_next_save_removes_what_a_killed_one_left(fit, tmp_path):
     script = f"""
 import os
-from bayes_est.storage.atomic import replacing
+from bayes_est.runtime.atomic import replacing
 with replacing({str(tmp_path / "other.nc")!r}):
     os._exit(9)
 """

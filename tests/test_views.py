@@ -13,11 +13,11 @@ import pytest
 from scipy import stats
 
 import bayes_est as be
-from bayes_est.views import facts
-from bayes_est.views.characters import visible, width
-from bayes_est.views.exports import csv_text, json_text, records
-from bayes_est.views.numbers import at_place, posterior_cells
-from bayes_est.views.text import fit_text
+from bayes_est.printing import facts
+from bayes_est.printing.console import fit_text
+from bayes_est.printing.exports import csv_text, json_text, records
+from bayes_est.text.characters import visible, width
+from bayes_est.text.numbers import at_place, posterior_cells
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ESCAPES = "a\x1b[2J\u202eb\x07"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from bayes_est.cli.arguments import parse
 from bayes_est.cli.streams import BAD_INPUT, INTERRUPTED, complain
 from bayes_est.errors import BayesEstError, ConvergenceWarning
-from bayes_est.interrupts import interruptible
 from bayes_est.lazy import imported
+from bayes_est.runtime.interrupts import interruptible
 
 
 def main(argv: Sequence[str] | None = None) -> int:

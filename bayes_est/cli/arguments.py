@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from bayes_est import __version__
 from bayes_est.cli.streams import PROGRAM
 from bayes_est.errors import BayesEstError
+from bayes_est.version import __version__
 
 EPILOGUE = """example:
   bayes-est fit penguins.csv 'body_mass_g ~ flipper_length_mm + sex + (1 | species)'

@@ -10,13 +10,14 @@ import bayes_est as be
 from bayes_est.cli.options import fit_options
 from bayes_est.cli.paths import check_outputs
 from bayes_est.cli.streams import NOT_OK, SUCCESS, complain, export, remark, result
-from bayes_est.cluster import connect
 from bayes_est.errors import BayesEstError
-from bayes_est.sampling.progress import Progress
-from bayes_est.views import frames
-from bayes_est.views.characters import visible
-from bayes_est.views.exports import csv_text, fit_record, json_text, many_record, records
-from bayes_est.views.text import context_text, fit_text, verdict_text
+from bayes_est.many_fits.collection import groups_verdict, many_record
+from bayes_est.printing import frames
+from bayes_est.printing.console import context_text, fit_text, verdict_text
+from bayes_est.printing.exports import csv_text, fit_record, json_text, records
+from bayes_est.runtime.progress import Progress
+from bayes_est.runtime.scheduler import connect
+from bayes_est.text.characters import visible
 
 
 def fit(arguments: Namespace) -> int:
@@ -62,7 +63,7 @@ def _fit_many(arguments: Namespace, options: Mapping[str, Any]) -> int:
         export(csv_text(summary))
     else:
         result(frames.groups_text(summary, fits.interval))
-    remark(frames.groups_verdict(fits))
+    remark(groups_verdict(fits))
     return SUCCESS if fits.ok else NOT_OK
 
 

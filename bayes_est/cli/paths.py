@@ -6,8 +6,8 @@ from os.path import realpath
 from pathlib import Path
 
 from bayes_est.errors import BayesEstError
-from bayes_est.paths import expand_home
-from bayes_est.storage.atomic import check_writable
+from bayes_est.runtime.atomic import check_writable
+from bayes_est.runtime.paths import expand_home
 
 
 def check_outputs(source: str, outputs: Iterable[str | None]) -> None:

@@ -6,7 +6,7 @@ import sys
 from typing import TextIO
 
 from bayes_est.errors import BayesEstError
-from bayes_est.views.characters import visible
+from bayes_est.text.characters import visible
 
 PROGRAM = "bayes-est"
 SUCCESS, BAD_INPUT, NOT_OK, INTERRUPTED = 0, 2, 3, 130

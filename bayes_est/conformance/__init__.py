@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from bayes_est.conformance.checks import CHECKS, Outcome
 from bayes_est.conformance.trial import Reference, Trial, stage_trial
-from bayes_est.declare.family import Family
+from bayes_est.declarations.family import Family
 from bayes_est.errors import BayesEstError
 from bayes_est.models import find_family
-from bayes_est.threads import one_blas_thread
+from bayes_est.runtime.threads import one_blas_thread
 
 
 @dataclass(frozen=True)

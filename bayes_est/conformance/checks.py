@@ -11,12 +11,13 @@ import numpy as np
 import pymc as pm
 from scipy import stats
 
-from bayes_est.api import fit
+from bayes_est.api.fit import fit
 from bayes_est.arrays import Floats
+from bayes_est.assembly.pymc_model import pymc_starts
 from bayes_est.conformance.trial import ROWS, Trial
 from bayes_est.errors import ConvergenceWarning
-from bayes_est.problem.formula import FormulaProblem, formulate
-from bayes_est.problem.plain import plain_starts
+from bayes_est.problems.build import formulate
+from bayes_est.problems.formula.problem import FormulaProblem
 
 type Outcome = tuple[bool | np.bool_ | None, str]
 
@@ -87,7 +88,7 @@ def mean(trial: Trial) -> Outcome:
 def _terms(problem: FormulaProblem, values: Floats) -> Floats:
     """The log-likelihood of each row, as LOO and prediction compute it."""
     layout, kernel = problem.layout, problem.observation.kernel
-    etas = [eta[:, 0] for eta in layout.predictors(problem.design.predictors, values[:, None])]
+    etas = [eta[:, 0] for eta in layout.etas(problem.design.predictors, values[:, None])]
     data = kernel.prepare(problem.observation.data(problem.design))
     return kernel.log_density(etas, [values[scalar.at] for scalar in layout.scalars], data)
 
@@ -101,7 +102,7 @@ def _compiled(problem: FormulaProblem, values: Floats) -> tuple[float, Floats]:
 
 def pointwise(trial: Trial) -> Outcome:
     problem, model = trial.problem, trial.problem.pymc_model
-    (start,), (response,) = plain_starts(problem, trial.truth[None]), model.observed_RVs
+    (start,), (response,) = pymc_starts(problem, trial.truth[None]), model.observed_RVs
     plain = pm.logp(response, model.rvs_to_values[response]).sum()
     at = {model[name]: value for name, value in start.items()}
     totals = _compiled(problem, trial.truth)[0], plain.eval(at, mode="FAST_COMPILE")

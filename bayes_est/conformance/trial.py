@@ -13,11 +13,12 @@ import pytensor
 import pytensor.tensor as pt
 
 from bayes_est.arrays import Floats
-from bayes_est.declare.family import Family
-from bayes_est.declare.links import find_link
+from bayes_est.assembly.simulate import Simulator
+from bayes_est.declarations.family import Family
+from bayes_est.declarations.links import find_link
 from bayes_est.errors import unknown_name
-from bayes_est.problem.formula import FormulaProblem, formulate
-from bayes_est.problem.simulate import Simulator
+from bayes_est.problems.build import formulate
+from bayes_est.problems.formula.problem import FormulaProblem
 
 type Reference = Callable[..., Any]
 
@@ -55,7 +56,7 @@ class Trial:
     def arguments(self, values: Floats) -> tuple[list[Floats], list[Floats]]:
         """Each row's predictors and other parameters."""
         layout = self.problem.layout
-        etas = layout.predictors(self.problem.design.predictors, values[:, None])
+        etas = layout.etas(self.problem.design.predictors, values[:, None])
         return [eta[:, 0] for eta in etas], [np.full(ROWS, values[s.at]) for s in layout.scalars]
 
     def outside(self, values: Floats) -> Any:
@@ -72,7 +73,7 @@ class Trial:
         """From parameters to PyMC's log density of each row, and the gradient of their sum."""
         layout, design, values = self.problem.layout, self.problem.design, pt.dvector()
         matrices = layout.matrices(design.predictors)
-        etas = [pt.dot(x, values[slot.at]) for slot, x in zip(layout.slots, matrices, strict=True)]
+        etas = [pt.dot(x, values[lp.at]) for lp, x in zip(layout.predictors, matrices, strict=True)]
         observation, scalars = self.problem.observation, [values[s.at] for s in layout.scalars]
         rows = observation.declared_density(etas, scalars, observation.data(design))
         return pytensor.function([values], [rows, pt.grad(rows.sum(), values)], mode="FAST_COMPILE")
@@ -117,10 +118,10 @@ def _stand_in(support: str, rng: np.random.Generator) -> dict[str, Floats]:
 
 
 def _truth(problem: FormulaProblem, given: Mapping[str, float]) -> Floats:
-    """The family's rough values, moved off any point of symmetry, with a slope for each slot."""
+    """The family's rough values, moved off any point of symmetry, with a slope everywhere."""
     layout, truth = problem.layout, problem.units.start.copy()
-    for slot, level in zip(layout.slots, problem.units.levels, strict=True):
-        truth[slot.at.stop - 1] = 0.3 * level.step / (1 + slot.element)
+    for lp, level in zip(layout.predictors, problem.units.levels, strict=True):
+        truth[lp.at.stop - 1] = 0.3 * level.step / (1 + lp.element)
     for scalar in layout.scalars:
         link = find_link(scalar.parameter.link)
         truth[scalar.at] = link.inverse(float(link.forward(truth[scalar.at])) + 0.3)

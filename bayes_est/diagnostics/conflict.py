@@ -6,18 +6,17 @@ It needs no pass over the rows.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import special
 
 from bayes_est.arrays import Floats
 from bayes_est.diagnostics.findings import Finding
-from bayes_est.estimators.likelihood import MLE
-from bayes_est.problem.formula import FormulaProblem
-from bayes_est.problem.protocol import Problem
-from bayes_est.sampling.run import Run
+from bayes_est.estimators.lms.estimates import Estimates
+from bayes_est.estimators.mle.result import MLE
+from bayes_est.problems.answers import Marginals
+from bayes_est.problems.protocol import Problem
 
 LEVEL = 0.002
 """The chance of a finding when the parameters are drawn from their priors, shared among them."""
@@ -30,22 +29,15 @@ _STEPS = np.sinh(np.linspace(-12, 12, 801))
 DRAWS = 1000
 
 
-@dataclass(frozen=True)
-class Marginals:
-    """Independent priors on the quantities at some positions."""
-
-    places: list[int]
-    log_density: Callable[[Floats], Floats]
-    """With all its constants, from (places, m) values to the same shape."""
-
-
-def prior_conflict(problem: Problem, run: Run, mle: MLE) -> Iterator[Finding]:
+def prior_conflict(
+    problem: Problem, values: Floats, estimates: Estimates, mle: MLE
+) -> Iterator[Finding]:
     """The finding, if a prior both disagrees with the data and moves the estimate."""
     with np.errstate(all="ignore"):
         tails = {
             at: tail
-            for each in _marginals(problem)
-            for at, tail in zip(each.places, _tails(each, run, mle), strict=True)
+            for each in problem.prior_marginals()
+            for at, tail in zip(each.places, _tails(each, values, estimates, mle), strict=True)
         }
     places = sorted(
         (at for at in tails if tails[at] < LEVEL / 2 / len(tails)), key=tails.__getitem__
@@ -54,7 +46,7 @@ def prior_conflict(problem: Problem, run: Run, mle: MLE) -> Iterator[Finding]:
         return
     names, worst = tuple(problem.names[at] for at in places), places[0]
     alone = mle.table["mle"].iloc[worst]
-    numbers = f": {names[0]} is estimated at {run.estimates.lms[worst]:.4g}"
+    numbers = f": {names[0]} is estimated at {estimates.lms[worst]:.4g}"
     numbers += f", against {alone:.4g} from the data alone" if np.isfinite(alone) else ""
     yield Finding(
         "prior_conflict",
@@ -67,28 +59,16 @@ def prior_conflict(problem: Problem, run: Run, mle: MLE) -> Iterator[Finding]:
     )
 
 
-def _marginals(problem: Problem) -> Iterator[Marginals]:
-    if not isinstance(problem, FormulaProblem):
-        from bayes_est.diagnostics.own_model import own_marginals
-
-        yield from own_marginals(problem)
-        return
-    # A prior at the predictors' means is a default, and centred on the data.
-    for at, stated in problem.priors.items():
-        if stated.prior.proper and stated.prior.name != "LKJ" and not stated.at_means:
-            yield Marginals([at], stated.prior.log_density)
-
-
-def _tails(priors: Marginals, run: Run, mle: MLE) -> Floats:
+def _tails(priors: Marginals, values: Floats, estimates: Estimates, mle: MLE) -> Floats:
     """The prior probability of an estimate as far out as the data's; 1 if it does not matter."""
     at = priors.places
-    mean, sd = run.estimates.lms[at, None], run.estimates.raw.sd[at, None]
+    mean, sd = estimates.lms[at, None], estimates.raw.sd[at, None]
     alone, se = mle.table.to_numpy()[at, :2].T[..., None]
     # Without an MLE, the posterior stands for the data. It lies nearer the prior, so that is safe.
     known = np.isfinite(alone) & (se > 0)
     alone, se = np.where(known, alone, mean), np.where(known, se, sd)
 
-    draws = run.draws.values[at].reshape(len(at), -1)
+    draws = values[at].reshape(len(at), -1)
     draws = draws[:, :: max(1, draws.shape[1] // DRAWS)]
     log_prior = priors.log_density(draws)
     log_prior -= log_prior.mean(axis=1, keepdims=True)

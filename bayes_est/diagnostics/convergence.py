@@ -9,15 +9,15 @@ import numpy as np
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.diagnostics.findings import Finding, error_messages, worst_first
-from bayes_est.estimators.control import finest_error
-from bayes_est.estimators.lms import Estimates
-from bayes_est.estimators.means import NO_MEAN, USE_MEDIAN, without_mean
+from bayes_est.estimators.lms.control_variates import finest_error
+from bayes_est.estimators.lms.estimates import Estimates
+from bayes_est.estimators.lms.means import NO_MEAN, USE_MEDIAN, without_mean
+from bayes_est.estimators.lms.tails import HEAVY_TAIL
+from bayes_est.problems.answers import Tails
 from bayes_est.sampling.draws import Draws
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
-HEAVY_TAIL = 0.5
-"""From this Pareto shape on there is no variance, and so no Monte Carlo error; from 1, no mean."""
 DRAWS_FOR_TAILS = 20_000
 """A tail that looks heavy is judged on this many effective draws: an error of 0.08 in its shape."""
 OVERFLOWING = 1e300
@@ -36,18 +36,6 @@ class Verdict:
     @property
     def ok(self) -> bool:
         return not error_messages(self.findings)
-
-
-@dataclass(frozen=True)
-class Tails:
-    """What the model says of the quantities' tails."""
-
-    derived: Mask | np.bool_ = np.False_
-    """Nobody asked for these, so one that has no mean is set aside and does not fail the fit."""
-    bounded: Mask | np.bool_ = np.False_
-    """These have every moment, however long their tails look."""
-    remote: Floats | None = None
-    """The quantities at the problem's remote points."""
 
 
 def judge(
@@ -186,3 +174,20 @@ def _sampler_findings(draws: Draws) -> list[Finding]:
             remedy = "This is the mark of a funnel or of heavy tails. Reparameterise the model."
             findings.append(Finding("energy", "warning", (), message, remedy))
     return findings
+
+
+def out_of_time(seconds: float | None, draws: int, warm_up: bool, passed_checks: bool) -> Finding:
+    """The finding of a run that ``max_time`` ended with so many draws a chain."""
+    if warm_up:
+        when = "during warm-up, so its draws are not yet from the posterior"
+    elif passed_checks:
+        when = f"at {draws:,} draws a chain. They pass every check, but no seed repeats this run"
+    else:
+        when = f"at {draws:,} draws a chain, before every check had passed"
+    return Finding(
+        "max_time",
+        "warning" if passed_checks and not warm_up else "error",
+        (),
+        f"max_time={seconds:g} stopped the run {when}.",
+        "Raise max_time, or leave it out.",
+    )

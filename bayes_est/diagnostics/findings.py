@@ -1,12 +1,13 @@
 """What a fit has to say about itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
+from bayes_est.text.summaries import Fact, counted, fact, facts_text, some_names
 
 type Severity = Literal["error", "warning"]
 
@@ -46,9 +47,11 @@ class Diagnostics:
         return not error_messages(self.findings)
 
     def __repr__(self) -> str:
-        from bayes_est.views.text import diagnostics_text
-
-        return diagnostics_text(self)
+        lines = [f"{'ok' if self.ok else 'Not ok'}, with {counted(len(self.findings), 'finding')}."]
+        for finding in self.findings:
+            shown = finding_fact(finding)
+            lines.append(facts_text([replace(shown, lines=(finding.code, *shown.lines))]))
+        return "\n\n".join(lines)
 
 
 def error_messages(findings: Sequence[Finding]) -> list[str]:
@@ -59,3 +62,10 @@ def error_messages(findings: Sequence[Finding]) -> list[str]:
 def worst_first(names: Sequence[str], chosen: Mask, badness: Floats) -> tuple[str, ...]:
     places = np.flatnonzero(chosen)
     return tuple(names[at] for at in places[np.argsort(-badness[places], kind="stable")])
+
+
+def finding_fact(finding: Finding) -> Fact:
+    """A finding under its severity: the message, whom else it concerns, and the remedy."""
+    unnamed = [name for name in finding.parameters if name not in finding.message]
+    also = f" Also: {some_names(unnamed)}." if unnamed else ""
+    return fact(finding.severity.title(), [finding.message + also, f"Remedy: {finding.remedy}"])

@@ -1,25 +1,18 @@
 """Doubts about the model. They leave a fit ``ok``, since its numbers are right for that model."""
 
-from collections.abc import Iterator
-
-import numpy as np
-
-from bayes_est.data.records import INTERCEPT
-from bayes_est.declare.links import IDENTITY
+from bayes_est.arrays import Floats
 from bayes_est.diagnostics.conflict import prior_conflict
 from bayes_est.diagnostics.dispersion import overdispersion
 from bayes_est.diagnostics.findings import Finding
-from bayes_est.estimators.likelihood import (
+from bayes_est.estimators.lms.estimates import Estimates
+from bayes_est.estimators.mle.result import (
     ALIASED,
     BOUNDARY,
     MLE,
     NO_FINITE_ESTIMATE,
     NOT_IDENTIFIED,
 )
-from bayes_est.problem.formula import FormulaProblem
-from bayes_est.problem.groups.identification import unlimited_sds
-from bayes_est.problem.protocol import Problem
-from bayes_est.sampling.run import Run
+from bayes_est.problems.protocol import Problem
 
 MOST_NAMED = 6
 
@@ -55,9 +48,15 @@ _WORDS = {
 }
 
 
-def model_findings(problem: Problem, run: Run, mle: MLE) -> tuple[Finding, ...]:
+def model_findings(
+    problem: Problem, values: Floats, estimates: Estimates, mle: MLE
+) -> tuple[Finding, ...]:
     found = likelihood_findings(problem, mle)
-    return (*found, *prior_conflict(problem, run, mle), *overdispersion(problem, run))
+    return (
+        *found,
+        *prior_conflict(problem, values, estimates, mle),
+        *overdispersion(problem, values),
+    )
 
 
 def unidentified(problem: Problem, mle: MLE) -> list[Finding]:
@@ -68,9 +67,7 @@ def unidentified(problem: Problem, mle: MLE) -> list[Finding]:
 
 def likelihood_findings(problem: Problem, mle: MLE) -> list[Finding]:
     codes = {name: _code(problem, name, reason) for name, reason in mle.reasons.items()}
-    if isinstance(problem, FormulaProblem):
-        codes |= dict.fromkeys(_confounded_sds(problem), "not_identified")
-        codes |= dict.fromkeys(unlimited_sds(problem), "constant_in_groups")
+    codes |= problem.undetermined
     findings = []
     for code, (message, remedy) in _WORDS.items():
         if names := tuple(name for name, own in codes.items() if own == code):
@@ -81,30 +78,9 @@ def likelihood_findings(problem: Problem, mle: MLE) -> list[Finding]:
 
 def _code(problem: Problem, name: str, reason: str) -> str | None:
     """The finding that goes with the reason why an MLE is missing, if there is one."""
-    if reason == NO_FINITE_ESTIMATE and not _shapes_the_spread(problem, name):
+    if reason == NO_FINITE_ESTIMATE and name not in problem.shapes:
         return "separation"
     if reason.startswith(NO_FINITE_ESTIMATE):
         return "limit"
     codes = {ALIASED: "collinear", NOT_IDENTIFIED: "not_identified", BOUNDARY: "boundary"}
     return codes.get(reason)
-
-
-def _shapes_the_spread(problem: Problem, name: str) -> bool:
-    """Whether it is a family's own parameter, such as the degrees of freedom of Student's t."""
-    scalars = problem.layout.scalars if isinstance(problem, FormulaProblem) else ()
-    return any(each.name == name and each.parameter.role != "thresholds" for each in scalars)
-
-
-def _confounded_sds(problem: FormulaProblem) -> Iterator[str]:
-    """With one observation in each group, a group's intercept is just another residual."""
-    layout, design, fixed = problem.layout, problem.design, problem.choices.fixed
-    repeated = design.weights is not None and np.any(design.weights > 1)
-    if repeated or not problem.has_rows or layout.link is not IDENTITY:
-        return
-    for spread in layout.spreads:
-        slot = layout.slots[spread.slot]
-        single = len(spread.levels) == len(design.y) and spread.sds.start not in fixed
-        if single and slot.source == 0 and spread.columns[0] == slot.prefix + INTERCEPT:
-            for at in layout.with_role("scale")[slot.element :][:1]:
-                if at not in fixed:
-                    yield from (layout.names[at], layout.names[spread.sds.start])

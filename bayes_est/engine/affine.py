@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bayes_est.arrays import Floats
 from bayes_est.engine.layer import NOT_FINITE, layer, positions
 from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
-from bayes_est.problem.target import Density
+from bayes_est.numerics.density import Density
 
 
 class _Arrays(NamedTuple):

@@ -25,14 +25,14 @@ from bayes_est.engine.covariance import precision_of, pull_precision
 from bayes_est.engine.layer import NOT_FINITE, layer, positions
 from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
 from bayes_est.engine.sparsity import Sparsity
-from bayes_est.problem.target import Density
+from bayes_est.numerics.density import Density
 
 NOWHERE = -1
 
 
 @dataclass(frozen=True)
 class Conditional:
-    """A Gaussian likeness of the likelihood, laid out for the layer."""
+    """A Gaussian approximation of the likelihood, laid out for the layer."""
 
     pattern: Sparsity
     likelihood: Floats

@@ -1,45 +1,15 @@
 """From unconstrained coordinates to parameters within their ranges."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import exprel
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.engine.layer import layer, positions
 from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
-from bayes_est.problem.target import Density
-
-
-@dataclass(frozen=True)
-class Ranges:
-    """The range of each parameter. Equal ends fix it, and then it has no coordinate."""
-
-    lower: Floats
-    upper: Floats
-    follows: Mask
-    """Where the parameter before is a lower end too, as for increasing thresholds."""
-    knees: Floats | float = math.inf
-    """Above its knee, a parameter with only a lower end grows linearly instead of exponentially."""
-
-    @property
-    def free(self) -> Mask:
-        return self.lower != self.upper
-
-    @property
-    def unbounded(self) -> Mask:
-        return np.isinf(self.lower) & np.isinf(self.upper) & ~self.follows
-
-    def coordinates(self, values: Floats) -> Floats:
-        """The coordinates at which the layer gives these values."""
-        lower = np.maximum(self.lower, np.where(self.follows, np.roll(values, 1), -np.inf))
-        with np.errstate(all="ignore"):
-            gap = values - lower
-            above = np.where(np.isfinite(lower), np.log(gap * exprel(gap / self.knees)), 0.0)
-            below = np.where(np.isfinite(self.upper), np.log(self.upper - values), 0.0)
-            return np.where(self.unbounded, values, above - below)[self.free]
+from bayes_est.numerics.density import Density
+from bayes_est.numerics.ranges import Ranges
 
 
 class _Arrays(NamedTuple):

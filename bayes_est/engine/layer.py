@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_est.engine.memory import Pointer, call_with_pool
 from bayes_est.engine.native import native
-from bayes_est.problem.target import Density
+from bayes_est.numerics.density import Density
 
 NOT_FINITE = 1
 """A layer's status where the density is not defined. nutpie treats it as a divergence."""

@@ -17,7 +17,7 @@ from bayes_est.engine.memory import (
     pointer,
     zeros,
 )
-from bayes_est.problem.target import Density
+from bayes_est.numerics.density import Density
 
 FREEDOM = 30.0
 """Of the Student's t densities that set the shares. Normal ones would meet in sharper walls."""

@@ -1,15 +1,14 @@
 """The log prior, as a sum of one-dimensional densities."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.declare.priors import Prior
+from bayes_est.assembly.priors import PriorTerm
 from bayes_est.engine.layer import NOT_FINITE, layer, positions
 from bayes_est.engine.memory import (
     Pointer,
@@ -20,16 +19,7 @@ from bayes_est.engine.memory import (
     scratch,
 )
 from bayes_est.kernels.machine import BLOCK
-from bayes_est.problem.target import Density
-
-
-@dataclass(frozen=True)
-class PriorTerm:
-    """A prior on ``shift + sum(weight * parameter)``, with the parameters given by position."""
-
-    prior: Prior
-    weights: Mapping[int, float]
-    shift: float = 0.0
+from bayes_est.numerics.density import Density
 
 
 class _Arrays(NamedTuple):

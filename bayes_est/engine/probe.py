@@ -13,7 +13,7 @@ from bayes_est.arrays import Floats, Integers
 from bayes_est.engine.layer import layer, positions
 from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
 from bayes_est.engine.native import native
-from bayes_est.problem.target import Density
+from bayes_est.numerics.density import Density
 
 _STOP = 2
 

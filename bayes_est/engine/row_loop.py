@@ -13,10 +13,10 @@ from bayes_est.arrays import Floats, Integers
 from bayes_est.engine.layer import NOT_FINITE, layer, positions
 from bayes_est.engine.memory import Pointer, call_kernel, floats, ints, scratch
 from bayes_est.engine.native import jit
+from bayes_est.engine.sufficient_rows import Rows
 from bayes_est.kernels.machine import BLOCK
-from bayes_est.kernels.rows import RowKernel
-from bayes_est.problem.rows import Rows
-from bayes_est.problem.target import Density
+from bayes_est.kernels.row_kernel import RowKernel
+from bayes_est.numerics.density import Density
 
 _NONE = -1
 
@@ -27,7 +27,7 @@ class _Arrays(NamedTuple):
     columns: int
     scalars: int
     table: Floats
-    slots: Integers
+    predictors: Integers
     """For each predictor: its matrix's first column, its width, and its offset's column."""
     effects: Integers
     """For each group column: its predictor, its term, its column and its first effect."""
@@ -53,15 +53,15 @@ class RowTable:
                 columns.extend(matrix.T if matrix.ndim == 2 else [matrix])
             return placed[id(matrix)]
 
-        self._slots = [
+        self._predictors = [
             (place(matrix), matrix.shape[1], _NONE if offset is None else place(offset))
             for matrix, offset in zip(rows.matrices, rows.offsets, strict=True)
         ]
         self._effects: list[tuple[int, int, int, int]] = []
         start = rows.layout.size
-        for number, (slot, term) in enumerate(rows.terms):
+        for number, (lp, term) in enumerate(rows.terms):
             for k in range(len(term.columns)):
-                self._effects.append((slot, number, place(term.values) + k, start))
+                self._effects.append((lp, number, place(term.values) + k, start))
                 start += len(term.levels)
         self._size = start
         self._table = _in_blocks(columns)
@@ -75,7 +75,7 @@ class RowTable:
             columns=self._table.shape[1],
             scalars=len(rows.layout.scalars),
             table=self._table,
-            slots=np.array(self._slots),
+            predictors=np.array(self._predictors),
             effects=np.array(self._effects, dtype=np.int64),
             codes=np.array([term.codes for _, term in rows.terms], dtype=np.int64),
             shift=shift,
@@ -120,10 +120,10 @@ def _add_product(eta: Floats, matrix: Floats, beta: Floats, width: int, count: i
 
 def _row_loop(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
     table, shift = floats(data, _AT.table), floats(data, _AT.shift)
-    slots, effects, codes = ints(data, _AT.slots), ints(data, _AT.effects), ints(data, _AT.codes)
+    lps, effects, codes = ints(data, _AT.predictors), ints(data, _AT.effects), ints(data, _AT.codes)
     kernel, scalars = ints(data, _AT.kernel)[0], ints(data, _AT.scalars)[0]
     rows, columns = ints(data, _AT.rows)[0], ints(data, _AT.columns)[0]
-    predictors = len(slots) // 3
+    predictors = len(lps) // 3
     space = scratch(pool, (1 + 2 * predictors + scalars) * BLOCK + len(shift))
     etas, out = space[: predictors * BLOCK], space[predictors * BLOCK :]
     value = space[len(space) - len(shift) :]
@@ -136,9 +136,9 @@ def _row_loop(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Point
     for first in range(0, rows, BLOCK):
         count, block = min(BLOCK, rows - first), table[first * columns :]
         at = 0
-        for slot in range(predictors):
-            matrix, width, offset = slots[3 * slot], slots[3 * slot + 1], slots[3 * slot + 2]
-            eta, known = etas[slot * BLOCK :], block[max(offset, 0) * BLOCK :]
+        for lp in range(predictors):
+            matrix, width, offset = lps[3 * lp], lps[3 * lp + 1], lps[3 * lp + 2]
+            eta, known = etas[lp * BLOCK :], block[max(offset, 0) * BLOCK :]
             for i in range(count):
                 eta[i] = 0.0 if offset == _NONE else known[i]
             _add_product(eta, block[matrix * BLOCK :], value[at:], width, count)
@@ -155,12 +155,12 @@ def _row_loop(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Point
         for k in range(scalars):
             gradient[at + k] += _dot(block, out[(1 + predictors + k) * BLOCK :], count)
         at = 0
-        for slot in range(predictors):
-            score = out[(1 + slot) * BLOCK :]
+        for lp in range(predictors):
+            score = out[(1 + lp) * BLOCK :]
             for i in range(count):
                 score[i] *= block[i]
-            for j in range(slots[3 * slot + 1]):
-                gradient[at] += _dot(block[(slots[3 * slot] + j) * BLOCK :], score, count)
+            for j in range(lps[3 * lp + 1]):
+                gradient[at] += _dot(block[(lps[3 * lp] + j) * BLOCK :], score, count)
                 at += 1
         for e in range(0, len(effects), 4):
             score, level = out[(1 + effects[e]) * BLOCK :], codes[effects[e + 1] * rows + first :]

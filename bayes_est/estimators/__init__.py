@@ -1,1 +1,1 @@
-"""From draws, or from a likelihood, to estimates and their errors."""
+"""The estimators, a folder for each: LMS, MLE, MAP and linear LMS."""

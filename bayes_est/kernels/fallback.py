@@ -18,7 +18,7 @@ from bayes_est.arrays import Floats, Tensor
 from bayes_est.kernels.backend import prepare_backend
 from bayes_est.kernels.graph import INPUTS
 from bayes_est.kernels.machine import BLOCK, announce
-from bayes_est.kernels.rows import RowKernel
+from bayes_est.kernels.row_kernel import RowKernel
 
 _POINTER = ctypes.POINTER(ctypes.c_double)
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[_POINTER] * 4)

@@ -11,8 +11,8 @@ from functools import cache
 import llvmlite
 import llvmlite.binding as llvm
 
-from bayes_est.interrupts import interruptible
 from bayes_est.kernels import store
+from bayes_est.runtime.interrupts import interruptible
 
 BLOCK = 256
 """The most rows that a kernel takes in one call, and the stride of its arrays."""

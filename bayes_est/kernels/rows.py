@@ -2,90 +2,27 @@
 
 import json
 import threading
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from functools import cache, cached_property
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from bayes_est.arrays import Floats, Tensor
+from bayes_est.arrays import Floats
 from bayes_est.kernels import store
 from bayes_est.kernels.arithmetic import UnsupportedGraph
 from bayes_est.kernels.demand import only_where_needed
 from bayes_est.kernels.derivatives import gradient
-from bayes_est.kernels.graph import INPUTS, Node, equal, leaf, where
+from bayes_est.kernels.graph import Node, equal, leaf, where
 from bayes_est.kernels.program import Program, data_columns
+from bayes_est.kernels.row_kernel import Build, RowKernel
 from bayes_est.lazy import pt
-
-type Build = Callable[[list[Tensor], list[Tensor], list[Tensor]], Tensor]
 
 # Beyond this, LLVM takes longer than PyTensor would.
 _MOST_STEPS = 50_000
-
-
-def _floats(values: Sequence[ArrayLike]) -> list[Floats]:
-    return [np.asarray(each, dtype=np.float64) for each in values]
-
-
-def _full(results: Sequence[Any], inputs: Sequence[Floats]) -> list[Floats]:
-    """The results in the shape of all the inputs together, each in memory of its own."""
-    shape = np.broadcast_shapes(*(each.shape for each in inputs))
-    return [np.full(shape, result, dtype=np.float64) for result in results]
-
-
-class RowKernel(ABC):
-    """One row's log density as a function of its predictors, shared scalars and its data."""
-
-    def __init__(self, predictors: int, scalars: int, width: int) -> None:
-        self.predictors, self.scalars, self.width = predictors, scalars, width
-
-    @property
-    @abstractmethod
-    def address(self) -> int:
-        """``void f(int64 n, double *eta, double *scalars, double *data, double *out)``.
-
-        For n <= BLOCK rows, eta is [predictors][BLOCK], data is [width][BLOCK] and out is
-        [1 + predictors + scalars][BLOCK]: the log density, then its derivatives. Rows beyond n
-        are not touched. Where the density is not defined it is minus infinity or NaN, and the
-        derivatives mean nothing. The address is valid while the kernel is alive.
-        """
-
-    @abstractmethod
-    def _columns(self, data: list[Floats]) -> list[Floats]: ...
-
-    @abstractmethod
-    def _outputs(self, inputs: Mapping[str, list[Floats]], with_scores: bool) -> list[Floats]: ...
-
-    def prepare(self, data: Sequence[ArrayLike]) -> list[Floats]:
-        """The `width` columns that the kernel reads, with the work on data alone already done."""
-        columns = _floats(data)
-        with np.errstate(all="ignore"):
-            return _full(self._columns(columns), columns)
-
-    def log_density(
-        self, etas: Sequence[ArrayLike], scalars: Sequence[ArrayLike], prepared: Sequence[ArrayLike]
-    ) -> Floats:
-        """The log density of each row; the arguments broadcast."""
-        return self._evaluate(etas, scalars, prepared, with_scores=False)[0]
-
-    def scores(
-        self, etas: Sequence[ArrayLike], scalars: Sequence[ArrayLike], prepared: Sequence[ArrayLike]
-    ) -> tuple[Floats, list[Floats]]:
-        """The log density of each row, and its derivatives by each predictor and each scalar."""
-        logp, *scores = self._evaluate(etas, scalars, prepared, with_scores=True)
-        return logp, scores
-
-    def _evaluate(self, *arguments: Sequence[ArrayLike], with_scores: bool) -> list[Floats]:
-        inputs = dict(zip(INPUTS, map(_floats, arguments), strict=True))
-        with np.errstate(all="ignore"):
-            outputs = self._outputs(inputs, with_scores)
-        return _full(outputs, [each for kind in inputs.values() for each in kind])
 
 
 class GeneratedKernel(RowKernel):
@@ -137,13 +74,14 @@ def _build(build: Build, predictors: int, scalars: int, data: int) -> RowKernel:
 @cache
 def declarations_digest() -> str:
     """A digest of all the code that a shipped declaration's stored kernel depends on."""
-    folders = [Path(import_module(f"bayes_est.{n}").__path__[0]) for n in ("models", "declare")]
-    problem = Path(__file__).parents[1] / "problem"
+    package, models = Path(__file__).parents[1], Path(import_module("bayes_est.models").__path__[0])
+    folders = [package / "declarations", *sorted(models.glob("[a-z]*/"))]
+    # These make a row's density out of a family, its links and its response options.
+    files = ["assembly/observation.py", "assembly/layout.py", "numerics/correlation.py"]
     return store.digest(
         store.KERNELS_DIGEST,
         [store.source_digest(folder) for folder in folders],
-        # These two make a row's density out of a family, its links and any censoring.
-        [(problem / name).read_bytes() for name in ("observation.py", "layout.py")],
+        [(package / name).read_bytes() for name in files],
         [version(library) for library in ("pymc", "pytensor", "numpy", "scipy")],
     )
 

@@ -19,12 +19,13 @@ from scipy import special
 
 from bayes_est.arrays import Floats
 from bayes_est.engine.affine import affine
-from bayes_est.engine.constrain import Ranges
 from bayes_est.engine.mixture import Partition, mixture
-from bayes_est.estimators.optimise import Optimum
 from bayes_est.modes.search import towards
 from bayes_est.modes.weights import log_mass
-from bayes_est.problem.target import Density, Reported, Target
+from bayes_est.numerics.density import Density
+from bayes_est.numerics.optimise import Optimum
+from bayes_est.numerics.ranges import Ranges
+from bayes_est.numerics.target import Reported, Target
 
 STEP = 0.05
 """Of a difference, in a mode's sds."""

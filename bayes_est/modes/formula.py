@@ -6,26 +6,23 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import null_space
 
 from bayes_est.arrays import Floats
-from bayes_est.declare.links import IDENTITY
-from bayes_est.declare.priors import Prior
+from bayes_est.assembly.columns import typical_response
+from bayes_est.declarations.links import IDENTITY
+from bayes_est.declarations.priors import Prior
 from bayes_est.engine.probe import Probe
 from bayes_est.errors import BayesEstError, unknown_name
-from bayes_est.estimators.optimise import Optimum
 from bayes_est.modes.sd_scan import Axis, scan
 from bayes_est.modes.search import ROUGHLY, Search
 from bayes_est.modes.subsets import Subsets
-from bayes_est.problem.columns import typical_response
-from bayes_est.problem.coordinates import Coordinates
-from bayes_est.problem.groups.marginal import Marginal
-
-if TYPE_CHECKING:
-    from bayes_est.problem.formula import FormulaProblem
+from bayes_est.numerics.optimise import Optimum
+from bayes_est.tuned.coordinates import Coordinates
+from bayes_est.tuned.laplace import Marginal
+from bayes_est.tuned.model import TunedModel
 
 type Detour = tuple[Floats, list[int]]
 """Values of the parameters to search from, and which of them to hold at first."""
@@ -49,19 +46,19 @@ LARGEST_RUGGED_SD = 3.0
 still rises there is climbed."""
 
 
-def is_log_concave(problem: FormulaProblem) -> bool:
+def is_log_concave(problem: TunedModel) -> bool:
     """Whether the coefficients have one peak, given the other parameters."""
     return problem.layout.link.name in problem.family.log_concave and (
         len(problem.design.predictors) == 1
     )
 
 
-def has_one_peak(problem: FormulaProblem) -> bool:
+def has_one_peak(problem: TunedModel) -> bool:
     """Whether the likelihood is known to have no second peak."""
     return is_log_concave(problem) and not problem.effects and not problem.layout.with_role("plain")
 
 
-def initial_values(problem: FormulaProblem, rough: Floats) -> Detour:
+def initial_values(problem: TunedModel, rough: Floats) -> Detour:
     """Rough values with the user's `initvals` in their places, and those places."""
     values, names, initvals = rough.copy(), problem.layout.names, problem.initvals or {}
     for name, value in initvals.items():
@@ -75,7 +72,7 @@ def initial_values(problem: FormulaProblem, rough: Floats) -> Detour:
     return values, given
 
 
-def bad_initvals(problem: FormulaProblem) -> BayesEstError:
+def bad_initvals(problem: TunedModel) -> BayesEstError:
     given = dict(problem.initvals or {})
     return BayesEstError(
         f"initvals must give each parameter a number within its range; got {given}."
@@ -86,7 +83,7 @@ def bad_initvals(problem: FormulaProblem) -> BayesEstError:
 class FormulaSearch:
     """A search over some coordinates of a formula model, from the starts that it needs."""
 
-    problem: FormulaProblem
+    problem: TunedModel
     coordinates: Coordinates
     search: Search
     marginal: Marginal | None = None
@@ -156,27 +153,27 @@ class FormulaSearch:
             for move in (-2.5, 4.0):
                 x = self.coordinates.start + move * self.search.basis[:, k]
                 yield self.values(x), [at]
-        if others := [s for s in layout.slots if s.source]:
+        if others := [s for s in layout.predictors if s.source]:
             # The model without the further formulas' slopes is nested in this one.
             slopes = [at for s in others for at in range(s.at.start + s.has_intercept, s.at.stop)]
             yield self._rough, slopes
 
     def _to_subsets(self) -> Iterator[Detour]:
-        problem, slot = self.problem, self.problem.layout.slots[0]
+        problem, lp = self.problem, self.problem.layout.predictors[0]
         design, ranges = problem.design, self.coordinates.ranges
-        own = np.arange(slot.at.start, slot.at.stop)[ranges.free[slot.at]]
+        own = np.arange(lp.at.start, lp.at.stop)[ranges.free[lp.at]]
         y = typical_response(design, problem.observation)
         if not y.shape[1] or not len(own):
             yield from self._at_random()
             return
         # In these coordinates the columns are orthonormal, where no range is in the way.
-        mix = self.coordinates.mix[slot.at, own]
+        mix = self.coordinates.mix[lp.at, own]
         matrix, offset = problem.layout.matrices(design.predictors)[0], design.predictors[0].offset
         target = y[:, 0]
-        if slot.link is not IDENTITY:
-            target = _on_link_scale(target, slot.link.bounds, slot.link.forward)
+        if lp.link is not IDENTITY:
+            target = _on_link_scale(target, lp.link.bounds, lp.link.forward)
             target -= 0.0 if offset is None else offset
-        subsets = Subsets(matrix @ mix, target - matrix @ self._rough[slot.at], design.repeats)
+        subsets = Subsets(matrix @ mix, target - matrix @ self._rough[lp.at], design.repeats)
         most = int(np.clip(2e5 / len(target), 4, MOST_SUBSETS // 2))
         cores = CORES[: 1 + (len(target) <= FEW_ROWS and bool(self._tightened(1.0)[1]))]
         fits = (pair for core in cores for pair in zip(*subsets.robust(most, core), strict=True))
@@ -186,18 +183,18 @@ class FormulaSearch:
             chosen = np.random.default_rng(0).permutation(ends)[: 2 * most]
             starts += [(move, (self._rough.copy(), [])) for move in chosen]
         for move, (values, held) in starts:
-            values[slot.at] += mix @ move
+            values[lp.at] += mix @ move
             yield values, [*own.tolist(), *held]
 
     def _tightened(self, share: float) -> Detour:
         """The spreads of rows that a subset fits, with tails held heavy enough for all the rest."""
         layout, values = self.problem.layout, self._rough.copy()
         values[layout.with_role("scale")] *= share
-        for slot in layout.slots:
-            if slot.parameter.role == "scale" and slot.has_intercept:
-                values[slot.at.start] += np.log(share)
-        for spread in layout.spreads:
-            values[spread.sds] *= share
+        for lp in layout.predictors:
+            if lp.parameter.role == "scale" and lp.has_intercept:
+                values[lp.at.start] += np.log(share)
+        for block in layout.effect_blocks:
+            values[block.sds] *= share
         has_scale = any(each.role == "scale" for each in layout.family.parameters)
         shapes = layout.with_role("plain") * has_scale
         values[shapes] /= HEAVIER
@@ -243,9 +240,9 @@ class FormulaSearch:
 
     def _sets(self, sds: list[int]) -> list[tuple[int, ...]]:
         """The sds to raise together: all of them, each grouping's, and each pair of a few."""
-        spreads = self.problem.layout.spreads
-        group = {at: s.group for s in spreads for at in range(s.sds.start, s.sds.stop)}
-        sets = [tuple(sds), *(tuple(at for at in sds if group[at] == s.group) for s in spreads)]
+        blocks = self.problem.layout.effect_blocks
+        group = {at: s.group for s in blocks for at in range(s.sds.start, s.sds.stop)}
+        sets = [tuple(sds), *(tuple(at for at in sds if group[at] == s.group) for s in blocks)]
         sets += combinations(sds * (len(sds) <= MOST_PAIRED), 2)
         return [each for each in dict.fromkeys(sets) if len(each) > 1]
 
@@ -276,14 +273,14 @@ class FormulaSearch:
     def _axes(self, base: Optimum, with_priors: bool) -> Iterator[tuple[int, Axis]]:
         problem, ranges, values = self.problem, self.coordinates.ranges, self.values(base.x)
         sds = (
-            (spread, at, unit)
-            for spread in problem.layout.spreads
-            for at, unit in enumerate(problem.units.sd_units(spread), start=spread.sds.start)
+            (block, at, unit)
+            for block in problem.layout.effect_blocks
+            for at, unit in enumerate(problem.units.sd_units(block), start=block.sds.start)
         )
-        for column, (spread, at, unit) in enumerate(sds):
+        for column, (block, at, unit) in enumerate(sds):
             if not ranges.free[at]:
                 continue
-            linear = problem.units.is_linear(problem.layout.slots[spread.slot])
+            linear = problem.units.is_linear(problem.layout.predictors[block.predictor])
             largest = unit * (LARGEST_SD if linear else LARGEST_LINKED_SD)
             largest = largest if is_log_concave(problem) else unit * LARGEST_RUGGED_SD
             yield (

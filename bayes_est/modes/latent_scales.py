@@ -12,9 +12,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.estimators.optimise import Optimum, maximise
 from bayes_est.modes.search import ROUGHLY, Search, is_regular
 from bayes_est.modes.weights import log_mass
+from bayes_est.numerics.optimise import Optimum, maximise
 
 STEP = 0.6
 """Between rungs, in the scale's logarithm."""

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.linalg import null_space
 
 from bayes_est.arrays import Floats
-from bayes_est.estimators.optimise import Optimum
 from bayes_est.modes.search import MARGIN, Search, Top, is_regular
+from bayes_est.numerics.optimise import Optimum
 
 STEP = 2.0
 """The ratio of neighbouring sds. Their slopes show a peak that falls between them."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.estimators.optimise import WIDTH, Optimum, maximise
-from bayes_est.estimators.optimise_steps import (
+from bayes_est.numerics.optimise import WIDTH, Optimum, maximise
+from bayes_est.numerics.optimise_steps import (
     Objective,
     Surface,
     climb,

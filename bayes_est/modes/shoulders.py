@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.estimators.optimise import Optimum, maximise
 from bayes_est.modes.search import ROUGHLY, Search, is_regular
 from bayes_est.modes.weights import MINOR, log_mass
+from bayes_est.numerics.optimise import Optimum, maximise
 
 WIDTH = 0.3
 """Of a shoulder in the sd's logarithm, so that the rungs of a scan overlap."""

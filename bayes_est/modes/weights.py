@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from bayes_est.arrays import Floats, Mask
-from bayes_est.estimators.optimise import Optimum
+from bayes_est.numerics.optimise import Optimum
 
 MINOR = 3e-4
 """A mode that would move the mean by less than this share of an sd only adds to the MCSE."""

@@ -1,1 +1,1 @@
-"""The diagnostic report, and each of its figures alone."""
+"""The diagnostic report: one HTML page of sections."""

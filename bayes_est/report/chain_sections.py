@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from bayes_est.diagnostics.convergence import LEAST_BFMI, LEAST_ESS, MOST_R_HAT
-from bayes_est.report import chain_charts
-from bayes_est.report.evidence import Evidence
+from bayes_est.figures import chains as chain_charts
+from bayes_est.figures.evidence import Evidence
 from bayes_est.report.parts import Section
-from bayes_est.views.facts import counted, some_names
+from bayes_est.text.summaries import counted, some_names
 
 
 def rank(evidence: Evidence) -> Section:

@@ -6,17 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayes_est.after import variance
-from bayes_est.after.loo import unreliable_rows
-from bayes_est.after.rows import require_rows
-from bayes_est.after.sensitivity import CONFLICT, INSENSITIVE, THRESHOLD
-from bayes_est.data.design import row_label
+from bayes_est.comparison.loo import unreliable_rows
 from bayes_est.errors import BayesEstError
-from bayes_est.problem.formula import FormulaProblem
-from bayes_est.report import check_charts, predictive_charts
-from bayes_est.report.evidence import Evidence, require_finite
-from bayes_est.report.parts import Section, Table
-from bayes_est.report.predictive import (
+from bayes_est.figures import model_checks as check_charts
+from bayes_est.figures import predictive as predictive_charts
+from bayes_est.figures.evidence import Evidence, require_finite
+from bayes_est.figures.selection import MOST_PANELS
+from bayes_est.model_checks import variance
+from bayes_est.model_checks.predictive import (
     FALSE_ALARMS,
     MOST_COVARIATES,
     MOST_LEVELS,
@@ -24,10 +21,12 @@ from bayes_est.report.predictive import (
     Check,
     checks,
 )
-from bayes_est.report.responses import FEWEST_FOR_TRENDS, Response
-from bayes_est.report.selection import MOST_PANELS
-from bayes_est.views.facts import counted, some_names
-from bayes_est.views.numbers import at_place, beside, place_of
+from bayes_est.model_checks.responses import FEWEST_FOR_TRENDS, Response
+from bayes_est.model_checks.sensitivity import CONFLICT, INSENSITIVE, THRESHOLD
+from bayes_est.problems.formula.problem import FormulaProblem
+from bayes_est.report.parts import Section, Table
+from bayes_est.text.numbers import at_place, beside, place_of
+from bayes_est.text.summaries import counted, some_names
 
 INFLUENTIAL = 5
 MOST_INFLUENTIAL = 15
@@ -132,10 +131,7 @@ def loo(evidence: Evidence) -> Section:
 
 
 def _row_name(evidence: Evidence, at: int) -> str:
-    problem = evidence.fit.problem
-    if isinstance(problem, FormulaProblem):
-        return row_label(problem.design, at)
-    return str(evidence.loo.pareto_k["row"].to_numpy()[at])
+    return evidence.fit.problem.row_name(at, evidence.loo.pareto_k["row"].to_numpy()[at])
 
 
 def r_squared(evidence: Evidence) -> Section | None:
@@ -160,7 +156,7 @@ def r_squared(evidence: Evidence) -> Section | None:
 
 
 def shares(evidence: Evidence) -> Section | None:
-    if not evidence.spreads:
+    if not evidence.effect_blocks:
         return None
     design = _require_formula_rows(evidence).design
     if (table := variance.group_shares(evidence.fit)) is None:
@@ -202,13 +198,8 @@ def _share_cells(mean: float, mcse: float, lower: float, upper: float, unit: str
 
 
 def _require_formula_rows(evidence: Evidence) -> FormulaProblem:
-    problem = evidence.fit.problem
-    if not isinstance(problem, FormulaProblem):
-        raise BayesEstError(
-            "R² and the share of variance between groups need a formula: a pm.Model does not say "
-            "which of its variables are fitted values or group effects."
-        )
-    require_rows(problem, "Dividing the variance")
+    problem = evidence.fit.problem.formula("Dividing the variance")
+    problem.require_rows("Dividing the variance")
     require_finite(evidence.fit.run.draws.values)
     return problem
 

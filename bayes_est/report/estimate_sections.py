@@ -5,16 +5,16 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from bayes_est.comparison import lms_against_mle as gaps
 from bayes_est.errors import BayesEstError
-from bayes_est.estimators.likelihood import BOUNDARY
-from bayes_est.report import differences as gaps
-from bayes_est.report import estimate_charts
-from bayes_est.report.evidence import Evidence
+from bayes_est.estimators.mle.result import BOUNDARY, mle_fact
+from bayes_est.figures import estimates as estimate_charts
+from bayes_est.figures.evidence import Evidence
+from bayes_est.figures.selection import MOST_PANELS, MOST_ROWS
+from bayes_est.printing import facts
 from bayes_est.report.parts import Section, Table
-from bayes_est.report.selection import MOST_PANELS, MOST_ROWS
-from bayes_est.views import facts
-from bayes_est.views.facts import counted, some_names
-from bayes_est.views.numbers import at_place, beside
+from bayes_est.text.numbers import at_place, beside
+from bayes_est.text.summaries import counted, some_names
 
 WEAKLY_LEARNT = 0.5
 """From this ratio of the posterior's width to the prior's, the prior still has a large say."""
@@ -39,7 +39,7 @@ def estimates(evidence: Evidence) -> Section:
         + " Shaded rows fail the check of R-hat or ESS." * bool(failing.any()),
         table=Table(["Parameter", *cells.columns], list(cells.itertuples()), flagged=list(failing)),
         notes=[
-            *(f"MLE of {why}." for why in facts.mle_fact(fit.mle).lines[1:]),
+            *(f"MLE of {why}." for why in mle_fact(fit.mle).lines[1:]),
             *evidence.row_notes,
         ],
     )
@@ -72,7 +72,7 @@ def differences(evidence: Evidence) -> Section:
     if not fit.diagnostics.ok:
         raise BayesEstError("The draws cannot be trusted, so a gap may be an error of sampling.")
     found = gaps.differences(fit, summary)
-    pooled = list(gaps.poolings(evidence.spreads, evidence.effects))
+    pooled = list(gaps.poolings(evidence.effect_blocks, evidence.effects))
     rows = [
         *([name, "–", "no MLE", f"{why[0].upper()}{why[1:]}."] for name, why in absent.items()),
         *(_difference_row(each, summary, fit.mle.reasons.get(each.name, "")) for each in found),
@@ -90,7 +90,7 @@ def differences(evidence: Evidence) -> Section:
         "A gap is LMS less MLE, in posterior sds, and is no fault. The prior moves the posterior's "
         "peak away from the MLE, and skew moves its mean away from that peak."
     )
-    if evidence.spreads:
+    if evidence.effect_blocks:
         reading += (
             " Pooling is the effect of averaging over the group sds, which the MLE holds still."
         )
@@ -140,11 +140,11 @@ def _pooling_row(pooling: gaps.Pooling, summary: pd.DataFrame) -> list[str]:
 
 
 def groups(evidence: Evidence) -> Section | None:
-    if not evidence.spreads:
+    if not evidence.effect_blocks:
         return None
     effects = evidence.effects
     clear = int(((effects["lower"] > 0) | (effects["upper"] < 0)).sum())
-    vectors = sum(len(spread.columns) for spread in evidence.spreads)
+    vectors = sum(len(block.columns) for block in evidence.effect_blocks)
     return Section(
         f"The {evidence.level} interval leaves out zero for {clear or 'none'} of the "
         f"{len(effects):,} group effects.",

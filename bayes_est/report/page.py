@@ -6,24 +6,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import jinja2
 from markupsafe import Markup
 
 from bayes_est.errors import BayesEstError
-from bayes_est.paths import expand_home
+from bayes_est.figures.canvas import picture, quiet
+from bayes_est.figures.evidence import Evidence
 from bayes_est.report import chain_sections, check_sections, estimate_sections, model_sections
-from bayes_est.report.canvas import picture, quiet
-from bayes_est.report.evidence import Evidence
 from bayes_est.report.parts import Section
-from bayes_est.storage.atomic import check_writable, replacing
-from bayes_est.threads import one_blas_thread
-from bayes_est.views.characters import visible
-from bayes_est.views.facts import Fact
-
-if TYPE_CHECKING:
-    from bayes_est.result import Fit
+from bayes_est.runner.record import FitRecord
+from bayes_est.runtime.atomic import check_writable, replacing
+from bayes_est.runtime.paths import expand_home
+from bayes_est.runtime.threads import one_blas_thread
+from bayes_est.text.characters import visible
+from bayes_est.text.summaries import Fact
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ HEADINGS = (
 )
 
 
-def write_report(fit: Fit, path: str | PathLike[str]) -> Path:
+def write_report(fit: FitRecord, path: str | PathLike[str]) -> Path:
     """Write a fit's report. A section that the fit cannot have is listed, with the reason.
 
     Examples

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
-from bayes_est.report.canvas import Chart
-from bayes_est.views.facts import Fact
+from bayes_est.figures.canvas import Chart
+from bayes_est.text.equations import Equation
+from bayes_est.text.summaries import Fact
 
 
 @dataclass(frozen=True)
@@ -18,16 +19,6 @@ class Table:
     _: KW_ONLY
     words: int = 0
     flagged: Sequence[bool] = ()
-
-
-@dataclass(frozen=True)
-class Equation:
-    """One line of a model, as ``left relation right``, with a remark beside it."""
-
-    left: str
-    relation: str
-    right: str
-    remark: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""From a problem to posterior draws."""
+"""NUTS on a compiled density, and ``pm.sample`` on a ``pm.Model``."""

@@ -6,7 +6,6 @@ import math
 import time
 from dataclasses import dataclass
 
-from bayes_est.diagnostics.findings import Finding
 from bayes_est.sampling.settings import FEWEST_DRAWS
 
 
@@ -36,20 +35,3 @@ class Deadline:
 def kept_iterations(iterations: int, tune: int) -> slice:
     """Those after warm-up; or the last few, of a chain that was stopped before it had any."""
     return slice(min(tune, iterations - FEWEST_DRAWS), iterations)
-
-
-def out_of_time(seconds: float | None, draws: int, warm_up: bool, passed_checks: bool) -> Finding:
-    """The finding of a run that ``max_time`` ended with so many draws a chain."""
-    if warm_up:
-        when = "during warm-up, so its draws are not yet from the posterior"
-    elif passed_checks:
-        when = f"at {draws:,} draws a chain. They pass every check, but no seed repeats this run"
-    else:
-        when = f"at {draws:,} draws a chain, before every check had passed"
-    return Finding(
-        "max_time",
-        "warning" if passed_checks and not warm_up else "error",
-        (),
-        f"max_time={seconds:g} stopped the run {when}.",
-        "Raise max_time, or leave it out.",
-    )

@@ -122,3 +122,28 @@ class Sampler(Protocol):
 
     def learn(self, draws: Draws) -> None:
         """Adapt to the shape of draws that are about to be thrown away."""
+
+
+# Past these counts the Gram matrices cost more than the draws that they save.
+MAX_TERMS, MAX_WITH_BENDS = 400, 250
+
+
+class Sampled(Protocol):
+    """What this sampler needs of a problem."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every reported quantity."""
+
+    @property
+    def lacks_gradient(self) -> bool:
+        """Whether NUTS alone cannot sample it."""
+
+    @property
+    def pymc_model(self) -> Any: ...
+
+    def pymc_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
+        """For each chain, starting values of `pymc_model`'s free variables."""
+
+    def flatten(self, posterior: Any) -> Floats:
+        """The quantities, (names, chains, draws), from PyMC's draws of `pymc_model`."""

@@ -21,7 +21,7 @@ import pyarrow as pa
 from bayes_est.arrays import Floats
 from bayes_est.engine.probe import no_expansion
 from bayes_est.errors import BayesEstError
-from bayes_est.problem.target import Density
+from bayes_est.numerics.density import Density
 from bayes_est.sampling.deadline import Deadline, kept_iterations
 
 _LOADING = threading.Lock()

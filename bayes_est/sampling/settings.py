@@ -4,10 +4,9 @@ import math
 import os
 import secrets
 from dataclasses import dataclass, field
-from numbers import Integral, Real
-from typing import Any
 
-from bayes_est.errors import BayesEstError, unknown_name
+from bayes_est.errors import unknown_name
+from bayes_est.runtime.arguments import seconds, share, whole
 
 SAMPLERS = ("nutpie", "pymc")
 FEWEST_DRAWS = 10
@@ -49,7 +48,7 @@ class Settings:
             if name in ("chains", "seed") or getattr(self, name) is not None:
                 object.__setattr__(self, name, whole(name, getattr(self, name), least, most))
         if self.max_time is not None:
-            object.__setattr__(self, "max_time", _seconds("max_time", self.max_time))
+            object.__setattr__(self, "max_time", seconds("max_time", self.max_time))
 
     @property
     def threads(self) -> int:
@@ -58,28 +57,3 @@ class Settings:
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         )
         return min(self.chains, self.cores or available or 1)
-
-
-def share(name: str, value: Any) -> float:
-    """An option that lies strictly between 0 and 1."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise BayesEstError(f"{name} must be a number between 0 and 1; got {value!r}.")
-    return float(value)
-
-
-def _seconds(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
-        raise BayesEstError(f"{name} must be a positive number of seconds; got {value!r}.")
-    return float(value)
-
-
-def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    """An option that is a whole number."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        span = f"from {least} up" if math.isinf(most) else f"from {least} to {most:,}"
-        raise BayesEstError(f"{name} must be a whole number {span}; got {value!r}.")
-    return int(value)

@@ -16,10 +16,10 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from bayes_est import __version__
 from bayes_est.errors import BayesEstError
-from bayes_est.paths import expand_home
-from bayes_est.storage.atomic import replacing
+from bayes_est.runtime.atomic import replacing
+from bayes_est.runtime.paths import expand_home
+from bayes_est.version import __version__
 
 FORMAT_VERSION = 1
 VERSION_ATTRIBUTE = "bayes_est_format_version"

@@ -2,63 +2,50 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from bayes_est.declare.family import Family
+import numpy as np
+
+from bayes_est.assembly.model import Saved
+from bayes_est.declarations.family import Family
 from bayes_est.errors import BayesEstError, listing
-from bayes_est.problem.protocol import Problem
-from bayes_est.result import Fit
-from bayes_est.storage.absent import AbsentModel
+from bayes_est.formulas.encoding import Encoding
+from bayes_est.problems.answers import DENSITIES, POINT, fingerprint_in
+from bayes_est.problems.build import problem_for
+from bayes_est.problems.formula.saved_family import restored_family
+from bayes_est.problems.formula.saved_model import saved_priors
+from bayes_est.problems.formula.saved_rows import restored_design
+from bayes_est.problems.protocol import Problem
+from bayes_est.problems.pymc_model.absent import AbsentModel
+from bayes_est.runner.record import FitRecord
 from bayes_est.storage.container import Contents, damaged, read_contents
-from bayes_est.storage.fingerprint import check_fingerprint, saved_fingerprint
-from bayes_est.storage.formula import bare_problem, with_saved_priors
-from bayes_est.storage.results import restored_fit
+from bayes_est.storage.results import restored_results
+
+TOLERANCE = 1e-7
+"""Of a fingerprint, relative: wide enough for another machine's rounding."""
 
 
-def load(path: str | os.PathLike[str], model: Any = None, *, family: Family | None = None) -> Fit:
-    """Read a fit that `Fit.save` wrote. No code in the file is run.
-
-    Parameters
-    ----------
-    path : str or path
-    model : pymc.Model, optional
-        The model that was fitted, with the same data, if it was not a formula.
-    family : Family, optional
-        The family that was fitted, if it was your own. Without `model` or `family` such a fit
-        has all its results, but cannot evaluate its likelihood or predict.
-
-    Returns
-    -------
-    Fit
-
-    Raises
-    ------
-    BayesEstError
-        If the file is damaged, is not a saved fit, or has a newer format; or if `model` or
-        `family` has other parameters or densities than the fit.
-
-    Examples
-    --------
-    >>> import tempfile
-    >>> import bayes_est as be
-    >>> fit = be.fit("body_mass_g ~ sex", be.penguins(), seed=1)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     loaded = be.load(fit.save(f"{folder}/fit.nc"))
-    >>> loaded.summary().equals(fit.summary())
-    True
-    """
+def read_fit[F: FitRecord](kind: type[F], path: Any, model: Any, family: Family | None) -> F:
+    """The fit in a file. A model or family must give the densities of the one that was fitted."""
     try:
         contents = read_contents(path)
-        restore = _formula_problem if "formula" in contents.record else _custom_problem
-        fit = restored_fit(contents, restore(contents, model, family))
+        restore = _formula_problem if "formula" in contents.record else _pymc_problem
+        fit = kind(restore(contents, model, family), *restored_results(contents))
     except BayesEstError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, OSError) as error:
         raise damaged(path, f"its contents are not those of a fit ({error!r})") from error
-    if model is not None or family is not None:
-        check_fingerprint(fit, contents.arrays, "family" if model is None else "model")
+    saved, argument = contents.arrays.get(DENSITIES), "family" if model is None else "model"
+    if saved is not None and (model is not None or family is not None):
+        found = fit.problem.fingerprint(fit.run.draws.values, contents.arrays.get(POINT))[DENSITIES]
+        if found.shape != saved.shape or not np.allclose(found, saved, TOLERANCE, 1e-10, True):
+            raise BayesEstError(
+                f"The {argument} has the saved fit's parameters, but gives other log densities, so "
+                f"its data or its distributions have changed. Pass the {argument} that was fitted, "
+                "or leave it out to load the results alone."
+            )
     return fit
 
 
@@ -68,33 +55,40 @@ def _formula_problem(contents: Contents, model: Any, family: Family | None) -> P
             "This is the fit of a formula, which the file holds, so leave model= out. "
             "A family of your own goes in family=."
         )
-    bare = bare_problem(contents, family)
+    saved, arrays = contents.record["formula"], contents.arrays
+    design = restored_design(Encoding.from_dict(saved["encoding"]), arrays, saved["dropped"])
+    family = restored_family(saved["family"], family)
+    bare = problem_for(design, family, saved["link"], None, saved["censor"])
     _check_names("family", bare.names, contents.record["names"])
-    return with_saved_priors(bare, contents)
+    observation, choices, priors = saved_priors(bare, saved)
+    kept = Saved(priors, {"constant": arrays["constant"], **fingerprint_in(arrays)})
+    return replace(
+        bare, observation=observation, choices=choices, has_rows=saved["has_rows"], saved=kept
+    )
 
 
-def _custom_problem(contents: Contents, model: Any, family: Family | None) -> Problem:
+def _pymc_problem(contents: Contents, model: Any, family: Family | None) -> Problem:
     names = tuple(contents.record["names"])
     if family is not None:
         raise BayesEstError("This is the fit of a pm.Model, so pass model= and not family=.")
     if model is None:
         saved = contents.posterior[contents.record["variables"]]
         return AbsentModel(
-            names, contents.arrays["constant"], saved, saved_fingerprint(contents.arrays)
+            names, contents.arrays["constant"], saved, fingerprint_in(contents.arrays)
         )
     import pymc as pm
 
-    from bayes_est.problem.custom.problem import CustomProblem
+    from bayes_est.problems.pymc_model.problem import PymcProblem
 
     if not isinstance(model, pm.Model):
         raise BayesEstError(f"model must be the pm.Model that was fitted; got {model!r}.")
     try:
-        problem = CustomProblem(model)
+        problem = PymcProblem(model)
     except BayesEstError:
         # The fit needed initvals, and any of its draws is as good a start.
         draw = contents.posterior.isel(chain=0, draw=0)
         starts = {rv.name: draw[rv.name].to_numpy() for rv in model.free_RVs if rv.name in draw}
-        problem = CustomProblem(model, starts)
+        problem = PymcProblem(model, starts)
     _check_names("model", problem.names, names)
     return problem
 

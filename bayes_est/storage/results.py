@@ -12,13 +12,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.diagnostics.findings import Diagnostics, Finding
-from bayes_est.estimators.chains import ChainStatistics
-from bayes_est.estimators.likelihood import MLE, mle_table
-from bayes_est.estimators.lms import Estimates
-from bayes_est.problem.protocol import Problem
-from bayes_est.result import Fit
+from bayes_est.estimators.lms.chain_statistics import ChainStatistics
+from bayes_est.estimators.lms.estimates import Estimates
+from bayes_est.estimators.mle.result import MLE, mle_table
+from bayes_est.runner.record import FitRecord
+from bayes_est.runner.run import Run
 from bayes_est.sampling.draws import Draws, Effort
-from bayes_est.sampling.run import Run
 from bayes_est.sampling.settings import Settings
 from bayes_est.storage.container import Contents
 
@@ -38,7 +37,7 @@ STATISTICS = (
 )
 
 
-def results_record(fit: Fit) -> dict[str, Any]:
+def results_record(fit: FitRecord) -> dict[str, Any]:
     """The results that are not arrays."""
     run, mle = fit.run, fit.mle
     return {
@@ -59,7 +58,7 @@ def results_record(fit: Fit) -> dict[str, Any]:
     }
 
 
-def results_arrays(fit: Fit) -> dict[str, np.ndarray]:
+def results_arrays(fit: FitRecord) -> dict[str, np.ndarray]:
     """The results that are arrays, apart from the draws that ArviZ reads."""
     estimates, mle = fit.run.estimates, fit.mle
     effects = {} if mle.effects is None else {"mle_effects": mle.effects.to_numpy()}
@@ -76,16 +75,10 @@ def results_arrays(fit: Fit) -> dict[str, np.ndarray]:
     }
 
 
-def restored_fit(contents: Contents, problem: Problem) -> Fit:
-    """The saved results, around a problem that has the saved names."""
+def restored_results(contents: Contents) -> tuple[Settings, Run, MLE, Diagnostics]:
     record = contents.record
-    return Fit(
-        problem,
-        Settings(**{name: record["settings"][name] for name in SETTINGS}),
-        _run(contents),
-        _mle(contents),
-        Diagnostics(_findings(record["findings"])),
-    )
+    settings = Settings(**{name: record["settings"][name] for name in SETTINGS})
+    return settings, _run(contents), _mle(contents), Diagnostics(_findings(record["findings"]))
 
 
 def _run(contents: Contents) -> Run:

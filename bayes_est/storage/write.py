@@ -7,33 +7,28 @@ from pathlib import Path
 
 import xarray as xr
 
-from bayes_est.after.pymc_pair import with_free_variables
-from bayes_est.paths import expand_home
-from bayes_est.problem.formula import FormulaProblem
-from bayes_est.problem.labelled import variable_name
-from bayes_est.result import Fit
-from bayes_est.storage.atomic import check_writable
+from bayes_est.assembly.variables import variable_name
+from bayes_est.runner.record import FitRecord
+from bayes_est.runtime.atomic import check_writable
+from bayes_est.runtime.paths import expand_home
 from bayes_est.storage.container import Contents, write_contents
-from bayes_est.storage.fingerprint import fingerprint_arrays
-from bayes_est.storage.formula import formula_record
 from bayes_est.storage.results import results_arrays, results_record
-from bayes_est.storage.rows import design_arrays
 
 
-def save(fit: Fit, path: str | os.PathLike[str]) -> Path:
+def save(fit: FitRecord, path: str | os.PathLike[str]) -> Path:
     """Write a fit as one netCDF file. A file that is there is replaced only by a whole new one."""
     check_writable(path)
     # `fit.idata` is the user's to alter, so the draws are labelled afresh.
     problem, draws = fit.problem, fit.run.draws
     posterior = _storable(problem.posterior(draws.values))
-    record = results_record(fit) | {"variables": list(posterior.data_vars)}
-    arrays = {**results_arrays(fit), **fingerprint_arrays(fit)}
-    if isinstance(problem, FormulaProblem):
-        record["formula"] = formula_record(problem)
-        arrays |= design_arrays(problem.design, problem.has_rows)
+    record, arrays = problem.record(draws.values)
+    record |= results_record(fit) | {"variables": list(posterior.data_vars)}
+    arrays |= results_arrays(fit)
     stats = xr.Dataset({name: (("chain", "draw"), stat) for name, stat in draws.stats.items()})
     stats = stats.assign_coords(chain=posterior.chain, draw=posterior.draw)
-    write_contents(Contents(with_free_variables(fit, posterior), stats, record, arrays), path)
+    write_contents(
+        Contents(problem.with_free_variables(posterior, draws.values), stats, record, arrays), path
+    )
     return Path(expand_home(path))
 
 

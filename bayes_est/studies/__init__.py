@@ -1,1 +1,1 @@
-"""Estimators side by side, and what simulation says about them."""
+"""Simulation studies: risk, calibration and prior predictive checks."""

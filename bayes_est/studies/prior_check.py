@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_est.after.prior_draws import new_effects, prior_parameters
-from bayes_est.api import as_problem
 from bayes_est.arrays import Floats
-from bayes_est.errors import BayesEstError
-from bayes_est.problem.formula import FormulaProblem
-from bayes_est.problem.protocol import Problem
-from bayes_est.sampling.settings import Settings, whole
-from bayes_est.studies.replicates import stream, study_settings
-from bayes_est.studies.scenario import (
-    Responder,
-    is_own_model,
+from bayes_est.assembly.prior_draws import (
+    new_effects,
+    prior_parameters,
     require_own_priors,
     require_proper_priors,
-    scenario_for,
-    take_rows,
 )
-from bayes_est.studies.showing import titled_table
-from bayes_est.views.numbers import beside
+from bayes_est.assembly.responder import Responder
+from bayes_est.errors import BayesEstError
+from bayes_est.formulas.encoding import take_rows
+from bayes_est.problems.build import as_problem, is_own_model
+from bayes_est.problems.formula.problem import FormulaProblem
+from bayes_est.runtime.arguments import whole
+from bayes_est.sampling.settings import Settings
+from bayes_est.studies.scenario import scenario_for
+from bayes_est.studies.workers import stream, study_settings
+from bayes_est.text.numbers import beside
+from bayes_est.text.summaries import titled_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,9 +81,9 @@ class PriorPredictive:
 
     def plot(self) -> Figure:
         """Each response's distribution in some simulated data sets, and in the real one."""
-        from bayes_est.studies.plots import prior_figure
+        from bayes_est.figures.studies import prior_figure
 
-        return prior_figure(self)
+        return prior_figure(self.responses, self.observed, self.levels)
 
     def __repr__(self) -> str:
         table = self.summary().dropna(axis=1, how="all")
@@ -172,8 +172,8 @@ def _problem(model: Any, data: object, options: dict[str, Any]) -> tuple[Formula
     return scenario.template, False
 
 
-def _of_model(problem: Problem, draws: int, settings: Settings) -> PriorPredictive:
-    from bayes_est.studies.own_model import draw_forward, real_data
+def _of_model(problem: Any, draws: int, settings: Settings) -> PriorPredictive:
+    from bayes_est.problems.pymc_model.simulation import draw_forward, real_data
 
     forward = draw_forward(problem, draws, stream(settings))
     return PriorPredictive(

@@ -7,12 +7,11 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import bayes_est as be
-from bayes_est.after.prior_draws import prior_draws
-from bayes_est.after.quantiles import central_interval
-from bayes_est.after.replicates import replicates
-from bayes_est.after.variance import group_shares, r_squared
-from bayes_est.api import as_problem
-from bayes_est.problem.simulate import Simulator
+from bayes_est.assembly.simulate import Simulator
+from bayes_est.estimators.lms.quantiles import central_interval
+from bayes_est.model_checks.responses import replicates
+from bayes_est.model_checks.variance import group_shares, r_squared
+from bayes_est.problems.build import as_problem
 from tests.after.simulated import simulate
 
 close = np.testing.assert_allclose
@@ -25,7 +24,7 @@ def follows(sample, distribution):
 
 def drawn(model, data=None, **settings):
     problem = as_problem(model, data, **settings)
-    values = prior_draws(problem, 2000, np.random.default_rng(0))
+    values = problem.prior_draws(2000, np.random.default_rng(0))
     return dict(zip(problem.names, values, strict=False))
 
 

@@ -11,8 +11,8 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import bayes_est as be
-from bayes_est.after import own_model
-from bayes_est.after.psis import leave_one_out, tail_length
+from bayes_est.comparison.psis import leave_one_out, tail_length
+from bayes_est.problems.pymc_model import densities as own_model
 from tests.after.simulated import RESPONSES, options, simulate
 
 close = np.testing.assert_allclose

@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import bayes_est as be
-from bayes_est.estimators.tails import lacks_mean
+from bayes_est.estimators.lms.tails import lacks_mean
 from tests.after.simulated import simulate
 from tests.checks import assert_means, codes, table
 
@@ -203,7 +203,7 @@ def test_a_small_probability_has_a_mean():
 
 
 def test_the_printed_median_keeps_its_digits_beside_a_long_tail():
-    from bayes_est.views.frames import predictions_text
+    from bayes_est.printing.frames import predictions_text
 
     row = {"median": 7.39, "lower": 1.38, "upper": 900.0}
     assert predictions_text(pd.DataFrame([row]).rename_axis("row")).split()[-3:] == [

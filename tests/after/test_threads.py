@@ -3,7 +3,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import bayes_est as be
-from bayes_est.threads import in_threads
+from bayes_est.runtime.threads import in_threads
 
 
 def test_the_number_of_cores_changes_no_bit_after_the_fit():

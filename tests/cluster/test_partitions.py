@@ -13,8 +13,10 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bayes_est as be
-from bayes_est.api import as_problem
-from bayes_est.cluster import partitions, points, sources
+from bayes_est.partitions import batches as partitions
+from bayes_est.partitions import sources
+from bayes_est.partitions import transforms as points
+from bayes_est.problems.build import as_problem
 
 ROWS = 600
 CUTS = [0, 1, 40, 40, 250, 420, ROWS]

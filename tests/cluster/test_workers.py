@@ -18,9 +18,11 @@ import pytest
 from distributed import LocalCluster
 
 import bayes_est as be
-from bayes_est.cluster import connect, many, scheduler
-from bayes_est.cluster import spread as spreading
-from bayes_est.cluster.spread import spread
+from bayes_est.many_fits import fit_many as many
+from bayes_est.runtime import scheduler
+from bayes_est.runtime import workers as spreading
+from bayes_est.runtime.scheduler import connect
+from bayes_est.runtime.workers import spread
 from tests.processes import sends_ctrl_c
 
 
@@ -157,10 +159,10 @@ def test_an_item_that_always_kills_its_local_worker_is_the_only_one_lost():
 def test_a_group_that_always_kills_its_dask_worker_is_the_only_failure(
     cluster, client, table, monkeypatch
 ):
-    fit_member = many.fit_member
+    fit_group = many.fit_group
 
     def fragile(shared, member):
-        return os._exit(9) if len(member[0]) == 49 else fit_member(shared, member)
+        return os._exit(9) if len(member[0]) == 49 else fit_group(shared, member)
 
     rows = table[table.g < 4].drop(index=2)
     expected = be.fit_many("y ~ x", rows, "g", seed=1, workers=1).summary().drop(2)
@@ -197,7 +199,7 @@ print(be.fit_many("y ~ 1", table, "g", family=own, workers=2).summary().mle.roun
 def test_ctrl_c_leaves_no_workers(tmp_path):
     script = """
 import os, pathlib, signal, time
-from bayes_est.cluster.spread import spread
+from bayes_est.runtime.workers import spread
 signal.signal(signal.SIGINT, signal.default_int_handler)
 spread(lambda _, x: (pathlib.Path(str(os.getpid())).touch(), time.sleep(300)), range(9), workers=2)
 """

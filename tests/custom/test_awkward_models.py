@@ -10,8 +10,8 @@ import pytest
 from pytensor.compile.ops import wrap_py
 
 import bayes_est as be
-from bayes_est.problem.custom.problem import CustomProblem
-from bayes_est.problem.target import Density
+from bayes_est.numerics.density import Density
+from bayes_est.problems.pymc_model.problem import PymcProblem
 from bayes_est.sampling.deadline import Deadline
 from bayes_est.sampling.nutpie_chains import run_chains
 
@@ -53,7 +53,7 @@ def test_a_large_model_keeps_little_but_its_draws_and_is_still_right():
 
 
 def test_a_chains_statistics_do_not_hold_on_to_its_trace():
-    target = CustomProblem(many_means(1200)[0]).target(1, np.random.default_rng(0))
+    target = PymcProblem(many_means(1200)[0]).target(1, np.random.default_rng(0))
     options = {"num_tune": 10, "num_draws": 10}
     (chain,) = run_chains(target.density, target.starts, [1], options, 1, max, Deadline())
     assert all(stat.flags.owndata and len(stat) == 10 for stat in chain.stats.values())
@@ -62,7 +62,7 @@ def test_a_chains_statistics_do_not_hold_on_to_its_trace():
 def test_the_work_before_the_first_draw_does_not_grow_with_an_array(monkeypatch):
     calls, call = [], Density.__call__
     monkeypatch.setattr(Density, "__call__", lambda *given: calls.append(1) or call(*given))
-    CustomProblem(many_means(10_000)[0]).target(4, np.random.default_rng(0))
+    PymcProblem(many_means(10_000)[0]).target(4, np.random.default_rng(0))
     assert len(calls) < 10_000
 
 

@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import special, stats
 
-from bayes_est.problem.custom.problem import CustomProblem
+from bayes_est.problems.pymc_model.problem import PymcProblem
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -33,7 +33,7 @@ CURVES = {
 
 
 def mle(model):
-    return CustomProblem(model).mle(0.95)
+    return PymcProblem(model).mle(0.95)
 
 
 @pytest.mark.parametrize("name", CURVES)
@@ -60,7 +60,7 @@ def test_each_parameter_gets_its_estimate_or_its_own_reason():
         pm.Normal("y", pm.Deterministic("ab", a * b), sigma, observed=[1.0, 2.0, 6.0])
         pm.Deterministic("shifted", pm.Normal("future", a) + sigma)
         pm.Deterministic("two", pt.constant(2.0))
-    problem = CustomProblem(model)
+    problem = PymcProblem(model)
     found, sd = problem.mle(0.9), np.std([1, 2, 6])
     expected = {
         "p[0]": (0.25, 0.125),

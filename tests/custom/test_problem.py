@@ -10,15 +10,15 @@ from numba.core.errors import TypingError
 from scipy import stats
 
 from bayes_est.errors import BayesEstError
-from bayes_est.problem.custom import compile as custom_compile
-from bayes_est.problem.custom.problem import CustomProblem
-from bayes_est.problem.custom.structure import is_smooth
+from bayes_est.numerics.graph_structure import is_smooth
+from bayes_est.problems.pymc_model import compile as custom_compile
+from bayes_est.problems.pymc_model.problem import PymcProblem
 
 Y = np.array([0.5, 1.5, 2.5])
 
 
 def target(model, seed=0, **options):
-    return CustomProblem(model, **options).target(4, np.random.default_rng(seed))
+    return PymcProblem(model, **options).target(4, np.random.default_rng(seed))
 
 
 def test_names_and_layout_are_those_of_arviz():
@@ -30,7 +30,7 @@ def test_names_and_layout_are_those_of_arviz():
         pm.Deterministic("positive", grid > 0)
         with pm.Model("inner"):
             pm.HalfNormal("sd", shape=1)
-    problem = CustomProblem(model)
+    problem = PymcProblem(model)
     prior = pm.sample_prior_predictive(8, model=model, compile_kwargs={"mode": "FAST_COMPILE"})
     draws = prior["prior"].to_dataset()[[each.name for each in model.unobserved_RVs]]
     draws["positive"] = draws["positive"].astype("int8")
@@ -51,7 +51,7 @@ def test_only_structure_makes_a_constant():
         pm.Deterministic("rare", mu > 50)
         pm.Deterministic("hinge", pt.maximum(mu - 50, 0))
         pm.Deterministic("total", pm.Data("x", Y).sum())
-    problem = CustomProblem(model)
+    problem = PymcProblem(model)
     fixed = set(np.array(problem.names)[problem.constant])
     assert fixed == {"c_corr[0, 0]", "c_corr[1, 1]", "root[0, 1]", "total"}
 
@@ -86,7 +86,7 @@ def test_a_gaussian_posterior_is_whitened_and_the_chains_are_overdispersed():
     with pm.Model() as model:
         pm.Normal("y", design @ pm.Normal("b", 0, 10, shape=2), 1, observed=Y)
     covariance = np.linalg.inv(design.T @ design + np.eye(2) / 100)
-    found = CustomProblem(model).target(400, np.random.default_rng(0))
+    found = PymcProblem(model).target(400, np.random.default_rng(0))
     assert found.whitened
     assert found.smooth
     np.testing.assert_allclose(found.basis @ found.basis.T, covariance, rtol=1e-5)
@@ -97,7 +97,7 @@ def test_a_gaussian_posterior_is_whitened_and_the_chains_are_overdispersed():
 def test_chains_start_in_both_of_two_modes_that_mirror_each_other():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("root", 0, 20) ** 2, 1, observed=100 + Y)
-    problem = CustomProblem(model)
+    problem = PymcProblem(model)
     for seed in range(30):
         found = problem.target(4, np.random.default_rng(seed))
         assert sorted(found.starts[:, 0].round()) == [-10, -10, 10, 10]
@@ -109,7 +109,7 @@ def test_variables_with_named_dimensions_are_read():
         mu = pmd.Normal("mu", 0, 2, dims="group")
         pmd.Deterministic("twice", 2 * mu)
         pmd.Normal("y", mu, 1, observed=pmd.as_xtensor(Y, dims=["group"]))
-    table = CustomProblem(model).mle(0.95).table
+    table = PymcProblem(model).mle(0.95).table
     np.testing.assert_allclose(table.loc["twice[b]", ["mle", "mle_se"]], [3, 2])
 
 
@@ -117,7 +117,7 @@ def test_a_funnel_has_no_mode():
     with pm.Model() as model:
         theta = pm.Normal("theta", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=3)
         pm.Normal("y", theta, 10, observed=Y)
-    problem = CustomProblem(model)
+    problem = PymcProblem(model)
     found = problem.target(4, np.random.default_rng(0))
     assert (found.whitened, found.basis.shape) == (False, (0, 0))
     assert len(np.unique(found.starts)) == found.starts.size
@@ -129,7 +129,7 @@ def test_plain_starts_differ_and_keep_to_the_support():
     with pm.Model() as model:
         pm.Poisson("k", 3)
         pm.Uniform("y", 0, pm.HalfNormal("top"), observed=Y)
-    starts = CustomProblem(model, {"top": 2.6}).plain_starts(4, np.random.default_rng(0))
+    starts = PymcProblem(model, {"top": 2.6}).pymc_starts(4, np.random.default_rng(0))
     tops = {float(start["top"]) for start in starts}
     assert [start["k"] for start in starts] == [3] * 4
     assert len(tops) == 4
@@ -178,7 +178,7 @@ def test_an_operation_without_a_gradient_rules_out_nuts():
     black_box = pytensor.wrap_py([pt.dscalar], [pt.dscalar])(lambda a: np.array(2 * a))
     with pm.Model() as model:
         pm.Normal("y", black_box(pm.Normal("a")), observed=Y)
-    problem = CustomProblem(model)
+    problem = PymcProblem(model)
     assert problem.lacks_gradient
     assert "no gradient" in problem.mle(0.95).reason
 
@@ -200,4 +200,4 @@ def test_bad_models_are_refused_by_name(declare, initvals, message):
     with pm.Model() as model:
         declare()
     with pytest.raises(BayesEstError, match=message):
-        CustomProblem(model, initvals)
+        PymcProblem(model, initvals)

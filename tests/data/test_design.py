@@ -4,8 +4,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from bayes_est.data.design import build_design, row_label
 from bayes_est.errors import BayesEstError
+from bayes_est.formulas.design import build_design, row_label
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayes_est.data.design import build_design
-from bayes_est.data.encoding import Encoding
 from bayes_est.errors import BayesEstError
+from bayes_est.formulas.design import build_design
+from bayes_est.formulas.encoding import Encoding
 
 rng = np.random.default_rng(3)
 TABLE = pd.DataFrame(

@@ -6,11 +6,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from bayes_est.data.columns import Request
-from bayes_est.data.design import build_design, row_label
-from bayes_est.data.headers import Wanted
-from bayes_est.data.table import read_columns
 from bayes_est.errors import BayesEstError
+from bayes_est.formulas.design import build_design, row_label
+from bayes_est.tables.columns import Request
+from bayes_est.tables.headers import Wanted
+from bayes_est.tables.read import read_columns
 
 CLEAN = "id,y,x,g\n1,1.5,10,a\n2,2.25,,b\n3,-0.5,30,b\n4,4,40,a\n"
 ROWS = [["y", "x", "g"], [1.5, 10, "a"], [2.25, None, "b"], [-0.5, 30, "b"], [4, 40, "a"]]

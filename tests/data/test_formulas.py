@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy.interpolate import BSpline
 from statsmodels.formula.api import ols
 
-from bayes_est.data import limits
-from bayes_est.data.design import build_design
 from bayes_est.errors import BayesEstError
+from bayes_est.formulas.design import build_design
+from bayes_est.tables import limits
 
 rng = np.random.default_rng(1)
 TABLE = pd.DataFrame(

@@ -7,8 +7,8 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from bayes_est.data.design import build_design
 from bayes_est.errors import BayesEstError
+from bayes_est.formulas.design import build_design
 
 LABELS = {
     "health": {1: "poor", 2: "fair", 3: "good"},

@@ -9,10 +9,10 @@ import pytest
 from pytest import approx
 
 import bayes_est as be
-from bayes_est.cluster.reader import gather
-from bayes_est.cluster.sources import Resources, find_source
-from bayes_est.data.design import build_design, design_from, specify, wanted_by
-from bayes_est.data.precision import limit_as_stored
+from bayes_est.formulas.design import build_design, design_from, specify, wanted_by
+from bayes_est.partitions.reader import gather
+from bayes_est.partitions.sources import Resources, find_source
+from bayes_est.tables.precision import limit_as_stored
 
 DOSES = [0.1, 0.7, 0.3, 0.1, 0.7, 2.5]
 SINGLE = np.array(DOSES, np.float32)

@@ -8,7 +8,7 @@ from arviz_base import from_dict
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
-from bayes_est.estimators.chains import chain_statistics
+from bayes_est.estimators.lms.chain_statistics import chain_statistics
 
 DIAGNOSTICS = ["mcse_mean", "ess_bulk", "ess_tail", "ess_far_tail", "r_hat", "pareto_k"]
 IN_UNITS = ["mean", "sd", "mcse_mean"]

@@ -4,9 +4,9 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 from scipy.signal import lfilter
 
-from bayes_est.estimators.control import controlled_means
-from bayes_est.estimators.cross_fit import DRAWS_PER_TERM, cut_folds, most_terms
-from bayes_est.estimators.stein import steps
+from bayes_est.estimators.lms.control_variates import controlled_means
+from bayes_est.estimators.lms.cross_fit import DRAWS_PER_TERM, cut_folds, most_terms
+from bayes_est.estimators.lms.stein import steps
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import optimize, special, stats
 
-from bayes_est.estimators.optimise import maximise
+from bayes_est.numerics.optimise import maximise
 
 pytestmark = pytest.mark.filterwarnings("error")
 SEEDS = range(12)

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import bayes_est as be
-from bayes_est.estimators.least_deviations import least_deviations
-from bayes_est.estimators.likelihood import BOUNDARY, NO_FINITE_ESTIMATE
+from bayes_est.estimators.mle.result import BOUNDARY, NO_FINITE_ESTIMATE
+from bayes_est.numerics.least_deviations import least_deviations
 from tests.families import cases
 
 X = np.random.default_rng(0).normal(size=400)

@@ -9,7 +9,7 @@ import bayes_est as be
 from bayes_est.conformance.trial import stage_trial
 from bayes_est.kernels.rows import GeneratedKernel
 from bayes_est.models import NAMES, find_family
-from bayes_est.problem.formula import formulate
+from bayes_est.problems.build import formulate
 from tests.checks import assert_means, codes
 from tests.families.cases import REFERENCES
 

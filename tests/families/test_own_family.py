@@ -10,9 +10,9 @@ import pytest
 from scipy import stats
 
 import bayes_est as be
-from bayes_est.estimators.kinks import is_kinked
+from bayes_est.estimators.mle.kinks import is_kinked
 from bayes_est.models import find_family
-from bayes_est.problem.formula import formulate
+from bayes_est.problems.build import formulate
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=300)

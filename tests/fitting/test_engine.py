@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayes_est as be
-from bayes_est.declare.correlation import correlations, partials_of
-from bayes_est.problem.formula import formulate
-from bayes_est.problem.groups import likeness
-from bayes_est.problem.layout import split_effects
-from bayes_est.problem.rows import all_rows
+from bayes_est.assembly.layout import split_effects
+from bayes_est.engine.sufficient_rows import all_rows
+from bayes_est.numerics.correlation import correlations, partials_of
+from bayes_est.problems.build import formulate
+from bayes_est.tuned import gaussian_approximation as gaussian_approximation
 
 BOUNDED = {
     "x": be.Prior("HalfNormal", sigma=2),
@@ -49,7 +49,7 @@ def assert_gradient(f, x):
 
 @pytest.mark.parametrize("updates", [0, 10**7])
 def test_the_posterior_gradient(problem, updates, monkeypatch):
-    monkeypatch.setattr(likeness, "UPDATES_WITH_FEW_LEVELS", updates)
+    monkeypatch.setattr(gaussian_approximation, "UPDATES_WITH_FEW_LEVELS", updates)
     target = problem.target(2, np.random.default_rng(1))
     assert_gradient(target.density, target.starts[0])
 
@@ -67,7 +67,7 @@ def test_the_row_loop_is_the_declared_density(problem):
     effects = 0.3 * rng.normal(size=layout.effects)
     layout.uncentre(reported := effects.copy())
     by_term = split_effects(layout, reported[:, None])
-    etas = layout.predictors(design.predictors, values[:, None], by_term)
+    etas = layout.etas(design.predictors, values[:, None], by_term)
     rows, kernel = (
         all_rows(design, layout, problem.observation.data(design), values),
         problem.observation.kernel,

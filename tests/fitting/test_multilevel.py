@@ -10,10 +10,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayes_est as be
-from bayes_est.estimators.optimise import maximise
-from bayes_est.problem.formula import formulate
-from bayes_est.problem.groups.standardise import marginal_likelihood
-from bayes_est.studies.mode import conditional_modes
+from bayes_est.estimators.map.mode import conditional_modes
+from bayes_est.estimators.map.search import marginal_likelihood
+from bayes_est.numerics.optimise import maximise
+from bayes_est.problems.build import formulate
 from tests.checks import assert_means, codes, table
 from tests.multilevel import LME4, NAMES, QUADRATURE, arguments
 

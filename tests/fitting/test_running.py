@@ -80,7 +80,7 @@ def test_a_home_that_cannot_be_written(tmp_path):
 def test_ctrl_c_returns_no_partial_fit(tmp_path, sampler):
     script = f"""
 import bayes_est as be
-from bayes_est.sampling.progress import Progress
+from bayes_est.runtime.progress import Progress
 Progress.advance = lambda self, steps, _: steps and not self.__dict__.get("said") and (
     self.__dict__.update(said=True), print(end="s", flush=True))
 be.fit("sex ~ body_mass_g", be.penguins().sample(50_000, replace=True), family="bernoulli",

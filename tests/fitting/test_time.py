@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 import bayes_est as be
-from bayes_est.sampling import deadline, progress, run
-from bayes_est.sampling.progress import Progress
+from bayes_est.runner import run
+from bayes_est.runtime import progress
+from bayes_est.runtime.progress import Progress
+from bayes_est.sampling import deadline
 
 FORMULA = "body_mass_g ~ flipper_length_mm + sex"
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_est.ConvergenceWarning")

@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayes_est as be
 from bayes_est.diagnostics.convergence import judge
-from bayes_est.estimators.lms import estimate_means
+from bayes_est.estimators.lms.estimates import estimate_means
 from bayes_est.sampling.draws import Draws
 from tests.checks import assert_means, codes
 from tests.exact import weigh

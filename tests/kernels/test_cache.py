@@ -27,7 +27,7 @@ print(layer(function, 1, None)([1.0])[0])
 """
 PRIOR_SCRIPT = """
 import sys
-from bayes_est.declare.priors import parse_prior
+from bayes_est.declarations.priors import parse_prior
 prior = parse_prior("Uniform(1, 3)")
 assert prior.kernel().address
 print(prior.support(), round(float(prior.log_density(2)), 3))

@@ -148,7 +148,7 @@ def test_the_mle_of_a_formula_starts_from_initvals_too():
 
 
 def test_the_mle_of_a_model_climbs_from_draws_that_no_search_reached():
-    from bayes_est.api import as_problem
+    from bayes_est.problems.build import as_problem
 
     with pm.Model() as model:
         b = pm.Normal("b")

@@ -5,7 +5,7 @@ import pymc as pm
 import pytest
 
 import bayes_est as be
-from bayes_est.sampling import run
+from bayes_est.runner import run
 from tests.checks import table
 
 

@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import optimize, special
 
 import bayes_est as be
-from bayes_est.estimators import correction
+from bayes_est.tuned import laplace_correction as correction
 from tests.checks import table
 
 

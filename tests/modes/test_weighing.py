@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import bayes_est as be
-from bayes_est.problem.formula import formulate
+from bayes_est.problems.build import formulate
 from tests.checks import assert_means, codes
 from tests.modes import brute_force
 from tests.modes.hard_problems import formula, wrong_mean

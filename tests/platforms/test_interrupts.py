@@ -7,8 +7,8 @@ from contextlib import suppress
 import llvmlite.binding as llvm
 import pytest
 
-from bayes_est.interrupts import interruptible
 from bayes_est.kernels.machine import target_machine
+from bayes_est.runtime.interrupts import interruptible
 
 
 @pytest.fixture(autouse=True)

@@ -35,7 +35,7 @@ def test_every_direct_import_is_declared():
 
 def test_every_folder_is_packaged():
     folders = {".".join(path.parent.relative_to(ROOT).parts) for path in SOURCES}
-    expected = folders - {"models"} | {"bayes_est.models"}
+    expected = {"bayes_est." * name.startswith("models") + name for name in folders}
     assert set(PROJECT["tool"]["setuptools"]["packages"]) == expected
 
 
@@ -49,6 +49,8 @@ import sys
 sys.path += {sys.path!r}
 import bayes_est as be
 assert be.fit("y ~ 1", {{"y": [1, 2, 4]}}, family="poisson", seed=1).diagnostics.ok
-print(sys.modules["bayes_est.models.poisson"].__file__)
+print(sys.modules["bayes_est.models.families.poisson"].__file__)
 """
-    assert (tmp_path / "models" / "poisson.py").samefile(python(script, "-S", cwd=tmp_path))
+    assert (tmp_path / "models" / "families" / "poisson.py").samefile(
+        python(script, "-S", cwd=tmp_path)
+    )

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from scipy import signal
 
 import bayes_est as be
-from bayes_est.estimators.chains import chain_statistics
-from bayes_est.report.figures import KINDS
+from bayes_est.estimators.lms.chain_statistics import chain_statistics
+from bayes_est.figures.kinds import KINDS
 
 
 @pytest.mark.parametrize("kind", KINDS)

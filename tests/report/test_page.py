@@ -8,9 +8,9 @@ import pytest
 
 import bayes_est as be
 from bayes_est.diagnostics.convergence import judge
-from bayes_est.estimators.lms import estimate_means
+from bayes_est.estimators.lms.estimates import estimate_means
+from bayes_est.printing.facts import estimates_table
 from bayes_est.report.page import HEADINGS
-from bayes_est.views.facts import estimates_table
 
 MARKUP = "<img src=x onerror=alert(1)>"
 EVERY_SECTION = ["verdict", *(heading.anchor for heading in HEADINGS)]

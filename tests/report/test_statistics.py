@@ -7,10 +7,11 @@ import pytest
 from scipy import stats
 
 import bayes_est as be
-from bayes_est.problem.formula import formulate
-from bayes_est.report import differences, equations
-from bayes_est.report.densities import density
-from bayes_est.report.evidence import Evidence
+from bayes_est.comparison import lms_against_mle as differences
+from bayes_est.figures.densities import density
+from bayes_est.figures.evidence import Evidence
+from bayes_est.problems.build import formulate
+from bayes_est.problems.formula import equations
 
 
 def explained(fit):
@@ -42,7 +43,7 @@ def test_a_mean_that_moves_with_the_group_sd_is_put_down_to_pooling():
     fit = be.fit("y ~ 1 + (1 | study)", table, se="se", priors="reference", seed=1)
     assert explained(fit)["Intercept"].causes[0] == "pooling"
     evidence = Evidence(fit)
-    (pooling,) = differences.poolings(evidence.spreads, evidence.effects)
+    (pooling,) = differences.poolings(evidence.effect_blocks, evidence.effects)
     assert pooling.mle_spread == pytest.approx(0) and pooling.lms_spread > 0.1
 
 

@@ -8,7 +8,7 @@ import pymc as pm
 import pytest
 
 import bayes_est as be
-from bayes_est.studies.uniformity import band, p_value
+from bayes_est.studies.calibration.uniformity import band, p_value
 
 ROWS = pd.DataFrame({"x": np.random.default_rng(3).normal(size=30), "g": np.arange(30) % 6})
 SLOPES = {"Intercept": be.Prior("Normal", 0, 1), "x": be.Prior("Normal", 0, 1)}

@@ -6,9 +6,9 @@ import pytest
 from scipy import optimize, special, stats
 
 import bayes_est as be
-from bayes_est.problem.formula import formulate
-from bayes_est.studies.conjugate import exact_means
-from bayes_est.studies.mode import posterior_mode
+from bayes_est.estimators.conjugate import exact_means
+from bayes_est.estimators.map.mode import posterior_mode
+from bayes_est.problems.build import formulate
 from tests.checks import assert_means
 
 RNG = np.random.default_rng(5)

@@ -9,7 +9,7 @@ import pytest
 from scipy import special, stats
 
 import bayes_est as be
-from bayes_est.studies.moments import prior_moments
+from bayes_est.estimators.llms.prior_moments import prior_moments
 
 RNG = np.random.default_rng(11)
 X, G = RNG.normal(size=12), np.arange(12) % 4

@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayes_est as be
 from bayes_est.models import NAMES
-from bayes_est.studies.divergence import divergences
+from bayes_est.studies.risk.divergence import divergences
 from bayes_est.studies.scenario import scenario_for
 
 RNG = np.random.default_rng(7)

@@ -1,1 +1,0 @@
-"""What can be asked of a finished fit: predictions, effects, cross-validation and checks."""

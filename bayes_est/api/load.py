@@ -1,0 +1,45 @@
+"""`load`: a saved fit, read back."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from bayes_est.api.result import Fit
+from bayes_est.declarations.family import Family
+from bayes_est.storage.read import read_fit
+
+
+def load(path: str | os.PathLike[str], model: Any = None, *, family: Family | None = None) -> Fit:
+    """Read a fit that `Fit.save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+    model : pymc.Model, optional
+        The model that was fitted, with the same data, if it was not a formula.
+    family : Family, optional
+        The family that was fitted, if it was your own. Without `model` or `family` such a fit
+        has all its results, but cannot evaluate its likelihood or predict.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    BayesEstError
+        If the file is damaged, is not a saved fit, or has a newer format; or if `model` or
+        `family` has other parameters or densities than the fit.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import bayes_est as be
+    >>> fit = be.fit("body_mass_g ~ sex", be.penguins(), seed=1)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     loaded = be.load(fit.save(f"{folder}/fit.nc"))
+    >>> loaded.summary().equals(fit.summary())
+    True
+    """
+    return read_fit(Fit, path, model, family)

@@ -1,0 +1,1 @@
+"""Fits compared by cross-validation, and estimators compared on one fit."""

@@ -1,1 +1,0 @@
-"""From a table and formulas to the arrays of a design."""

@@ -1,0 +1,1 @@
+"""The vocabulary that families, terms, priors and response options are declared in."""

@@ -1,1 +1,0 @@
-"""The vocabulary that a model is declared in: families, links and priors."""

@@ -1,0 +1,1 @@
+"""The linear LMS estimate: the best one that is linear in the data."""

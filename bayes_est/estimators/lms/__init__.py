@@ -1,0 +1,1 @@
+"""The LMS estimate: posterior means from draws, with their Monte Carlo errors."""

@@ -1,0 +1,1 @@
+"""The modes of a formula model's posterior, and the MAP estimate."""

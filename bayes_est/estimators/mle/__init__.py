@@ -1,0 +1,1 @@
+"""The maximum-likelihood estimate of a formula model."""

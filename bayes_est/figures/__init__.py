@@ -1,0 +1,1 @@
+"""Every figure. `kinds.py` lists those of `Fit.plot`."""

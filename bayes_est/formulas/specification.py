@@ -1,0 +1,151 @@
+"""What the user asked for: the formulas and the columns that play a special role."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from bayes_est.declarations.support import ResponseKind
+from bayes_est.errors import BayesEstError, listing
+from bayes_est.formulas.algebra import Product
+from bayes_est.formulas.evaluate import stated_levels
+from bayes_est.formulas.expressions import Expression, column_of
+from bayes_est.formulas.parser import Formula, parse_formula
+from bayes_est.tables import limits
+from bayes_est.tables.columns import Request, valid_text
+
+_EITHER, _NUMBER, _CATEGORY = Request("either"), Request("number"), Request("category")
+
+
+@dataclass(frozen=True)
+class Specification:
+    """The formulas, the kind of response, and the column of each role such as ``weights``."""
+
+    formulas: tuple[str, ...]
+    response: ResponseKind
+    roles: Mapping[str, str]
+
+    def __post_init__(self) -> None:
+        if not self.formulas or not all(isinstance(text, str) for text in self.formulas):
+            raise BayesEstError(
+                f"The model must be a formula such as 'y ~ x', or a list of them, not "
+                f"{list(self.formulas)!r}."
+            )
+        for role, column in self.roles.items():
+            if not isinstance(column, str):
+                raise BayesEstError(
+                    f"{role} must be the name of a column, not {type(column).__name__}. "
+                    "Add the values to the table."
+                )
+        with valid_text("The model"):
+            for text in (*self.formulas, *self.roles.values()):
+                text.encode()
+        self._check_responses()
+        self._check_parameters()
+
+    @cached_property
+    def parsed(self) -> tuple[Formula, ...]:
+        return tuple(map(parse_formula, self.formulas))
+
+    @property
+    def responses(self) -> tuple[Expression, ...]:
+        return self.parsed[0].left
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether the response is coded by its levels."""
+        return self.response not in ("number", "numbers")
+
+    @property
+    def groupings(self) -> tuple[Product, ...]:
+        return tuple(dict.fromkeys(each.by for formula in self.parsed for each in formula.groups))
+
+    @property
+    def offsets(self) -> tuple[Expression, ...]:
+        return tuple(offset for formula in self.parsed for offset in formula.offsets)
+
+    def factors(self, *, groups: bool = True) -> tuple[Expression, ...]:
+        """The expressions in the terms, with those of the group terms' effects if `groups`."""
+        terms = [term for formula in self.parsed for term in formula.terms]
+        if groups:
+            terms += [term for x in self.parsed for each in x.groups for term in each.terms]
+        return tuple(dict.fromkeys(factor for term in terms for factor in term))
+
+    @property
+    def expressions(self) -> tuple[Expression, ...]:
+        """Every expression, on either side."""
+        by = (each for grouping in self.groupings for each in grouping)
+        return (*self.responses, *self.factors(), *self.offsets, *by)
+
+    def predictor_columns(self, *, groups: bool) -> tuple[str, ...]:
+        """The columns that the right-hand sides use."""
+        by = [each for grouping in self.groupings for each in grouping] if groups else []
+        expressions = [*self.factors(groups=groups), *self.offsets, *by]
+        return tuple(dict.fromkeys(name for each in expressions for name in each.columns))
+
+    def requests(self) -> dict[str, Request]:
+        """How to read each used column. One that is used in several ways is read by its content."""
+        requests: dict[str, Request] = {}
+        for name, request in self._uses():
+            earlier = requests.setdefault(name, request)
+            if earlier.kind != request.kind:
+                requests[name] = _NUMBER if _NUMBER in (earlier, request) else _EITHER
+        return requests
+
+    def _uses(self) -> Iterator[tuple[str, Request]]:
+        response = {"category": _CATEGORY, "binary": _EITHER, "ordered": _EITHER}
+        for expression in self.responses:
+            yield from _uses(expression, response.get(self.response, _NUMBER))
+        for expression in (*self.factors(), *self.offsets):
+            yield from _uses(expression, _EITHER)
+        for grouping in self.groupings:
+            for expression in grouping:
+                yield from _uses(expression, _CATEGORY)
+        for column in self.roles.values():
+            yield column, _NUMBER
+
+    def _check_responses(self) -> None:
+        names = [response.label for response in self.responses]
+        limits.check_limit(len(names), limits.RESPONSES, "Responses", "Model fewer at a time.")
+        if self.response == "numbers" and len(set(names)) < max(2, len(names)):
+            raise BayesEstError(
+                "This family needs two or more different responses, as in 'r + g + b ~ 1', not "
+                f"{listing(names)}."
+            )
+        if self.response != "numbers" and len(names) > 1:
+            raise BayesEstError(
+                f'The formula has several responses, {listing(names)}. Use family="mvnormal" to '
+                f"model them together, or I({' + '.join(names)}) for their sum."
+            )
+        for response in self.responses:
+            if (response,) in self.parsed[0].terms:
+                raise BayesEstError(
+                    f"{response.label!r} is both the response and a predictor. Remove the term."
+                )
+
+    def _check_parameters(self) -> None:
+        seen = set()
+        for text, formula in zip(self.formulas[1:], self.parsed[1:], strict=True):
+            if len(formula.left) > 1 or formula.left[0].function or formula.left in seen:
+                raise BayesEstError(
+                    "Each formula after the first has a different parameter of the family on its "
+                    f"left, as in 'sigma ~ x', but one is {text!r}."
+                )
+            seen.add(formula.left)
+
+
+def _uses(expression: Expression, bare: Request) -> Iterator[tuple[str, Request]]:
+    """Each column of an expression, with `bare` as the reading of a column that stands alone."""
+    tree = expression.tree
+    if isinstance(tree, ast.Name):
+        yield column_of(tree), bare
+    elif (
+        isinstance(tree, ast.Call)
+        and expression.function == "C"
+        and isinstance(tree.args[0], ast.Name)
+    ):
+        yield expression.columns[0], Request("category", stated_levels(tree))
+    else:
+        yield from ((name, _EITHER) for name in expression.columns)

@@ -1,0 +1,139 @@
+"""Transforms that learn constants from the fitted rows, and apply the same ones to new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.errors import BayesEstError
+from bayes_est.tables import limits
+
+type Constants = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Transform:
+    """``learn(x, weights, **settings)`` gives the constants of ``apply(x, constants, ...)``."""
+
+    learn: Callable[..., Constants]
+    apply: Callable[..., Floats]
+
+
+def _mean(x: Floats, weights: Floats) -> float:
+    # The second pass recovers the digits that a large common part of x takes from the first.
+    rough = np.average(x, weights=weights)
+    return float(rough + np.average(x - rough, weights=weights))
+
+
+def _learn_scale(x: Floats, weights: Floats) -> Constants:
+    if x.min() == x.max():
+        raise BayesEstError(f"every row holds {x[0]:g}, so there is no spread. Remove the term.")
+    mean = _mean(x, weights)
+    size = np.abs(x - mean).max()
+    variance = np.sum(weights * ((x - mean) / size) ** 2) / (weights.sum() - 1)
+    return mean, float(size * np.sqrt(variance))
+
+
+def _whole(name: str, value: Any, low: int, high: int) -> int:
+    if type(value) is not int or not low <= value <= high:
+        raise BayesEstError(f"{name} must be a whole number from {low} to {high}, not {value!r}.")
+    return value
+
+
+def checked_degree(degree: Any) -> int:
+    return _whole("degree", degree, 1, limits.DEGREE)
+
+
+def _learn_poly(x: Floats, weights: Floats, degree: int = 1, raw: bool = False) -> Constants:
+    checked_degree(degree)
+    if raw:
+        return ()
+    if (distinct := len(np.unique(x))) <= degree:
+        raise BayesEstError(
+            f"degree {degree} needs more distinct values than the {distinct} here. Lower it."
+        )
+    return recurrence(x, weights, degree)
+
+
+def recurrence(x: Floats, weights: Floats, degree: int) -> Constants:
+    """The mean and sd, then each step's norm and shift in the three-term recurrence."""
+    mean, sd = _learn_scale(x, weights)
+    z = (x - mean) / sd
+    norm = np.sqrt(weights.sum())
+    constants = [mean, sd, norm]
+    previous, current = np.zeros_like(z), np.full_like(z, 1 / norm)
+    for _ in range(degree):
+        shift = np.sum(weights * z * current**2)
+        following = (z - shift) * current - norm * previous
+        norm = np.sqrt(np.sum(weights * following**2))
+        previous, current = current, following / norm
+        constants += [shift, norm]
+    return tuple(map(float, constants))
+
+
+def _poly(x: Floats, constants: Constants, degree: int = 1, raw: bool = False) -> Floats:
+    limits.check_memory(len(x), checked_degree(degree))
+    if raw:
+        return x[:, None] ** np.arange(1, degree + 1)
+    mean, sd, *steps = constants
+    z = (x - mean) / sd
+    columns = [np.zeros_like(z), np.full_like(z, 1 / steps[0])]
+    for before, shift, norm in zip(steps[:-1:2], steps[1::2], steps[2::2], strict=True):
+        columns.append(((z - shift) * columns[-1] - before * columns[-2]) / norm)
+    return np.array(columns[2:]).T
+
+
+def _quantiles(x: Floats, weights: Floats, shares: Floats) -> Floats:
+    """Linearly interpolated quantiles of the rows as if each were repeated by its weight."""
+    order = np.argsort(x)
+    ends = np.cumsum(weights[order])
+    position = shares * (ends[-1] - 1)
+    low, high = (
+        x[order[np.searchsorted(ends, rank, side="right")]]
+        for rank in (np.floor(position), np.ceil(position))
+    )
+    return low + (position - np.floor(position)) * (high - low)
+
+
+def _learn_spline(
+    x: Floats, weights: Floats, df: int | None = None, degree: int = 3, knots: Any = None
+) -> Constants:
+    """The knots, with the two ends of the data."""
+    checked_degree(degree)
+    if knots is None:
+        count = _whole("df", degree if df is None else df, degree, limits.SPLINE_COLUMNS) - degree
+        knots = _quantiles(x, weights, np.arange(1, count + 1) / (count + 1)).tolist()
+    elif df is not None or not isinstance(knots, list | tuple):
+        raise BayesEstError("give either df or a list of knots, as in bs(x, knots=[1, 2]).")
+    if not all(type(knot) in (int, float) for knot in knots):
+        raise BayesEstError(f"knots must be numbers, not {knots!r}.")
+    limits.check_limit(len(knots) + degree, limits.SPLINE_COLUMNS, "Columns", "Use fewer knots.")
+    points = [x.min(), *sorted(knots), x.max()]
+    if not all(points[i] < points[i + 1] for i in range(len(knots) + 1)):
+        raise BayesEstError(
+            f"the knots must differ and lie strictly between {x.min():g} and {x.max():g}, but "
+            f"they are {knots}. Lower df, or state the knots, as in bs(x, knots=[1, 2])."
+        )
+    return tuple(map(float, points))
+
+
+def _spline(x: Floats, constants: Constants, degree: int = 3, **_: Any) -> Floats:
+    """The B-spline basis without its first member. The end pieces continue beyond the data."""
+    from scipy.interpolate import BSpline
+
+    knots = np.pad(constants, checked_degree(degree), mode="edge")
+    count = len(knots) - degree - 1
+    limits.check_memory(len(x), count)
+    return BSpline(knots, np.eye(count)[:, 1:], degree)(x)
+
+
+TRANSFORMS = {
+    "center": Transform(lambda x, weights: (_mean(x, weights),), lambda x, at: x - at[0]),
+    "scale": Transform(_learn_scale, lambda x, at: (x - at[0]) / at[1]),
+    "poly": Transform(_learn_poly, _poly),
+    "bs": Transform(_learn_spline, _spline),
+}

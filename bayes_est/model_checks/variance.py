@@ -1,0 +1,173 @@
+"""How much of the response's variance the predictors and the groups account for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from bayes_est.arrays import Floats, evenly
+from bayes_est.assembly.parameter_draws import Points, column_at, expected, group_terms
+from bayes_est.assembly.prior_draws import scaled_effects
+from bayes_est.estimators.lms.chain_statistics import chain_statistics
+from bayes_est.estimators.lms.means import posterior_means
+from bayes_est.problems.formula.problem import FormulaProblem
+from bayes_est.runner.record import FitRecord
+from bayes_est.runtime.threads import one_blas_thread
+
+FEWEST_DRAWS, MOST_DRAWS, MOST_NUMBERS = 400, 4000, 40_000_000
+"""R² takes as many draws as cost little. That of a large table is narrow, and needs few."""
+LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
+"""The variance of the noise whose distribution function is each inverse link."""
+
+
+@dataclass(frozen=True)
+class RSquared:
+    """The posterior mean of R², its Monte Carlo error, and its equal-tailed interval."""
+
+    mean: float
+    mcse: float
+    lower: float
+    upper: float
+    of: str
+    """What it is a share of the variance of, in words."""
+
+
+def r_squared(fit: FitRecord) -> RSquared | None:
+    """Bayesian R²: at each draw, ``var(μ) / (var(μ) + var(y - μ))`` over the rows.
+
+    The expected response μ includes the group effects. There is none for a plain
+    sample, or a response that is censored or has several columns or more than two levels.
+    """
+    if not _has_r_squared(problem := fit.problem.formula("R²")):
+        return None
+    design, values = problem.design, fit.run.draws.values
+    y, weights, of = _explained_response(problem)
+    most = int(np.clip(MOST_NUMBERS // len(y), FEWEST_DRAWS, MOST_DRAWS))
+    chains, length = values.shape[1:]
+    draws = Points.of(problem, values[..., evenly(length, math.ceil(most / chains))])
+    shares = weights / weights.sum()
+    centre, moments = shares @ y, np.zeros((2, 2, draws.count))
+    with one_blas_thread():
+        for part in draws.chunks(len(y)):
+            etas = draws.etas(design.predictors, part)
+            if _normal_transform(problem):
+                mean = problem.layout.link.inverse(etas[0])
+            else:
+                se = column_at(design.se, part, 0.0)
+                (mean,) = expected(problem.observation, etas, draws, 1.0, se)
+            for sums, gaps in zip(moments, (mean - centre, y[part] - mean), strict=True):
+                sums += shares[part] @ gaps, shares[part] @ gaps**2
+    explained, residual = moments[:, 1] - moments[:, 0] ** 2
+    ((share, mcse, lower, upper),) = _summarise(
+        fit, (explained / (explained + residual))[None]
+    ).tolist()
+    return RSquared(share, mcse, lower, upper, of)
+
+
+def _normal_transform(problem: FormulaProblem) -> Callable[[Floats], Floats] | None:
+    """The function of the response that is normal, if the family declares one."""
+    inner, transform = problem.family.transformed or (None, None)
+    return transform if inner and inner.least_squares else None
+
+
+def _explained_response(problem: FormulaProblem) -> tuple[Floats, Floats, str]:
+    """The response on the scale that the model describes, each row's weight, and both in words.
+
+    Counts of successes would credit the predictors with the spread of the trials. The mean of a
+    transformed normal can be so uncertain that it swamps both variances, and R² tends to a half.
+    """
+    design = problem.design
+    y, weights, of = design.y, design.repeats, design.responses[0]
+    if transform := _normal_transform(problem):
+        y, of = transform(y), f"{getattr(transform, '__name__', 'f')}({of})"
+    if design.trials is not None:
+        y, weights = y / np.maximum(design.trials, 1)[:, None], weights * design.trials
+        of = f"{of} as a proportion, weighted by the trials"
+    if design.se is not None:
+        weights, of = weights * _precisions(design.se), f"{of}, weighted by precision"
+    return y, weights, of
+
+
+def _precisions(se: Floats) -> Floats:
+    """In units of the largest, so that none overflows."""
+    return (se.min() / se) ** 2
+
+
+def _summarise(fit: FitRecord, shares: Floats) -> Floats:
+    """(quantities, 4): the mean, its error and the interval of shares, chain after chain."""
+
+    def average(values: Floats, _: object) -> tuple[Floats, Floats]:
+        raw = chain_statistics(values.reshape(len(values), fit.run.draws.values.shape[1], -1))
+        return raw.mean, np.where(raw.sd == 0, 0.0, raw.mcse_mean)
+
+    found = posterior_means(shares, average, fit.settings.interval, bounded=True)
+    return np.column_stack([found.lms, found.mcse, found.lower, found.upper])
+
+
+def _has_r_squared(problem: FormulaProblem) -> bool:
+    first, observation = problem.design.predictors[0], problem.observation
+    varies = first.groups or first.offset is not None or np.ptp(first.matrix, axis=0).any()
+    single = observation.support.kind in ("number", "binary") and observation.censor is None
+    return bool(problem.has_rows and single and varies)
+
+
+def group_shares(fit: FitRecord) -> pd.DataFrame | None:
+    """``share mcse lower upper`` of each grouping and the residual, in what the predictors leave.
+
+    The variances are on the linear predictor's scale, and a varying slope's is averaged over the
+    rows. With known standard errors the groupings' total is I². There is none without group terms,
+    or where that scale has no residual variance.
+    """
+    if not (problem := fit.problem.formula("Dividing the variance")).has_rows:
+        return None
+    layout, draws = problem.layout, Points.of(problem, fit.run.draws.values)
+    shares = problem.design.repeats / problem.design.repeats.sum()
+    residual = _residual_variance(problem, draws)
+    if residual is None or not layout.effect_blocks:
+        return None
+    between: dict[str, Floats] = {}
+    terms = group_terms(layout, problem.design.predictors)
+    for block, term in zip(layout.effect_blocks, terms, strict=True):
+        factor = scaled_effects(
+            block, draws.parameters, np.eye(len(block.columns))[..., None] * np.ones(draws.count)
+        )
+        moments = np.einsum("r,ri,rj->ij", shares, term.values, term.values)
+        variance = np.einsum("ij,ikm,jkm->m", moments, factor, factor)
+        between[block.group] = between.get(block.group, 0.0) + variance
+    values = np.array([*between.values(), np.broadcast_to(residual, draws.count)])
+    values /= values.sum(axis=0)
+    index = pd.Index([*between, "residual"], name="group")
+    return pd.DataFrame(_summarise(fit, values), index, ["share", "mcse", "lower", "upper"])
+
+
+def _residual_variance(problem: FormulaProblem, draws: Points) -> Floats | float | None:
+    layout, family, se = problem.layout, problem.family, problem.design.se
+    if len(layout.predictors) > 1:
+        return None
+    if problem.observation.support.kind in ("binary", "ordered") or "trials" in family.keywords:
+        return LATENT_VARIANCE.get(layout.link.name)
+    if not (family.least_squares or _normal_transform(problem)) or layout.link.name != "identity":
+        return None
+    if se is not None:
+        return _typical_variance(se, problem.design.repeats, problem.design.predictors[0].matrix)
+    return draws.parameters[layout.with_role("scale")[0]] ** 2
+
+
+def _typical_variance(se: Floats, repeats: Floats, matrix: Floats) -> float:
+    """The sampling variance in Higgins and Thompson's I²: ``(k - p) / tr(P)``.
+
+    P is ``W - WX(X'WX)⁻¹X'W`` for the precisions W, so without moderators this is
+    ``(k - 1) Σw / ((Σw)² - Σw²)``. The mean of se² would be ruled by the studies that count least.
+    """
+    precisions = _precisions(se)
+    weighted = np.sqrt(repeats * precisions)[:, None] * matrix
+    lengths = np.linalg.norm(weighted, axis=0)
+    basis = linalg.orth(weighted / np.where(lengths > 0, lengths, 1.0))
+    if (freedom := repeats.sum() - basis.shape[1]) < 1:
+        return float(se.min() ** 2 * repeats.sum() / (repeats @ precisions))
+    return float(se.min() ** 2 * freedom / (precisions @ (repeats - np.sum(basis**2, axis=1))))

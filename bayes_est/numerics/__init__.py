@@ -1,0 +1,1 @@
+"""Linear algebra, optimisation and graph analysis that know nothing of models."""

@@ -1,0 +1,1 @@
+"""From a table too large to hold to a design with the same likelihood."""

@@ -1,0 +1,105 @@
+"""A partitioned table as a design of a few weighted rows, which has the same normal likelihood."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.formulas.encoding import Design, Encoding
+from bayes_est.formulas.fitted_rows import Kept
+from bayes_est.formulas.records import INTERCEPT
+from bayes_est.partitions.batches import BATCH_CELLS, Partition
+from bayes_est.partitions.moments import Moments, moments_of
+from bayes_est.partitions.sources import Source, pairwise
+from bayes_est.partitions.survey import FittedRows
+from bayes_est.tables.columns import RawColumns
+
+
+@dataclass(frozen=True)
+class _Tally:
+    moments: Moments | None
+    dropped: int
+
+    def merged(self, other: _Tally) -> _Tally:
+        found = (each for each in (self.moments, other.moments) if each is not None)
+        return _Tally(pairwise(Moments.merged, found), self.dropped + other.dropped)
+
+
+def reduce_rows(source: Source, rows: FittedRows, examples: Design) -> Design:
+    """One pass over the table. `examples` is the design of a few of its rows."""
+    # Measured from one of the rows, a large common part of a column costs no digits.
+    origin = np.array([column[0] for column in _columns(examples)])
+    read = partial(_tally, rows, examples.encoding, origin)
+    tally = source.fold(rows.reader.wanted, read, _Tally.merged)
+    assert tally is not None
+    assert tally.moments is not None
+    return replace(_stand_in(examples, tally.moments, origin), dropped=tally.dropped)
+
+
+def _varying(design: Design) -> dict[str, Floats]:
+    """The columns that have effects by group, apart from the intercept's."""
+    return {
+        name: column
+        for term in design.predictors[0].groups
+        for name, column in zip(term.columns, term.values.T, strict=True)
+        if name != INTERCEPT
+    }
+
+
+def _columns(design: Design) -> list[Floats]:
+    """The varying columns, the other predictors, any offset, and the responses."""
+    predictor = design.predictors[0]
+    has_intercept = predictor.columns[:1] == (INTERCEPT,)
+    fixed = predictor.matrix.T[1:] if has_intercept else predictor.matrix.T
+    offset = [] if predictor.offset is None else [predictor.offset]
+    return [*_varying(design).values(), *fixed, *offset, *design.y.T]
+
+
+def _tally(
+    rows: FittedRows, encoding: Encoding, origin: Floats, batch: RawColumns, _: Partition
+) -> _Tally:
+    kept = rows.kept(batch)
+    # A factor makes many columns out of one, so a batch may be too long to encode at once.
+    size, step = len(kept.table), 2 * BATCH_CELLS // len(origin)
+    slices = (np.arange(first, min(first + step, size)) for first in range(0, size, step))
+    designs = (encoding.design_of(Kept(kept.table.take(each), each, 0)) for each in slices)
+    return _Tally(pairwise(Moments.merged, (_moments(x, origin) for x in designs)), kept.dropped)
+
+
+def _moments(design: Design, origin: Floats) -> Moments:
+    values = np.empty((len(design.y), len(origin)), order="F")
+    for column, start, target in zip(_columns(design), origin, values.T, strict=True):
+        np.subtract(column, start, out=target)
+    groups = design.predictors[0].groups
+    codes = groups[0].codes if groups else None
+    return moments_of(values, len(_varying(design)), codes, design.weights)
+
+
+def _stand_in(examples: Design, moments: Moments, origin: Floats) -> Design:
+    """Take the columns apart again, in the order of `_columns`."""
+    values, codes, weights = moments.stand_ins()
+    columns = iter((values + origin).T)
+    ones, predictor = np.ones(len(codes)), examples.predictors[0]
+
+    def stacked(arrays: list[Floats]) -> Floats:
+        return np.reshape(arrays, (len(arrays), len(ones))).T
+
+    varying = {INTERCEPT: ones} | {name: next(columns) for name in _varying(examples)}
+    groups = tuple(
+        replace(term, codes=codes, values=stacked([varying[name] for name in term.columns]))
+        for term in predictor.groups
+    )
+    matrix = stacked([ones if name == INTERCEPT else next(columns) for name in predictor.columns])
+    offset = None if predictor.offset is None else next(columns).copy()
+    return replace(
+        examples,
+        predictors=(replace(predictor, matrix=matrix, offset=offset, groups=groups),),
+        y=stacked(list(columns)),
+        weights=weights,
+        frame=examples.frame.iloc[:0].reset_index(drop=True),
+        rows=examples.rows[:0],
+        lines=None,
+    )

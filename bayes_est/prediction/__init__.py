@@ -1,0 +1,1 @@
+"""What a fit implies: predictions, effects, and functions of the parameters."""

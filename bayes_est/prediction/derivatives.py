@@ -1,0 +1,166 @@
+"""The derivative of a design with respect to one column, by the chain rule."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_est.arrays import Floats
+from bayes_est.formulas.encoding import Design, Encoding
+from bayes_est.formulas.evaluate import Evaluator
+from bayes_est.formulas.expressions import Expression, column_of, function_name, label_of, settings
+from bayes_est.formulas.predictors import PredictorBuilder
+from bayes_est.formulas.records import Predictor
+from bayes_est.formulas.transforms import TRANSFORMS
+from bayes_est.tables.columns import Categories, Column, Places, Table
+
+_DERIVATIVES: dict[str, Any] = {
+    "I": np.ones_like,
+    "offset": np.ones_like,
+    "center": np.ones_like,
+    "log": lambda x: 1 / x,
+    "log2": lambda x: 1 / (x * np.log(2)),
+    "log10": lambda x: 1 / (x * np.log(10)),
+    "log1p": lambda x: 1 / (1 + x),
+    "exp": np.exp,
+    "sqrt": lambda x: 0.5 / np.sqrt(x),
+    "abs": np.sign,
+    "sin": np.cos,
+    "cos": lambda x: -np.sin(x),
+}
+_PARTIALS: dict[type, Any] = {
+    ast.Add: lambda a, b: (1.0, 1.0),
+    ast.Sub: lambda a, b: (1.0, -1.0),
+    ast.Mult: lambda a, b: (b, a),
+    ast.Div: lambda a, b: (1 / b, -a / b / b),
+    ast.Mod: lambda a, b: (1.0, -np.floor(a / b)),
+    ast.Pow: lambda a, b: (_chain(a ** (b - 1), b), _chain(np.log(a), a**b)),
+}
+
+
+@dataclass(frozen=True)
+class Rows(Evaluator):
+    """The fitted rows, with some columns or some whole factors set to other values."""
+
+    given: dict[str, Column] = field(default_factory=dict)
+    """The factors that are set, by their keys."""
+
+    @classmethod
+    def of(cls, design: Design) -> Rows:
+        columns: dict[str, Column] = {
+            str(name): Categories(
+                each.cat.codes.to_numpy(np.int64), tuple(each.cat.categories), True
+            )
+            if isinstance(each.dtype, pd.CategoricalDtype)
+            else each.to_numpy(float)
+            for name, each in design.frame.items()
+        }
+        table = Table(columns, Places(design.frame.index, design.lines))
+        return cls(table, design.encoding.constants)
+
+    def with_column(self, name: str, values: Column) -> Rows:
+        table = replace(self.table, columns={**self.table.columns, name: values})
+        return Rows(table, self.constants)
+
+    def with_factor(self, factor: Expression, values: Column) -> Rows:
+        return replace(self, given={factor.key: values})
+
+    def value(self, expression: Expression) -> Column:
+        if expression.key in self.given:
+            return self.given[expression.key]
+        return super().value(expression)
+
+    def at(self, node: ast.expr) -> Floats:
+        """The numbers of any part of an expression."""
+        return self.numbers(Expression(ast.unparse(node), label_of(node), node, ()))
+
+    def predictors(self, encoding: Encoding) -> tuple[Predictor, ...]:
+        return PredictorBuilder(encoding.specification, encoding.levels, self).build()
+
+
+def uses(node: ast.AST, column: str) -> bool:
+    return any(isinstance(x, ast.Name) and column_of(x) == column for x in ast.walk(node))
+
+
+def design_slope(rows: Rows, encoding: Encoding, column: str) -> list[Predictor] | None:
+    """Predictors whose arrays are the derivatives of the rows' own; None if one is infinite.
+
+    Levels and comparisons stay as they are. The design is linear in each numeric factor, so the
+    product rule is a sum of designs, each with one factor replaced by its derivative.
+    """
+    specification, base = encoding.specification, rows.predictors(encoding)
+    total = combined(base, base, -1.0)
+    for factor in dict.fromkeys(specification.factors() + specification.offsets):
+        if column in factor.columns and factor.key not in encoding.levels:
+            with np.errstate(all="ignore"):
+                slope = _derivative(rows, factor.tree, column)
+            if not np.isfinite(slope).all():
+                return None
+            if slope.any():
+                with_it, without = (
+                    rows.with_factor(factor, each).predictors(encoding)
+                    for each in (slope, 0 * slope)
+                )
+                total = combined(total, combined(with_it, without, -1.0), 1.0)
+    return total
+
+
+def combined(first: Any, second: Any, sign: float) -> list[Predictor]:
+    """The predictors of the same rows whose arrays are ``first + sign * second``."""
+    return [
+        replace(
+            a,
+            matrix=a.matrix + sign * b.matrix,
+            offset=None if a.offset is None else a.offset + sign * b.offset,
+            groups=tuple(
+                replace(s, values=s.values + sign * t.values)
+                for s, t in zip(a.groups, b.groups, strict=True)
+            ),
+        )
+        for a, b in zip(first, second, strict=True)
+    ]
+
+
+def _derivative(rows: Rows, node: ast.expr, column: str) -> Floats:
+    if uses(node, column):
+        match node:
+            case ast.Name():
+                return np.ones(len(rows.table))
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
+                sign = -1.0 if isinstance(node.op, ast.USub) else 1.0
+                return sign * _derivative(rows, node.operand, column)
+            case ast.BinOp():
+                left, right = _PARTIALS[type(node.op)](rows.at(node.left), rows.at(node.right))
+                through_left = _chain(left, _derivative(rows, node.left, column))
+                return through_left + _chain(right, _derivative(rows, node.right, column))
+            case ast.Call() if function_name(node) != "C":
+                inner = _derivative(rows, node.args[0], column)
+                if inner.any():
+                    return _chain(_outer_derivative(rows, node).T, inner).T
+    return np.zeros(len(rows.table))
+
+
+def _chain(outer: Any, inner: Floats) -> Floats:
+    """A product in which what does not move stays still, even under an infinite slope."""
+    return np.where(inner == 0, 0.0, outer * inner)
+
+
+def _outer_derivative(rows: Rows, call: ast.Call) -> Floats:
+    name, x = function_name(call), rows.argument(call)
+    if name in _DERIVATIVES:
+        return _DERIVATIVES[name](x)
+    # The learnt transforms are polynomials, or are so between knots, so a difference will do.
+    constants = rows.constants_for(call, x)
+    width: Any = x.std() or 1.0
+    if name == "bs":
+        knots, piece = np.array(constants), np.searchsorted(constants[1:-1], x)
+        room = np.minimum(x - knots[piece], knots[piece + 1] - x)
+        width = np.maximum(room, np.diff(knots).min())
+    step = np.maximum(1e-5 * width, 4 * np.spacing(np.abs(x)))
+    low, high = x - step, x + step
+    before, after = (TRANSFORMS[name].apply(at, constants, **settings(call)) for at in (low, high))
+    return ((after - before).T / (high - low)).T

@@ -1,1 +1,0 @@
-"""Group effects: the order of their elimination, their integral and their coordinates."""

@@ -1,0 +1,1 @@
+"""A formula model as a problem."""

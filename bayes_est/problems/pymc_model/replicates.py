@@ -1,0 +1,56 @@
+"""A ``pm.Model``'s observed variables, simulated from its posterior."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from pymc.distributions.censored import CensoredRV
+
+from bayes_est.arrays import Floats, Integers, Tensor
+from bayes_est.numerics.graph_structure import sources
+from bayes_est.problems.pymc_model.densities import (
+    observed_values,
+    observed_variables,
+    own_responses,
+)
+from bayes_est.problems.pymc_model.draws import HeldModel, free_draws, top_level, value_of
+from bayes_est.problems.replicates import TASK, Replicates, some_observations, with_censoring
+
+
+def model_replicates(
+    problem: HeldModel,
+    values: Floats,
+    each: Integers,
+    held: Integers,
+    most_rows: int,
+    rng: np.random.Generator,
+) -> Iterator[Replicates]:
+
+    data = {rv: observed_values(problem, rv) for rv in observed_variables(problem, TASK)}
+    for variable, y in sorted(data.items(), key=lambda item: -item[1].size):
+        rows = some_observations(np.ones(len(y)), most_rows, rng)
+        simulated = own_responses(problem, values, variable, np.append(each, held), rows, rng)
+        columns = tuple(f"{variable.name}[{k}]" for k in range(y.shape[1]))
+        drawn = Replicates(
+            y[rows],
+            simulated[: len(each)],
+            simulated[len(each) :].reshape(*held.shape, len(rows), -1),
+            columns if len(columns) > 1 else (variable.name,),
+            not variable.dtype.startswith("float"),
+            len(y),
+            slopes=_vector_elements(problem, values, variable) // y.shape[1],
+        )
+        if isinstance(variable.owner.op, CensoredRV):
+            limits = variable.owner.inputs[2] + 0.0 * problem.pymc_model.rvs_to_values[variable]
+            drawn = with_censoring(drawn, value_of(problem, limits).ravel()[rows], rng)
+        yield drawn
+
+
+def _vector_elements(problem: HeldModel, values: Floats, variable: Tensor) -> int:
+    """The size of the arrays with priors of their own that a variable depends on, less one each."""
+
+    used = sources(variable.owner.inputs, top_level(problem))
+    first = free_draws(problem, values[:, :1, :1])
+    pairs = zip(problem.pymc_model.free_RVs, first, strict=True)
+    return sum(value.size - 1 for rv, value in pairs if rv in used)

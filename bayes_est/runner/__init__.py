@@ -1,0 +1,1 @@
+"""A run that samples until its checks pass, and the record of the fit."""

@@ -1,0 +1,162 @@
+"""The risk of each estimator, by simulation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bayes_est.arrays import Floats
+from bayes_est.assembly.prior_choices import PriorSpec
+from bayes_est.assembly.prior_draws import prior_parameters, require_own_priors
+from bayes_est.declarations.family import Family
+from bayes_est.errors import BayesEstError, listing, unknown_name
+from bayes_est.estimators.llms.model_moments import LinearEstimator, linear_estimator
+from bayes_est.problems.formula.problem import FormulaProblem
+from bayes_est.runtime.arguments import whole
+from bayes_est.runtime.threads import one_blas_thread
+from bayes_est.sampling.settings import Settings
+from bayes_est.studies.risk.replicate import Study, Trial, score_replicate
+from bayes_est.studies.risk.table import Risk, tabulate
+from bayes_est.studies.scenario import scenario_for
+from bayes_est.studies.workers import PRECISION, each_replicate, stream, study_settings
+
+
+def risk(
+    formula: str | Sequence[str],
+    data: object = None,
+    *,
+    family: str | Family | None = None,
+    priors: PriorSpec = None,
+    sizes: int | Sequence[int] = (10, 30, 100),
+    replicates: int = 200,
+    truth: Mapping[str, float] | None = None,
+    seed: int | None = None,
+    link: str | None = None,
+    trials: str | None = None,
+    se: str | None = None,
+    censor: tuple[float | None, float | None] | None = None,
+    precision: float = PRECISION,
+    interval: float = Settings.interval,
+    cores: int | None = None,
+    client: Any = None,
+    progress: bool | None = None,
+) -> Risk:
+    """Compare LMS, MAP, the MLE and linear LMS on simulated data sets.
+
+    The risk of an estimator is ``E[(estimate - θ)²]``, over the data at a fixed θ, or over the
+    prior as well (Bayes risk), where LMS has the least.
+
+    Parameters
+    ----------
+    formula : str or list of str
+    data : table or path, optional
+        Its rows are drawn with replacement for their predictors. It needs no response column, and
+        a plain sample needs no data.
+    family, link, trials, se, censor, interval
+        As for `fit`.
+    priors : dict or "reference", optional
+        The priors of each fit. Without `truth` the parameters are drawn from them, and then every
+        parameter needs a proper prior or a fixed value.
+    sizes : int or sequence of int
+        The rows in a data set.
+    replicates : int
+        The data sets of each size.
+    truth : dict or pandas.Series, optional
+        A value for every parameter that is not fixed, such as ``fit.summary().lms``. Group effects
+        are drawn anew for each data set.
+    seed : int, optional
+        The results depend on it alone, wherever they are computed.
+    precision : float
+        Each fit's Monte Carlo error, as a share of the posterior sd.
+    cores : int, optional
+        Local processes. By default a long study uses them all.
+    client : distributed.Client, optional
+        A Dask cluster to run on.
+    progress : bool, optional
+
+    Returns
+    -------
+    Risk
+
+    Examples
+    --------
+    >>> import bayes_est as be
+    >>> priors = {"Intercept": be.Prior("Normal", mu=0, sigma=1), "sigma": 3}
+    >>> study = be.risk("y ~ 1", priors=priors, sizes=[4], replicates=50, seed=1)
+    >>> mse = study.table.set_index("estimator").mse
+    >>> print(mse["lms"] < mse["mle"])
+    True
+    """
+    options = {"precision": precision, "interval": interval, "progress": progress}
+    settings, lengths = study_settings(seed, cores, **options), _sizes(sizes)
+    replicates = whole("replicates", replicates, 2)
+    with one_blas_thread():
+        scenario = scenario_for(
+            formula,
+            data,
+            family=family,
+            link=link,
+            priors=priors,
+            trials=trials,
+            se=se,
+            censor=censor,
+        )
+        template = scenario.template
+        if truth is None:
+            require_own_priors(template, "Bayes risk", ", or fix the true values with truth=")
+            parameters = prior_parameters(template, replicates, stream(settings))
+        else:
+            parameters = np.repeat(_true_parameters(template, truth), replicates, axis=1)
+        if template.constant[: template.layout.size].all():
+            raise BayesEstError("Every parameter is fixed in priors=, so none has a risk.")
+        study = Study(scenario, settings, _linear(template, max(lengths), settings.seed))
+    work = [Trial(n, k, parameters[:, [k]]) for k in range(replicates) for n in lengths]
+    return tabulate(
+        study, work, each_replicate(score_replicate, work, study, settings, client), truth is None
+    )
+
+
+def _sizes(sizes: Any) -> list[int]:
+    listed = list(sizes) if np.iterable(sizes) and not isinstance(sizes, str) else [sizes]
+    if not listed:
+        raise BayesEstError("sizes is empty. Give at least one number of rows, as in sizes=[20].")
+    return sorted({whole("each of sizes", size, 1) for size in listed})
+
+
+def _linear(problem: FormulaProblem, most_rows: int, seed: int) -> LinearEstimator | str:
+    try:
+        return linear_estimator(problem, most_rows, seed)
+    except BayesEstError as error:
+        return str(error)
+
+
+def _true_parameters(problem: FormulaProblem, truth: Any) -> Floats:
+    """(size, 1), from values as a fit reports them."""
+    if not hasattr(truth, "items"):
+        raise BayesEstError(f"truth must be a dict from parameter names to numbers; got {truth!r}.")
+    names = problem.layout.names
+    given = {names[at]: value for at, value in problem.choices.fixed.items()} | dict(truth.items())
+    for name, value in given.items():
+        if name not in problem.reporter.names:
+            raise unknown_name("parameter in truth", name, names)
+        if not isinstance(value, Real) or not np.isfinite(float(value)):
+            raise BayesEstError(f"truth must give {name!r} a finite number; got {value!r}.")
+    if absent := [name for name in names if name not in given]:
+        raise BayesEstError(f"truth needs a value for every parameter; add {listing(absent)}.")
+
+    with np.errstate(all="ignore"):
+        values = problem.reporter.parameters(np.array([[given[name]] for name in names], float))
+    ranges, own = problem.units.ranges, values[:, 0]
+    inside = (own > np.where(ranges.follows, np.roll(own, 1), ranges.lower)) & (own < ranges.upper)
+    for block in problem.layout.effect_blocks:
+        inside[block.sds] = own[block.sds] >= 0
+    if not inside.all():
+        name = names[int(inside.argmin())]
+        raise BayesEstError(
+            f"truth gives {name!r} the value {given[name]:g}, which it cannot take. Scales are "
+            "positive, thresholds increase, and correlations must form a correlation matrix."
+        )
+    return values

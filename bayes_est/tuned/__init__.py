@@ -1,0 +1,1 @@
+"""The tuned path: well-scaled coordinates, and latent Gaussian effects integrated out."""

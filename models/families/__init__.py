@@ -1,0 +1,1 @@
+"""The shipped families. Each file declares one, as ``FAMILY``."""
