@@ -18,10 +18,15 @@ if TYPE_CHECKING:
     from bayes_est.api.load import load as load
     from bayes_est.api.result import Fit as Fit
     from bayes_est.comparison.compare import compare as compare
-    from bayes_est.conformance import check_family as check_family
+    from bayes_est.conformance.family import check_family as check_family
+    from bayes_est.conformance.term import check_term as check_term
     from bayes_est.declarations.family import Family as Family
     from bayes_est.declarations.family import Parameter as Parameter
     from bayes_est.declarations.priors import Prior as Prior
+    from bayes_est.declarations.term import Coefficients as Coefficients
+    from bayes_est.declarations.term import Effects as Effects
+    from bayes_est.declarations.term import Nonlinear as Nonlinear
+    from bayes_est.declarations.term import Term as Term
     from bayes_est.estimators.mle.result import MLE as MLE
     from bayes_est.examples import penguins as penguins
     from bayes_est.many_fits.fit_many import fit_many as fit_many
@@ -39,6 +44,10 @@ _HOMES = {
     "mle": "api.fit",
     "Family": "declarations.family",
     "Parameter": "declarations.family",
+    "Term": "declarations.term",
+    "Coefficients": "declarations.term",
+    "Effects": "declarations.term",
+    "Nonlinear": "declarations.term",
     "Prior": "declarations.priors",
     "MLE": "estimators.mle.result",
     "penguins": "examples",
@@ -50,7 +59,8 @@ _HOMES = {
     "calibrate": "studies.calibration.calibrate",
     "prior_predictive": "studies.prior_check",
     "fit_many": "many_fits.fit_many",
-    "check_family": "conformance",
+    "check_family": "conformance.family",
+    "check_term": "conformance.term",
 }
 __all__ = ["BayesEstError", "ConvergenceWarning"]
 __all__ += list(_HOMES)

@@ -1,10 +1,14 @@
-"""The shipped families. Each module declares one, as ``FAMILY``."""
+"""The shipped declarations: families, terms, hierarchical priors and response options."""
 
 import copyreg
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from bayes_est.declarations.family import Family
+from bayes_est.declarations.hierarchical import HierarchicalPrior
+from bayes_est.declarations.option import Option
+from bayes_est.declarations.term import Term
 from bayes_est.errors import unknown_name
 
 NAMES = (
@@ -25,6 +29,18 @@ NAMES = (
     "ordinal",
     "categorical",
 )
+
+
+def _declared(folder: str, attribute: str) -> list[Any]:
+    """What each file of a folder declares."""
+    package = import_module(f"bayes_est.models.{folder}")
+    modules = (f"{package.__name__}.{each.name}" for each in iter_modules(package.__path__))
+    return [getattr(import_module(name), attribute) for name in modules]
+
+
+TERMS: dict[str, Term] = {each.name: each for each in _declared("terms", "TERM")}
+PRIORS: dict[str, HierarchicalPrior] = {each.name: each for each in _declared("priors", "PRIOR")}
+OPTIONS: dict[str, Option] = {each.column: each for each in _declared("options", "OPTION")}
 
 
 def find_family(family: str | Family) -> Family:

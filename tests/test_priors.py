@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayes_est as be
+from bayes_est.assembly.prior_text import parse_prior
 from bayes_est.declarations.distributions import _catalogue
-from bayes_est.declarations.priors import Prior, parse_prior
+from bayes_est.declarations.priors import Prior
 from bayes_est.errors import BayesEstError
 from tests.checks import assert_means
 from tests.kernels.running import compiled_scores

@@ -11,6 +11,7 @@ from typing import Any
 from bayes_est.api.result import Fit
 from bayes_est.assembly.prior_choices import PriorSpec
 from bayes_est.declarations.family import Family
+from bayes_est.declarations.term import Term
 from bayes_est.diagnostics.findings import error_messages
 from bayes_est.diagnostics.model import unidentified
 from bayes_est.errors import ConvergenceWarning
@@ -35,6 +36,7 @@ def fit(
     family: str | Family | None = None,
     link: str | None = None,
     priors: PriorSpec = None,
+    terms: Sequence[Term] | None = None,
     weights: str | None = None,
     trials: str | None = None,
     se: str | None = None,
@@ -76,6 +78,8 @@ def fit(
         From a parameter's name, its term's name or ``"*"`` (every other slope) to a `Prior`, or to
         a number that fixes it. The defaults are weak and do not depend on units. ``"reference"``
         is flat on coefficients and 1/sigma on the residual sd.
+    terms : list of Term, optional
+        Terms of your own that the formulas call.
     weights, trials, se, event : str, optional
         Columns of whole repeat counts, binomial trials, known standard errors, and 1 for an
         observed or 0 for a right-censored response.
@@ -153,6 +157,7 @@ def fit(
             family=family,
             link=link,
             priors=priors,
+            terms=terms,
             weights=weights,
             trials=trials,
             se=se,

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from bayes_est.api.result import Fit
 from bayes_est.declarations.family import Family
+from bayes_est.declarations.term import Term
 from bayes_est.storage.read import read_fit
 
 
-def load(path: str | os.PathLike[str], model: Any = None, *, family: Family | None = None) -> Fit:
+def load(
+    path: str | os.PathLike[str],
+    model: Any = None,
+    *,
+    family: Family | None = None,
+    terms: Sequence[Term] | None = None,
+) -> Fit:
     """Read a fit that `Fit.save` wrote. No code in the file is run.
 
     Parameters
@@ -19,7 +27,8 @@ def load(path: str | os.PathLike[str], model: Any = None, *, family: Family | No
     model : pymc.Model, optional
         The model that was fitted, with the same data, if it was not a formula.
     family : Family, optional
-        The family that was fitted, if it was your own. Without `model` or `family` such a fit
+    terms : list of Term, optional
+        The family and the terms that were fitted, if they were your own. Without its code a fit
         has all its results, but cannot evaluate its likelihood or predict.
 
     Returns
@@ -29,8 +38,8 @@ def load(path: str | os.PathLike[str], model: Any = None, *, family: Family | No
     Raises
     ------
     BayesEstError
-        If the file is damaged, is not a saved fit, or has a newer format; or if `model` or
-        `family` has other parameters or densities than the fit.
+        If the file is damaged, is not a saved fit, or has a newer format; or if the code
+        that is passed has other parameters or densities than the fit.
 
     Examples
     --------
@@ -42,4 +51,4 @@ def load(path: str | os.PathLike[str], model: Any = None, *, family: Family | No
     >>> loaded.summary().equals(fit.summary())
     True
     """
-    return read_fit(Fit, path, model, family)
+    return read_fit(Fit, path, model, family, terms)

@@ -20,7 +20,7 @@ def check_capacity(design: Design, layout: Layout) -> None:
         "Use fewer terms. Each response or category has coefficients of its own.",
     )
     # Laplace's method holds each row's curvature for every pair of varying columns.
-    varying = sum(len(block.columns) for block in layout.effect_blocks)
+    varying = sum(block.rows(design.predictors).values.shape[1] for block in layout.effect_blocks)
     limits.check_limit(
         8 * len(design.y) * varying**2 // 2**20,
         limits.DESIGN_BYTES // 2**20,
@@ -32,5 +32,6 @@ def check_capacity(design: Design, layout: Layout) -> None:
         limits.check_magnitudes([design.encoding.specification.roles["se"]], design.se[:, None])
     for predictor in design.predictors:
         limits.check_magnitudes(predictor.columns, predictor.matrix)
-        for term in predictor.groups:
-            limits.check_magnitudes(term.columns, term.values)
+        for term in predictor.effects:
+            names = [term.columns[k] or term.name for k, *_ in term.entries]
+            limits.check_magnitudes(names, term.values)

@@ -62,18 +62,21 @@ class Columns:
         ]
 
     @cached_property
+    def spread(self) -> Floats:
+        """Each column's sd; or its size, if it is constant."""
+        spread, size = self.rms(self.x[1:]), self.rms(self.x)
+        return np.where(spread > 1e-12 * size, spread, np.where(size > 0, size, 1.0))
+
+    @cached_property
     def own_spread(self) -> Floats:
         """The rms of what the other columns leave unexplained in each column.
 
         The response's sd divided by this bounds a least-squares coefficient, however collinear
         the columns are. An aliased column has nothing of its own, and gets its whole spread.
         """
-        basis = self.basis
-        spread, size = self.rms(self.x[1:]), self.rms(self.x)
-        whole = np.where(spread > 1e-12 * size, spread, np.where(size > 0, size, 1.0))
-        own = whole.copy()
+        basis, own = self.basis, self.spread.copy()
         own[basis.kept] = 1 / (np.linalg.norm(basis.inverse, axis=1) * np.sqrt(self.count))
-        return np.where(basis.aliased, whole, own)
+        return np.where(basis.aliased, self.spread, own)
 
 
 def columns_of(matrix: Floats, has_intercept: bool, y: Floats, weights: Floats | None) -> Columns:

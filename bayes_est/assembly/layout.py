@@ -1,24 +1,29 @@
 """The parameters of a formula model: their names, their order and what each one drives.
 
-The order is the coefficients of each linear predictor, the family's other parameters, and then
-each group term's sds and partial correlations. The group effects follow, by term, column and level.
+The order is the coefficients of each linear predictor; the family's other parameters; each block
+of effects' sds and partial correlations; and the parameters that terms and priors own. The effects
+follow, by block, column and level.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from bayes_est.arrays import Floats
+from bayes_est.assembly.nonlinear import at_draws, in_graph
 from bayes_est.declarations.family import Family, Parameter
 from bayes_est.declarations.links import IDENTITY, Link, find_link
+from bayes_est.declarations.priors import Prior
 from bayes_est.errors import BayesEstError, listing, unknown_name
 from bayes_est.formulas.encoding import Design
 from bayes_est.formulas.records import INTERCEPT, Predictor
+from bayes_est.lazy import pt
+from bayes_est.models import OPTIONS, PRIORS
 from bayes_est.numerics.correlation import cholesky_rows, pairs
 
 
@@ -45,7 +50,7 @@ class LinearPredictor:
 
 @dataclass(frozen=True)
 class Scalar:
-    """A family parameter that is the same in every row."""
+    """One number of a `Parameter` that is the same in every row."""
 
     parameter: Parameter
     element: int
@@ -55,14 +60,16 @@ class Scalar:
 
 @dataclass(frozen=True)
 class EffectBlock:
-    """One group term of one linear predictor."""
+    """The `Effects` of one term in one linear predictor, with their sds and correlations."""
 
     predictor: int
-    term: int
-    """Which of the predictor's group terms it is."""
+    source: int
+    prefix: str
     group: str
-    columns: tuple[str, ...]
-    levels: tuple[str, ...]
+    columns: Sequence[str]
+    levels: Sequence[str]
+    is_grouping: bool
+    is_basis: bool
     sds: slice
     partials: slice
     effects: slice
@@ -79,11 +86,25 @@ class EffectBlock:
         """The term's columns, (rows, columns), as its parameters see them."""
         return values - values[:, :1] * [0, *self.centres] if self.centres else values
 
-    def scaled(self, parameters: Any, standard: Sequence[Any]) -> list[Any]:
-        """The reported effects, from standard normal ones and all the model's parameters."""
-        rows = cholesky_rows(list(parameters[self.partials]))
-        mixed = (sum(a * z for a, z in zip(row, standard, strict=True)) for row in rows)
-        return self.uncentred([sd * u for sd, u in zip(parameters[self.sds], mixed, strict=True)])
+    def rows(self, predictors: Sequence[Predictor]) -> Any:
+        """Its `Effects` at some rows; None if they were built without their groups."""
+        own = (x for x in predictors[self.source].effects if x.name == self.group)
+        return next((x for x in own if x.columns == self.columns), None)
+
+    def factor(self, parameters: Any) -> list[list[Any]]:
+        """The prior of the effects: a level's are this matrix times standard normal ones.
+
+        Its elements are arrays or PyTensor variables, as the model's parameters are.
+        """
+        rows = zip(
+            parameters[self.sds], cholesky_rows(list(parameters[self.partials])), strict=True
+        )
+        by_column = zip(*([sd * entry for entry in row] for sd, row in rows), strict=True)
+        return [list(row) for row in zip(*map(self.uncentred, by_column), strict=True)]
+
+    def scaled(self, parameters: Floats, standard: Floats) -> Floats:
+        """Effects (columns, levels, m), from standard normal ones and the parameters, (size, m)."""
+        return np.einsum("ikm,klm->ilm", np.array(self.factor(parameters)), standard)
 
     def uncentred(self, effects: Sequence[Any]) -> list[Any]:
         """The reported effects, from one array or PyTensor variable for each centred column."""
@@ -92,13 +113,43 @@ class EffectBlock:
 
     @property
     def names(self) -> list[str]:
-        sds = [f"sd({column}|{self.group})" for column in self.columns]
-        return sds + [f"cor({pair}|{self.group})" for pair in _pair_labels(self.columns)]
+        sds = [f"sd({self.prefix}{x}{'|' * bool(x)}{self.group})" for x in self.columns]
+        between = _pair_labels([self.prefix + column for column in self.columns])
+        return sds + [f"cor({pair}|{self.group})" for pair in between]
 
     @property
     def variables(self) -> list[str]:
         """The name of each column's vector of effects."""
-        return [f"{column}|{self.group}" for column in self.columns]
+        prefix, group = self.prefix, self.group
+        return [f"{prefix}{x}|{group}" if x else f"u({prefix}{group})" for x in self.columns]
+
+
+@dataclass(frozen=True)
+class ParameterBlock:
+    """The parameters of one `Nonlinear` part, or of one hierarchical prior."""
+
+    predictor: int
+    scalars: tuple[Scalar, ...]
+    part: int = 0
+    """Which of its formula's nonlinear parts owns them."""
+    prior: Prior | None = None
+    governed: tuple[int, ...] = ()
+    """Or the prior that does, with the positions of its coefficients."""
+
+    def keywords(self, values: Any, stack: Callable[[list[Any]], Any]) -> dict[str, Any]:
+        """Each parameter by its name, with the elements of a vector stacked."""
+        given = _by_name((each.parameter, values[each.at]) for each in self.scalars)
+        return {name: stack(x) if isinstance(x, list) else x for name, x in given.items()}
+
+    def scale(self, at: int, values: Any, stack: Callable[[list[Any]], Any]) -> Any:
+        """By what the prior multiplies the sd of the coefficient at a position."""
+        assert self.prior is not None
+        scales = PRIORS[self.prior.name].scale(**self.keywords(values, stack))
+        return (
+            scales[self.governed.index(at)]
+            if scales.ndim > values[self.scalars[0].at].ndim
+            else scales
+        )
 
 
 @dataclass(frozen=True)
@@ -111,7 +162,9 @@ class Layout:
     scalars: tuple[Scalar, ...]
     effect_blocks: tuple[EffectBlock, ...]
     known: Parameter | None
-    """The parameter that the column of standard errors replaces."""
+    """The parameter that a response option's column replaces."""
+    parameter_blocks: tuple[ParameterBlock, ...] = ()
+    """A model that has any is sampled through its ``pm.Model``."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -119,6 +172,7 @@ class Layout:
             *(lp.prefix + column for lp in self.predictors for column in lp.columns),
             *(scalar.name for scalar in self.scalars),
             *(name for block in self.effect_blocks for name in block.names),
+            *(scalar.name for block in self.parameter_blocks for scalar in block.scalars),
         )
 
     @cached_property
@@ -170,49 +224,57 @@ class Layout:
         blocks = [list(range(s.partials.start, s.partials.stop)) for s in self.effect_blocks]
         return [block for block in [self.with_role("correlation"), *blocks] if block]
 
-    def keywords(self, etas: Sequence[Any], scalars: Sequence[Any], trials: Any, se: Any) -> dict:
+    def with_block(
+        self, name: str, parameters: Sequence[Parameter], labels: Sequence[str], **owner: Any
+    ) -> Layout:
+        """The same layout with a `ParameterBlock` at its end."""
+        elements = [(p, *each) for p in parameters for each in enumerate(_elements(p, labels))]
+        scalars = tuple(
+            Scalar(p, element, f"{p.name}({name})" + f"[{label}]" * bool(label), at)
+            for at, (p, element, (label, _)) in enumerate(elements, start=self.size)
+        )
+        block = ParameterBlock(scalars=scalars, **owner)
+        return replace(self, parameter_blocks=(*self.parameter_blocks, block))
+
+    def keywords(self, etas: Sequence[Any], scalars: Sequence[Any], options: Mapping) -> dict:
         """The distribution's arguments, from arrays or from PyTensor variables."""
-        given: list[tuple[Parameter, Any]] = [
-            *(
-                (s.parameter, s.link.inverse(eta))
-                for s, eta in zip(self.predictors, etas, strict=True)
-            ),
-            *((s.parameter, value) for s, value in zip(self.scalars, scalars, strict=True)),
-        ]
+        driven = zip(self.predictors, etas, strict=True)
+        given = [(lp.parameter, lp.link.inverse(eta)) for lp, eta in driven]
+        given += zip((scalar.parameter for scalar in self.scalars), scalars, strict=True)
+        offered = {name: options.get(name, option.default) for name, option in OPTIONS.items()}
         if self.known:
-            given.append((self.known, se))
-        keywords: dict[str, Any] = {}
-        for parameter, value in given:
-            if parameter.labels:
-                keywords.setdefault(parameter.name, []).append(value)
-            else:
-                keywords[parameter.name] = value
-        extras = {"trials": trials, "link": self.link.inverse}
-        return keywords | {name: extras[name] for name in self.family.keywords & extras.keys()}
+            given += [(self.known, offered[x]) for x in OPTIONS if OPTIONS[x].replaces]
+        offered["link"] = self.link.inverse
+        return {x: offered[x] for x in self.family.keywords & offered.keys()} | _by_name(given)
 
     def matrices(self, predictors: Sequence[Predictor]) -> list[Floats]:
         """Each predictor's matrix. Those that read one formula get the same object."""
         by_source = {s.source: predictors[s.source].matrix[:, s.skipped :] for s in self.predictors}
         return [by_source[lp.source] for lp in self.predictors]
 
-    def etas(
-        self, predictors: Sequence[Predictor], values: Floats, effects: Sequence[Floats] = ()
-    ) -> list[Floats]:
-        """Each linear predictor, (rows, m), at m values of the parameters, (size, m).
+    def etas(self, predictors: Sequence[Predictor], values: Any, effects: Sequence = ()) -> list:
+        """Each linear predictor: the statement that every faster form is tested against.
 
-        `effects` has an array (columns, levels, m) for each group term, or none to leave them out.
+        From a list of PyTensor variables it is a vector; and from m values of the parameters,
+        (size, m), an array (rows, m). `effects` has (columns, levels) or (columns, levels, m) for
+        each block, or is empty to leave them out.
         """
-        etas = [
-            x @ values[s.at]
-            for s, x in zip(self.predictors, self.matrices(predictors), strict=True)
-        ]
-        for lp, eta in zip(self.predictors, etas, strict=True):
+        symbolic, etas = isinstance(values, list), []
+        by_row = np.s_[:] if symbolic else np.s_[:, None]
+        for lp, x in zip(self.predictors, self.matrices(predictors), strict=True):
+            if not symbolic:
+                etas.append(x @ values[lp.at])
+            else:
+                etas.append(pt.dot(x, pt.stack(values[lp.at])) if lp.columns else pt.zeros(len(x)))
             if (offset := predictors[lp.source].offset) is not None:
-                eta += offset[:, None]
+                etas[-1] += offset[by_row]
         for block, by_column in zip(self.effect_blocks, effects, strict=False):
-            term = predictors[self.predictors[block.predictor].source].groups[block.term]
-            for column, by_level in zip(term.values.T, by_column, strict=True):
-                etas[block.predictor] += column[:, None] * by_level[term.codes]
+            for k, codes, z in term.entries if (term := block.rows(predictors)) else ():
+                etas[block.predictor] += z[by_row] * by_column[k][codes]
+        for own in (each for each in self.parameter_blocks if each.prior is None):
+            part = predictors[self.predictors[own.predictor].source].nonlinear[own.part]
+            given = own.keywords(values, pt.stack if symbolic else partial(np.stack, axis=-1))
+            etas[own.predictor] += (in_graph if symbolic else at_draws)(part, given)
         return etas
 
 
@@ -221,7 +283,8 @@ def lay_out(design: Design, family: Family, link: str | None) -> Layout:
     if link is not None and link not in family.allowed_links:
         raise unknown_name(f"link for the {family.name} family", link, family.allowed_links)
     main_link = find_link(link or family.allowed_links[0])
-    known = _known_parameter(design, family)
+    replaced = [OPTIONS[name].replaces for name in design.options if OPTIONS[name].replaces]
+    known = family.single_with_role(*replaced) if replaced else None
     sources = _sources(design, family, known)
     labels = design.levels or design.responses
     has_thresholds = any(parameter.role == "thresholds" for parameter in family.parameters)
@@ -248,25 +311,40 @@ def lay_out(design: Design, family: Family, link: str | None) -> Layout:
             scalars.append(Scalar(parameter, element, name, at))
             at += 1
 
-    spreads = _effect_blocks(design, lps, at)
-    return Layout(family, main_link, tuple(lps), tuple(scalars), spreads, known)
+    blocks = _effect_blocks(design, lps, at)
+    layout = Layout(family, main_link, tuple(lps), tuple(scalars), blocks, known)
+    for number, lp in enumerate(lps):
+        for k, part in enumerate(design.predictors[lp.source].nonlinear):
+            name = lp.prefix + part.name
+            layout = layout.with_block(name, part.parameters, (), predictor=number, part=k)
+    return layout
 
 
 def _effect_blocks(design: Design, lps: list[LinearPredictor], at: int) -> tuple[EffectBlock, ...]:
     blocks, effect = [], 0
     for number, lp in enumerate(lps):
-        for position, term in enumerate(design.predictors[lp.source].groups):
+        for term in design.predictors[lp.source].effects:
             width = len(term.columns)
             sds = slice(at, at := at + width)
             partials = slice(at, at := at + len(pairs(width)))
             effects = slice(effect, effect := effect + width * len(term.levels))
-            columns = tuple(lp.prefix + column for column in term.columns)
+            names = term.name, term.columns, term.levels
+            form = term.is_grouping, term.is_basis
             blocks.append(
-                EffectBlock(
-                    number, position, term.group, columns, term.levels, sds, partials, effects
-                )
+                EffectBlock(number, lp.source, lp.prefix, *names, *form, sds, partials, effects)
             )
     return tuple(blocks)
+
+
+def _by_name(given: Iterable[tuple[Parameter, Any]]) -> dict[str, Any]:
+    """A parameter that has labels gets a list."""
+    keywords: dict[str, Any] = {}
+    for parameter, value in given:
+        if parameter.labels:
+            keywords.setdefault(parameter.name, []).append(value)
+        else:
+            keywords[parameter.name] = value
+    return keywords
 
 
 def _elements(parameter: Parameter, labels: Sequence[str]) -> list[tuple[str, str]]:
@@ -281,18 +359,6 @@ def _elements(parameter: Parameter, labels: Sequence[str]) -> list[tuple[str, st
 
 def _pair_labels(labels: Sequence[str]) -> list[str]:
     return [f"{labels[column]},{labels[row]}" for row, column in pairs(len(labels))]
-
-
-def _known_parameter(design: Design, family: Family) -> Parameter | None:
-    if design.se is None:
-        return None
-    scales = [p for p in family.parameters if p.role == "scale" and p.labels is None]
-    if not scales:
-        raise BayesEstError(
-            f"se= gives each row's known standard error, but the {family.name} family has no "
-            "residual sd for it to replace. Use the gaussian family, or leave se= out."
-        )
-    return scales[0]
 
 
 def _sources(design: Design, family: Family, known: Parameter | None) -> dict[str, int]:

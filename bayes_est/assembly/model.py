@@ -84,6 +84,7 @@ class FormulaModel:
         """Whether the likelihood is exactly Gaussian in the coefficients and the effects."""
         layout = self.working.layout
         plain = layout.link is IDENTITY and self.observation.censor is None
+        plain &= not self.design.predictors[0].nonlinear
         return layout.family.least_squares and plain and len(self.design.predictors) == 1
 
     @cached_property
@@ -129,6 +130,14 @@ class FormulaModel:
             constant[self.layout.size] = not self.reporter.jacobian(values)[-1, free].any()
         return constant
 
+    def likelihood_alone(self) -> tuple[Observation, Choices]:
+        """Without the user's priors, their parameters, or their say in how effects are centred."""
+        blocks = tuple(each for each in self.layout.parameter_blocks if each.prior is None)
+        layout = replace(self.layout, parameter_blocks=blocks)
+        fixed = {at: value for at, value in self.choices.fixed.items() if at < layout.size}
+        choices = Choices({}, fixed, None)
+        return centred(self.design, replace(self.observation, layout=layout), choices), choices
+
     def require_rows(self, task: str) -> None:
         if not self.has_rows:
             raise BayesEstError(
@@ -143,9 +152,11 @@ def assemble(
     """Match a design to a family and to the user's priors, and refuse what does not fit."""
     layout = lay_out(design, family, link)
     check_capacity(design, layout)
-    observation, choices = observe(design, layout, censor), choose(priors, design, layout)
+    observation = observe(design, layout, censor)
+    layout, choices = choose(priors, design, layout)
+    observation = centred(design, replace(observation, layout=layout), choices)
     reporter_for(design, observation).check_names()
-    return centred(design, observation, choices), choices
+    return observation, choices
 
 
 def centred(design: Design, observation: Observation, choices: Choices) -> Observation:

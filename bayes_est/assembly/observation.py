@@ -1,9 +1,8 @@
-"""How one row is observed: the family's distribution, with its link, trials and censoring."""
+"""How one row is observed: the family's distribution, with its link and response options."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from bayes_est.arrays import Floats, Integers, Tensor
 from bayes_est.assembly.layout import Layout
 from bayes_est.declarations.links import find_link
+from bayes_est.declarations.option import Option
 from bayes_est.declarations.support import Support, find_support
 from bayes_est.errors import BayesEstError
 from bayes_est.formulas.design import row_label
@@ -20,56 +20,52 @@ from bayes_est.formulas.encoding import Design
 from bayes_est.kernels.row_kernel import RowKernel
 from bayes_est.kernels.rows import row_kernel
 from bayes_est.lazy import pm, pt
-from bayes_est.models import is_shipped
-from bayes_est.tables.precision import limit_as_stored
-
-type Censor = tuple[float, float]
-
-_EXTRAS = ("trials", "se", "low", "high")
+from bayes_est.models import OPTIONS, is_shipped
 
 
 @dataclass(frozen=True)
 class Observation:
     """The distribution of a row, given its linear predictors and the other parameters.
 
-    A row's data are its responses and then whichever of trials, standard error, lower limit and
-    upper limit the model has.
+    A row's data are its responses, and then what each response option adds.
     """
 
     layout: Layout
     responses: int
-    censor: Censor | None
-    """The limits, which are infinite where only an event column censors."""
+    settings: Mapping[str, Any]
+    """For each option in use, under its column's keyword."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without its kernels, whose addresses mean nothing in another process."""
-        return Observation, (self.layout, self.responses, self.censor)
+        return Observation, (self.layout, self.responses, self.settings)
 
     @property
     def support(self) -> Support:
         return find_support(self.layout.family.support)
 
+    @property
+    def censor(self) -> tuple[float, float] | None:
+        """The limits, which are infinite where only an event column censors."""
+        return self.settings.get("event")
+
     @cached_property
     def extras(self) -> tuple[str, ...]:
-        censored = self.censor is not None
-        present = ("trials" in self.layout.family.keywords, self.layout.known, censored, censored)
-        return tuple(name for name, there in zip(_EXTRAS, present, strict=True) if there)
+        return tuple(each for name in self.settings for each in OPTIONS[name].arguments)
 
     def data(self, design: Design) -> list[Floats]:
-        columns: dict[str, Any] = {"trials": design.trials, "se": design.se}
-        if self.censor is not None:
-            y = design.y[:, 0]
-            columns["low"], columns["high"] = (np.full(len(y), limit) for limit in self.censor)
-            if design.event is not None:
-                columns["high"] = np.where(design.event == 0, y, columns["high"])
-                columns["low"][columns["low"] == columns["high"]] = -np.inf
-        return [*design.y.T, *(columns[name] for name in self.extras)]
+        return [*design.y.T, *self.extras_of(design.y[:, 0], design.options)]
+
+    def extras_of(self, y: Floats | None, columns: Mapping[str, Any]) -> list[Any]:
+        """What the options add to the data of fitted rows; or of new ones, which have no y."""
+        used = ((OPTIONS[name], setting) for name, setting in self.settings.items())
+        return [x for o, own in used for x in o.data(y, columns.get(o.column, o.default), own)]
 
     def censored(self, design: Design) -> Integers:
         """-1 or 1 for a row that is censored below or above, and otherwise 0."""
         if self.censor is None:
             return np.zeros(len(design.y), dtype=np.int64)
-        y, *_, low, high = self.data(design)
+        y = design.y[:, 0]
+        low, high = OPTIONS["event"].data(y, design.event, self.censor)
         return (y >= high).astype(np.int64) - (y <= low)
 
     def observed_share(self, design: Design) -> float:
@@ -79,23 +75,22 @@ class Observation:
         weights = design.repeats
         return max(float(weights @ (self.censored(design) == 0)), 0.5) / float(weights.sum())
 
-    def _named(self, data: Sequence[Any]) -> dict[str, Any]:
-        given = dict(zip(self.extras, data[self.responses :], strict=True))
-        return {name: given.get(name) for name in _EXTRAS}
+    def _by_option(self, data: Sequence[Any]) -> list[tuple[Option, list[Any]]]:
+        given, options = iter(data[self.responses :]), map(OPTIONS.__getitem__, self.settings)
+        return [(option, [next(given) for _ in option.arguments]) for option in options]
 
     def _keywords(self, etas: Sequence[Any], scalars: Sequence[Any], data: Sequence[Any]) -> dict:
-        named = self._named(data)
-        return self.layout.keywords(etas, scalars, named["trials"], named["se"])
+        given = dict(zip(self.extras, data[self.responses :], strict=True))
+        return self.layout.keywords(etas, scalars, given)
 
     def distribution(
         self, etas: Sequence[Tensor], scalars: Sequence[Tensor], data: Sequence[Any]
     ) -> Tensor:
-        """The declared PyMC distribution, censored if the model is."""
-        declared = self.layout.family.distribution(**self._keywords(etas, scalars, data))
-        if self.censor is None:
-            return declared
-        named = self._named(data)
-        return pm.Censored.dist(declared, named["low"], named["high"])
+        """The declared PyMC distribution, as the response options wrap it."""
+        distribution = self.layout.family.distribution(**self._keywords(etas, scalars, data))
+        for option, own in self._by_option(data):
+            distribution = option.wrap(distribution, *own)
+        return distribution
 
     def declared_density(
         self, etas: Sequence[Tensor], scalars: Sequence[Tensor], data: Sequence[Tensor]
@@ -120,11 +115,11 @@ class Observation:
                 return self.declared_density(etas, scalars, data)
             y = data[0] if self.responses == 1 else data[: self.responses]
             density = shortcut(y=y, **self._keywords(etas, scalars, data))
-            if self.censor is None:
-                return density
-            named = self._named(data)
-            inside = (y > named["low"]) & (y < named["high"])
-            return pt.switch(inside, density, self.declared_density(etas, scalars, data))
+            for option, own in self._by_option(data):
+                if option.leaves:
+                    wrapped = self.declared_density(etas, scalars, data)
+                    density = pt.switch(option.leaves(y, *own), density, wrapped)
+            return density
 
         layout = self.layout
         counts = len(layout.predictors), len(layout.scalars), self.responses + len(self.extras)
@@ -139,7 +134,7 @@ class Observation:
             (low, high), own = lp.link.bounds, find_link(lp.parameter.link).bounds
             if low < own[0] or high > own[1]:
                 return False  # The predictor can step over the edge of the parameter's range.
-        if is_shipped(self.layout.family):
+        if self.layout.family.smooth:
             return True
         from bayes_est.numerics.graph_structure import is_smooth
 
@@ -164,7 +159,7 @@ class Observation:
             [pt.dscalar() for _ in p] for p in (self.layout.predictors, self.layout.scalars)
         )
         try:
-            self._pymc_mean(self.layout.keywords(etas, scalars, pt.dscalar(), pt.dscalar()))
+            self._pymc_mean(self.layout.keywords(etas, scalars, {x: pt.dscalar() for x in OPTIONS}))
         except (NotImplementedError, pm.exceptions.UndefinedMomentException):
             return False
         # Of levels, PyMC would average the positions, where their probabilities are wanted.
@@ -175,7 +170,7 @@ class Observation:
 
         return mean(self.layout.family.distribution(**keywords))
 
-    def mean(self, etas: Sequence[Floats], scalars: Sequence[Any], trials: Any, se: Any) -> Any:
+    def mean(self, etas: Sequence[Floats], scalars: Sequence[Any], options: Mapping) -> Any:
         """The expected response before any censoring; a list for several levels or columns."""
         family = self.layout.family
         if not self.has_mean:
@@ -185,54 +180,31 @@ class Observation:
             )
         with np.errstate(all="ignore"):
             if family.mean is not None:
-                return family.mean(**self.layout.keywords(etas, scalars, trials, se))
+                return family.mean(**self.layout.keywords(etas, scalars, options))
             # A distribution that stacks its arguments needs them all in one shape.
             full = [np.array(each, dtype=float) for each in np.broadcast_arrays(*etas, *scalars)]
-            keywords = self.layout.keywords(full[: len(etas)], full[len(etas) :], trials, se)
+            keywords = self.layout.keywords(full[: len(etas)], full[len(etas) :], options)
             mean = self._pymc_mean(keywords).eval(mode="FAST_COMPILE")
         return mean if self.responses == 1 else list(np.moveaxis(mean, -1, 0))
 
 
 def observe(design: Design, layout: Layout, censor: object) -> Observation:
     """Check the response against the family and the options, and say how it is observed."""
-    family = layout.family
-    limits = None if censor is None and design.event is None else _limits(censor)
-    if limits is not None:
-        low, high = (limit_as_stored(limit, design.y[:, 0]) for limit in limits)
-        limits = low, high
-    observation = Observation(layout, len(design.responses), limits)
-    if "trials" in family.keywords and design.trials is None:
-        raise BayesEstError(
-            f"The {family.name} family needs trials=, the column with each row's number of trials. "
-            "For one trial a row, use the bernoulli family."
-        )
-    if "trials" not in family.keywords and design.trials is not None:
-        raise BayesEstError(f"The {family.name} family takes no trials=. Use the binomial family.")
-    support, y = observation.support, design.y[:, 0]
+    family, y, given, settings = layout.family, design.y[:, 0], {"censor": censor}, {}
+    for name, option in OPTIONS.items():
+        setting = option.check(family, y, design.options.get(name), given.get(option.setting))
+        if option.arguments and (name in design.options or setting is not None):
+            settings[name] = setting
+    support = find_support(family.support)
     _refuse_rows(
         design,
         ~support.contains(y, design.trials),
         f"the {family.name} family needs {support.description}. Correct it or change the family",
     )
-    if limits is not None:
-        if support.kind != "number":
-            raise BayesEstError(f"A response of the {family.name} family cannot be censored.")
-        outside = (y < limits[0]) | (y > limits[1])
-        _refuse_rows(design, outside, f"censor={censor} allows no response beyond its limits")
-    return observation
-
-
-def _limits(censor: Any) -> Censor:
-    try:
-        low, high = (None, None) if censor is None else censor
-        limits = -math.inf if low is None else float(low), math.inf if high is None else float(high)
-        if limits[0] < limits[1]:
-            return limits
-    except (TypeError, ValueError):
-        pass
-    raise BayesEstError(
-        f"censor must be (low, high) with low below high, and None for an open end; got {censor!r}."
-    )
+    for name, setting in settings.items():
+        if refuses := OPTIONS[name].refuses:
+            _refuse_rows(design, *refuses(y, setting))
+    return Observation(layout, len(design.responses), settings)
 
 
 def _refuse_rows(design: Design, bad: Any, why: str) -> None:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from bayes_est.arrays import Floats
 from bayes_est.assembly.layout import Layout
 from bayes_est.assembly.model import FormulaModel
 from bayes_est.assembly.observation import Observation
-from bayes_est.formulas.records import GroupTerm, Predictor, Selection, take_predictor
+from bayes_est.declarations.term import Effects
+from bayes_est.formulas.records import Predictor, Selection
 
 AT_ONCE = 2**17
 """Rows times draws in one chunk, whose arrays should stay in the processor's cache."""
@@ -26,18 +26,17 @@ class Points:
     parameters: Floats
     """(size, m)."""
     effects: Sequence[Floats]
-    """For each group term, (columns, levels, m); none for the population."""
+    """For each block, (columns, levels, m)."""
     unseen: Sequence[Floats] = ()
     """The same for new groups. An array with one level serves them all."""
 
     @classmethod
-    def of(cls, problem: FormulaModel, values: Floats, groups: bool = True) -> Points:
+    def of(cls, problem: FormulaModel, values: Floats) -> Points:
         """From values of ``problem.names``, (quantities, ...). The effects are not copied."""
         if not values.size:
             return cls(problem.layout, np.empty((problem.layout.size, 0)), ())
         with np.errstate(all="ignore"):
-            parameters, effects = problem.unpack(values.reshape(len(values), -1))
-        return cls(problem.layout, parameters, effects if groups else ())
+            return cls(problem.layout, *problem.unpack(values.reshape(len(values), -1)))
 
     @property
     def count(self) -> int:
@@ -53,25 +52,20 @@ class Points:
 
     def etas(self, predictors: Sequence[Predictor], rows: Selection = slice(None)) -> list[Floats]:
         """Each linear predictor at some rows, (rows, m)."""
-        taken = [take_predictor(predictor, rows) for predictor in predictors]
+        taken = [predictor.take(rows) for predictor in predictors]
         if not self.unseen:
             return self.layout.etas(taken, self.parameters, self.effects)
-        terms = group_terms(self.layout, taken)
-        by_row = list(map(_by_row, terms, self.effects, self.unseen))
-        own = np.arange(len(taken[0].matrix))
-        taken = [replace(p, groups=tuple(replace(t, codes=own) for t in p.groups)) for p in taken]
-        return self.layout.etas(taken, self.parameters, by_row)
+        effects, own = list(self.effects), np.arange(len(taken[0].matrix))
+        for k, block in enumerate(self.layout.effect_blocks):
+            if block.is_grouping and (term := block.rows(taken)):
+                effects[k] = _by_row(term, effects[k], self.unseen[k])
+        for at, each in enumerate(taken):
+            renumbered = (replace(x, codes=own) if x.is_grouping else x for x in each.effects)
+            taken[at] = replace(each, effects=tuple(renumbered))
+        return self.layout.etas(taken, self.parameters, effects)
 
 
-def group_terms(layout: Layout, predictors: Sequence[Predictor]) -> list[GroupTerm]:
-    """The rows' term for each of the layout's blocks."""
-    return [
-        predictors[layout.predictors[s.predictor].source].groups[s.term]
-        for s in layout.effect_blocks
-    ]
-
-
-def _by_row(term: GroupTerm, known: Floats, unseen: Floats) -> Floats:
+def _by_row(term: Effects, known: Floats, unseen: Floats) -> Floats:
     beyond = term.codes - len(term.levels)
     new = beyond >= 0
     effects = known[:, np.where(new, 0, term.codes)]
@@ -80,14 +74,9 @@ def _by_row(term: GroupTerm, known: Floats, unseen: Floats) -> Floats:
 
 
 def expected(
-    observation: Observation, etas: Sequence[Floats], points: Points, trials: Any, se: Any
+    observation: Observation, etas: Sequence[Floats], points: Points, options: Mapping
 ) -> list[Floats]:
     """The expected response, (rows, m), for each of its levels or columns or for its only one."""
-    means = observation.mean(etas, points.scalars, trials, se)
+    means = observation.mean(etas, points.scalars, options)
     listed = means if isinstance(means, list) else [means]
     return [m if np.shape(m) == etas[0].shape else m + np.zeros_like(etas[0]) for m in listed]
-
-
-def column_at(values: Floats | None, rows: Selection, absent: float) -> Any:
-    """Some rows of an optional column, ready to broadcast against draws."""
-    return absent if values is None else values[rows, None]

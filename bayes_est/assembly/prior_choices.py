@@ -6,14 +6,17 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from bayes_est.assembly.layout import Layout
+from bayes_est.assembly.prior_text import check_prior
 from bayes_est.declarations.priors import Prior
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.formulas.encoding import Design
 from bayes_est.formulas.records import INTERCEPT
+from bayes_est.models import PRIORS
 
 type PriorSpec = Mapping[str, Prior | float] | str | None
 
@@ -30,30 +33,60 @@ class Choices:
     """As the user wrote it."""
 
 
-def choose(spec: PriorSpec, design: Design, layout: Layout) -> Choices:
-    """Resolve ``priors=``. A parameter's own name outranks its term's, which outranks ``*``."""
+def choose(spec: PriorSpec, design: Design, layout: Layout) -> tuple[Layout, Choices]:
+    """Resolve ``priors=``. A parameter's own name outranks its term's, which outranks ``*``.
+
+    The layout gains the parameters of any hierarchical prior.
+    """
     if isinstance(spec, str) and spec == "reference":
         flat = dict.fromkeys(range(layout.predictors[-1].at.stop), Prior("Flat"))
         scales = dict.fromkeys(layout.with_role("scale"), Prior("Reciprocal"))
-        return Choices(flat | scales, {}, spec)
+        return layout, Choices(flat | scales, {}, spec)
     if spec is None:
-        return Choices({}, {}, spec)
+        return layout, Choices({}, {}, spec)
     if not isinstance(spec, Mapping):
         raise BayesEstError(
             f"priors must be a dict from parameter names to be.Prior or numbers, or 'reference'; "
             f"got {spec!r}."
         )
+    layout = _with_hierarchies(spec, design, layout)
     covers = _coverage(design, layout)
     for key, choice in spec.items():
         if key not in covers:
             raise unknown_name("parameter in priors", key, reversed(covers))
         _check(key, choice, covers[key], layout)
     chosen = {at: spec[key] for key, places in covers.items() if key in spec for at in places}
-    return Choices(
+    return layout, Choices(
         {at: choice for at, choice in chosen.items() if isinstance(choice, Prior)},
         {at: float(choice) for at, choice in chosen.items() if not isinstance(choice, Prior)},
         dict(spec),
     )
+
+
+def _with_hierarchies(spec: Mapping[str, Any], design: Design, layout: Layout) -> Layout:
+    """A block of parameters for each hierarchical prior, in each predictor that it reaches."""
+    covers = _coverage(design, layout)
+    keys = {at: key for key, places in covers.items() if key in spec for at in places}
+    for key, prior in spec.items():
+        if not (isinstance(prior, Prior) and prior.name in PRIORS and key in covers):
+            continue
+        check_prior(prior)
+        declared, places = PRIORS[prior.name], [at for at in keys if keys[at] == key]
+        if not places or not set(places) <= set(covers[EVERY_SLOPE]):
+            raise BayesEstError(
+                f"{prior.name} is a prior for slopes, which {key!r} does not name. Give it to '*' "
+                "or to a term."
+            )
+        parameters = declared.parameters(**{**declared.arguments, **prior.arguments})
+        for number, lp in enumerate(layout.predictors):
+            if own := tuple(sorted(at for at in places if lp.at.start <= at < lp.at.stop)):
+                name, names = (
+                    lp.prefix + key.removeprefix(lp.prefix),
+                    [layout.names[at] for at in own],
+                )
+                owner = {"predictor": number, "prior": prior, "governed": own}
+                layout = layout.with_block(name, parameters, names, **owner)
+    return layout
 
 
 def group_centres(design: Design, layout: Layout, choices: Choices) -> list[list[float]]:
@@ -65,9 +98,10 @@ def group_centres(design: Design, layout: Layout, choices: Choices) -> list[list
     """
     centres = []
     for block in layout.effect_blocks:
-        term = design.predictors[layout.predictors[block.predictor].source].groups[block.term]
+        term = block.rows(design.predictors)
         changed = {block.sds.start, *range(block.sds.stop, block.partials.stop)}
-        is_open = term.columns[0] == INTERCEPT and not changed & {*choices.priors, *choices.fixed}
+        is_open = term.is_grouping and term.columns[0] == INTERCEPT
+        is_open &= not changed & {*choices.priors, *choices.fixed}
         slopes = list(term.values[:, 1:].T) if is_open and len(term.values) else []
         centres.append([float(np.average(x, weights=design.weights)) for x in slopes])
     return centres
@@ -88,13 +122,23 @@ def _coverage(design: Design, layout: Layout) -> dict[str, list[int]]:
     for block in layout.effect_blocks:
         for at in range(block.partials.start, block.partials.stop):
             terms.setdefault(f"cor({block.group})", []).append(at)
+    for scalar in (scalar for each in layout.parameter_blocks for scalar in each.scalars):
+        terms.setdefault(
+            scalar.name.rpartition("[")[0] if scalar.parameter.labels else scalar.name, []
+        ).append(scalar.at)
     own = {name: [at] for at, name in reversed(list(enumerate(layout.names)))}
     return {EVERY_SLOPE: slopes} | {key: terms[key] for key in terms if key not in own} | own
 
 
 def _check(key: str, choice: object, places: list[int], layout: Layout) -> None:
     if isinstance(choice, Prior):
-        choice.check()
+        check_prior(choice)
+        if choice.name in PRIORS and not any(
+            each.prior == choice for each in layout.parameter_blocks
+        ):
+            raise BayesEstError(
+                f"{choice.name} is a prior for slopes, which {key!r} does not name."
+            )
     elif not isinstance(choice, Real) or isinstance(choice, bool) or not math.isfinite(choice):
         raise BayesEstError(
             f"The prior of {key!r} must be a be.Prior, such as be.Prior('Normal', mu=0, sigma=1), "

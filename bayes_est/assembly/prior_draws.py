@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.assembly.layout import EffectBlock, Layout
+from bayes_est.assembly.layout import Layout
 from bayes_est.assembly.model import FormulaModel
 from bayes_est.assembly.priors import PriorTerm, prior_terms
 from bayes_est.errors import BayesEstError, listing
@@ -24,6 +24,8 @@ def prior_parameters(problem: FormulaModel, n: int, rng: np.random.Generator) ->
     for block in [thresholds, *([at] for at in terms if at not in thresholds)]:
         if free := {at: terms[at] for at in block if at in terms}:
             values[list(free)] = _within_range(problem, free, n, rng)
+    for at, stated in problem.priors.items():
+        values[at] *= stated.hierarchy.scale(at, values, np.stack) if stated.hierarchy else 1.0
     for at, stated in problem.priors.items():
         values[at] -= sum(weight * values[other] for other, weight in stated.centring.items())
     return values
@@ -72,14 +74,9 @@ def new_effects(
     counts = [len(block.levels) for block in layout.effect_blocks] if levels is None else levels
     draws = parameters.shape[1]
     return [
-        scaled_effects(block, parameters, rng.standard_normal((len(block.columns), count, draws)))
+        block.scaled(parameters, rng.standard_normal((len(block.columns), count, draws)))
         for block, count in zip(layout.effect_blocks, counts, strict=True)
     ]
-
-
-def scaled_effects(block: EffectBlock, parameters: Floats, noise: Floats) -> Floats:
-    """Standard normal noise (columns, levels, m), given each draw's covariance."""
-    return np.array(block.scaled(parameters, list(noise)))
 
 
 def require_own_priors(problem: FormulaModel, purpose: str, remedy: str = "") -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.assembly.layout import Layout, LinearPredictor
+from bayes_est.assembly.layout import Layout, LinearPredictor, ParameterBlock
 from bayes_est.assembly.prior_choices import Choices
 from bayes_est.assembly.units import Level, Units
 from bayes_est.declarations.family import PRIOR_WIDTH, weak_sd_prior
@@ -39,12 +39,16 @@ class Stated:
     """The prior is on the parameter plus these multiples of others: at the predictors' means."""
     recentred: bool = False
     """The prior is on a group term's sd or correlation where its columns are at their means."""
+    hierarchy: ParameterBlock | None = None
+    """The prior is on the coefficient divided by the scale that this block's prior gives it."""
 
     @property
     def at_means(self) -> bool:
         return bool(self.centring) or self.recentred
 
     def __str__(self) -> str:
+        if self.hierarchy:
+            return f"{self.hierarchy.prior} on the standardised column"
         return f"{self.prior} at the predictors' means" if self.at_means else str(self.prior)
 
 
@@ -53,6 +57,12 @@ def state_priors(units: Units, choices: Choices) -> dict[int, Stated]:
     stated = dict(_defaults(units))
     stated |= {at: replace(stated[at], recentred=True) for at in units.layout.recentred}
     stated |= {at: Stated(prior, default=False) for at, prior in choices.priors.items()}
+    for block in units.layout.parameter_blocks:
+        lp, unit = units.layout.predictors[block.predictor], units.levels[block.predictor].unit
+        sds = units.columns[lp.source].spread[lp.skipped :]
+        for at in block.governed:
+            prior = Prior("Normal", mu=0, sigma=unit / sds[at - lp.at.start])
+            stated[at] = Stated(prior, default=False, hierarchy=block)
     thresholds = units.layout.with_role("thresholds")
     if any(at in choices.priors or at in choices.fixed for at in thresholds):
         # Thresholds are ordered, so their priors must all be on one scale.
@@ -87,6 +97,8 @@ def _defaults(units: Units) -> Iterator[tuple[int, Stated]]:
             yield at, Stated(weak_sd_prior(float(unit)), True)
         for at in range(block.partials.start, block.partials.stop):
             yield at, Stated(Prior("LKJ", eta=2.0), True)
+    for scalar, scale in units.owned:
+        yield scalar.at, Stated(scalar.parameter.default_prior(scale), True)
 
 
 def _means(units: Units, lp: LinearPredictor, sign: float) -> dict[int, float]:

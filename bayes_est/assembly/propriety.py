@@ -10,8 +10,8 @@ from bayes_est.arrays import Floats
 from bayes_est.assembly.columns import columns_of, typical_response
 from bayes_est.assembly.layout import Scalar
 from bayes_est.assembly.model import FormulaModel
+from bayes_est.declarations.term import Effects
 from bayes_est.errors import BayesEstError
-from bayes_est.formulas.records import GroupTerm
 from bayes_est.models import is_shipped
 from bayes_est.numerics.qr import DEPENDENT, ROUNDING, project, upper_factor
 
@@ -65,7 +65,10 @@ def unbounded_shape(problem: FormulaModel) -> Scalar | None:
 
 
 def _improper(problem: FormulaModel, scale: Scalar) -> BayesEstError:
-    response, grouped = problem.design.responses[scale.element], problem.design.predictors[0].groups
+    response, grouped = (
+        problem.design.responses[scale.element],
+        problem.design.predictors[0].effects,
+    )
     within = " within each group" if grouped else ""
     other_way = "Check the response and the terms" if grouped else "be.mle gives the coefficients"
     return BayesEstError(
@@ -85,27 +88,27 @@ def _exact_freedom(problem: FormulaModel, element: int) -> float:
         return columns.count - columns.basis.kept.sum()
     predictor = problem.design.predictors[0]
     y = typical_response(problem.design, problem.observation)[:, element]
-    for group in dict.fromkeys(term.group for term in predictor.groups):
-        own = [term for term in predictor.groups if term.group == group]
-        others = [term for term in predictor.groups if term.group != group]
+    for group in dict.fromkeys(term.name for term in predictor.effects if term.is_grouping):
+        own = [term for term in predictor.effects if term.name == group]
+        others = [term for term in predictor.effects if term.name != group]
         rank = _rank_if_exact(y, np.column_stack([predictor.matrix, *_written_out(others)]), own)
         if rank is not None:
             return columns.count - rank
     return 0
 
 
-def _written_out(terms: Sequence[GroupTerm]) -> list[Floats]:
+def _written_out(terms: Sequence[Effects]) -> list[Floats]:
     """A column for each effect, or none where that would take long."""
     width = sum(len(term.columns) * len(term.levels) for term in terms)
     return [
-        column[:, None] * (term.codes[:, None] == np.arange(len(term.levels)))
+        each.toarray()
         for term in terms
         if len(term.codes) * width**2 <= DENSE_WORK
-        for column in term.values.T
+        for each in term.matrices
     ]
 
 
-def _rank_if_exact(y: Floats, x: Floats, terms: Sequence[GroupTerm]) -> int | None:
+def _rank_if_exact(y: Floats, x: Floats, terms: Sequence[Effects]) -> int | None:
     """The rank of x together with one grouping's effects, if they span y."""
     codes, groups = terms[0].codes, len(terms[0].levels)
     work = np.vstack([*(term.values.T for term in terms), x.T, y])

@@ -22,29 +22,35 @@ from bayes_est.assembly.priors import prior_terms
 from bayes_est.assembly.reported import as_reported
 from bayes_est.assembly.variables import free_names, free_values, level_dimension, variable_name
 from bayes_est.declarations.priors import Prior
-from bayes_est.numerics.correlation import cholesky_rows, correlations, pairs, partials_of
 
 
 class Standardised(transforms.Transform):
-    """The variable less one of its arguments, and over another if that is given."""
+    """The variable less one of its arguments, and over its rough posterior sd if it has a scale.
+
+    Given the `information` that the data hold about it, it is non-centred where they are weak and
+    centred where they are strong.
+    """
 
     name = "standardised"
     ndim_supp = 0
 
-    def __init__(self, centre: int, scale: int | None = None) -> None:
-        self._centre, self._scale = centre, scale
+    def __init__(self, centre: int, scale: int | None = None, information: Any = 0.0) -> None:
+        self._centre, self._scale, self._information = centre, scale, information
 
-    def _unit(self, inputs: Sequence[Tensor]) -> Tensor:
-        return pt.ones(()) if self._scale is None else inputs[self._scale]
+    def _frame(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        sd = pt.ones(()) if self._scale is None else inputs[self._scale]
+        return inputs[self._centre], sd / pt.sqrt(1 + self._information * sd**2)
 
     def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        return (value - inputs[self._centre]) / self._unit(inputs)
+        centre, unit = self._frame(inputs)
+        return (value - centre) / unit
 
     def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        return inputs[self._centre] + self._unit(inputs) * value
+        centre, unit = self._frame(inputs)
+        return centre + unit * value
 
     def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        return pt.log(self._unit(inputs)) + pt.zeros_like(value)
+        return pt.log(self._frame(inputs)[1]) + pt.zeros_like(value)
 
 
 def build_pymc_model(problem: FormulaModel, start: Floats) -> pm.Model:
@@ -54,16 +60,8 @@ def build_pymc_model(problem: FormulaModel, start: Floats) -> pm.Model:
         coords={level_dimension(s): s.levels for s in layout.effect_blocks}, model=None
     ) as model:
         values = _parameters(problem, start)
-        etas = []
-        for lp, matrix in zip(layout.predictors, layout.matrices(design.predictors), strict=True):
-            offset = design.predictors[lp.source].offset
-            eta = pt.dot(matrix, pt.stack(values[lp.at])) if lp.columns else pt.zeros(len(matrix))
-            etas.append(eta if offset is None else eta + offset)
-        for block in layout.effect_blocks:
-            term = design.predictors[layout.predictors[block.predictor].source].groups[block.term]
-            for column, effect in zip(term.values.T, _effects(block, values), strict=True):
-                etas[block.predictor] += column * effect[term.codes]
-
+        effects = [_effects(problem, block, values) for block in layout.effect_blocks]
+        etas = layout.etas(design.predictors, values, effects)
         name = variable_name(" + ".join(design.responses))
         name += "_observed" * (name in model.named_vars)
         rows = _rows(problem, etas, [values[scalar.at] for scalar in layout.scalars])
@@ -80,7 +78,7 @@ def _rows(problem: FormulaModel, etas: list[Tensor], scalars: list[Tensor]) -> T
     data = observation.data(design)
     if design.weights is None and design.event is None:
         return observation.distribution(etas, scalars, data)
-    unended = observation.data(replace(design, event=None))
+    unended = [*design.y.T, *observation.extras_of(None, {**design.options, "event": None})]
 
     def draw(*arguments: Tensor) -> Tensor:
         return observation.distribution(arguments[: len(etas)], arguments[len(etas) : -1], unended)
@@ -105,8 +103,10 @@ def _parameters(problem: FormulaModel, rough: Floats) -> list[Tensor]:
     values: dict[int, Tensor] = {
         at: pt.constant(v, dtype="float64") for at, v in problem.choices.fixed.items()
     }
-    # A centred prior refers to the slopes, so those come first.
-    for at in sorted(stated, key=lambda at: bool(stated[at].centring)):
+    # A centred prior refers to the slopes, and a slope's may refer to a hierarchy's parameters.
+    for at in sorted(
+        stated, key=lambda at: (bool(stated[at].centring), bool(stated[at].hierarchy))
+    ):
         term, low, high = terms[at], ranges.lower[at], ranges.upper[at]
         centre = -sum(weight * values[other] for other, weight in stated[at].centring.items())
         if at in thresholds:
@@ -115,6 +115,18 @@ def _parameters(problem: FormulaModel, rough: Floats) -> list[Tensor]:
                 pt.max(pt.stack([np.float64(low), *earlier])) if earlier or low > -np.inf else None
             )
             values[at] = _threshold(free[at], term.prior, centre, floor, high, start[free[at]])
+        elif block := stated[at].hierarchy:
+            sd = term.prior.arguments["sigma"] * block.scale(at, values, pt.stack)
+            lp, step = (
+                layout.predictors[block.predictor],
+                problem.units.levels[block.predictor].step,
+            )
+            columns = problem.units.columns[lp.source]
+            information = (
+                columns.count * (columns.own_spread[at - lp.at.start + lp.skipped] / step) ** 2
+            )
+            transform = Standardised(-2, -1, information)
+            values[at] = pm.Normal(free[at], 0.0, sd, default_transform=transform)
         elif stated[at].centring:
             values[at] = _centred(free[at], term.prior, centre)
         else:
@@ -169,24 +181,25 @@ def _threshold(
     )
 
 
-def _effects(block: EffectBlock, values: list[Tensor]) -> list[Tensor]:
+def _effects(problem: FormulaModel, block: EffectBlock, values: list[Tensor]) -> list[Tensor]:
     """Each column's effects, normal given those before: the slopes, and then the first column."""
-    width, sds = len(block.columns), values[block.sds]
-    order = [*range(1, width), 0]
-    cors = dict(zip(pairs(width), correlations(values[block.partials]), strict=True))
-    reordered = [cors[max(order[i], order[j]), min(order[i], order[j])] for i, j in pairs(width)]
+    factor, term = block.factor(values), block.rows(problem.design.predictors)
+    weights = problem.design.repeats / problem.units.levels[block.predictor].step ** 2
+    information = [
+        weights @ z.power(2) for z in replace(term, values=block.centred(term.values)).matrices
+    ]
     effects: dict[int, Tensor] = {}
-    standard: list[Tensor] = []
-    for k, row in zip(order, cholesky_rows(partials_of(reordered)), strict=True):
-        mean = sds[k] * sum(a * z for a, z in zip(row, standard, strict=False))
-        if k == 0:
-            mean -= sum(c * effects[j] for j, c in enumerate(block.centres, start=1))
-        sd, name = sds[k] * row[len(standard)], variable_name(block.variables[k])
-        effects[k] = pm.Normal(
-            name, mean, sd, dims=level_dimension(block), default_transform=Standardised(-2, -1)
-        )
-        standard.append((effects[k] - mean) / sd)
-    return [effects[k] for k in range(width)]
+    earlier: list[tuple[Tensor, Tensor]] = []
+    for k in [*range(1, len(factor)), 0]:
+        row, mean = pt.stack(factor[k]), 0.0
+        for axis, standard in earlier:
+            row, mean = row - (row @ axis) * axis, mean + (row @ axis) * standard
+        sd = pt.sqrt(row @ row) if len(factor) > 1 else factor[k][0]
+        name, dims = variable_name(block.variables[k]), level_dimension(block)
+        transform = Standardised(-2, -1, information[k])
+        effects[k] = pm.Normal(name, mean, sd, dims=dims, default_transform=transform)
+        earlier.append((row / sd, (effects[k] - mean) / sd))
+    return [effects[k] for k in range(len(factor))]
 
 
 def pymc_starts(

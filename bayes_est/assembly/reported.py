@@ -15,7 +15,6 @@ from bayes_est.assembly.observation import Observation
 from bayes_est.declarations.links import IDENTITY
 from bayes_est.errors import BayesEstError
 from bayes_est.formulas.encoding import Design
-from bayes_est.formulas.records import INTERCEPT
 from bayes_est.numerics.correlation import correlations, moved, partials_of
 
 MEAN = "mean"
@@ -47,7 +46,7 @@ class Reporter:
         if not self.has_mean:
             return reported
         scalars = [values[scalar.at] for scalar in layout.scalars]
-        return np.vstack([reported, self.observation.mean([values[0]], scalars, 1.0, None)])
+        return np.vstack([reported, self.observation.mean([values[0]], scalars, {})])
 
     def parameters(self, reported: Floats) -> Floats:
         """The way back: (parameters, m) from reported values, which may go on past the names."""
@@ -90,8 +89,7 @@ def as_reported(layout: Layout, values: Sequence[Any]) -> list[Any]:
 def is_plain_sample(design: Design, layout: Layout) -> bool:
     """Whether every row has the same distribution, trials apart."""
     first, *others = design.predictors
-    alone = first.columns == (INTERCEPT,) and first.offset is None and not first.groups
-    return alone and not others and layout.known is None
+    return first.is_constant and not others and layout.known is None
 
 
 def reporter_for(design: Design, observation: Observation) -> Reporter:

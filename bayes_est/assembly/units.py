@@ -6,7 +6,7 @@ why none of them depends on the units of the data.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.assembly.columns import UNITLESS, Columns, columns_of
-from bayes_est.assembly.layout import EffectBlock, Layout, LinearPredictor
+from bayes_est.assembly.layout import EffectBlock, Layout, LinearPredictor, Scalar
 from bayes_est.declarations.family import Scale
 from bayes_est.declarations.links import IDENTITY, REAL, UNIT, find_link
 from bayes_est.formulas.encoding import Design
@@ -121,15 +121,31 @@ class Units:
         return float(columns.rms(columns.x[1:, lp.skipped :] @ values))
 
     def sd_units(self, block: EffectBlock) -> Floats:
-        """For each column of a group term, the sd that would explain all of the predictor."""
-        lp = self.layout.predictors[block.predictor]
-        term = self.design.predictors[lp.source].groups[block.term]
+        """For each column of a block of effects, the sd that would explain all of the predictor."""
+        term, unit = block.rows(self.design.predictors), self.levels[block.predictor].unit
+        if term.is_basis:
+            # The coefficients take up what the basis shares with their columns.
+            own = self.design.predictors[block.source]
+            has_intercept = own.columns[:1] == (INTERCEPT,)
+            columns = columns_of(own.matrix, has_intercept, term.values, self.design.weights)
+            if left := np.linalg.norm(columns.without_rounding(columns.least_squares[1])):
+                return np.array([unit / left])
+        if not term.is_grouping:
+            return np.array([unit / (np.sqrt(self._average(np.sum(term.values**2, axis=1))) or 1)])
         if term.columns == (INTERCEPT,):
-            return np.array([self.levels[block.predictor].unit])
-        has_intercept = term.columns[0] == INTERCEPT
-        values = block.centred(term.values)
-        columns = columns_of(values, has_intercept, values[:, :0], self.design.weights)
-        return self.levels[block.predictor].unit / columns.own_spread
+            return np.array([unit])
+        has_intercept, values = term.columns[0] == INTERCEPT, block.centred(term.values)
+        return (
+            unit / columns_of(values, has_intercept, values[:, :0], self.design.weights).own_spread
+        )
+
+    @property
+    def owned(self) -> Iterator[tuple[Scalar, Scale]]:
+        """The parameters of terms and priors, each with the scale of its linear predictor."""
+        for block in self.layout.parameter_blocks:
+            level = self.levels[block.predictor]
+            scale = Scale(level.centre, level.unit, level.step, self.columns[0].count)
+            yield from ((scalar, scale) for scalar in block.scalars)
 
     def is_linear(self, lp: LinearPredictor) -> bool:
         """Whether least squares gives a rough fit of this predictor."""
@@ -165,6 +181,8 @@ class Units:
         for block in layout.effect_blocks:
             level = self.levels[block.predictor]
             start[block.sds] = 0.5 * self.sd_units(block) * level.step / level.unit
+        for scalar, scale in self.owned:
+            start[scalar.at] = scalar.parameter.rough_value(scale)
         return start
 
     @cached_property
@@ -172,15 +190,10 @@ class Units:
         """Each parameter's own range, whatever its prior or fixed value."""
         layout = self.layout
         ends, follows = np.tile(REAL, (layout.size, 1)), np.zeros(layout.size, dtype=bool)
-        for number, lp in enumerate(layout.predictors):
-            alone = lp.columns == (INTERCEPT,) and self.design.predictors[lp.source].offset is None
-            if (
-                alone
-                and lp.link is IDENTITY
-                and all(s.predictor != number for s in layout.effect_blocks)
-            ):
+        for lp in layout.predictors:
+            if lp.link is IDENTITY and self.design.predictors[lp.source].is_constant:
                 ends[lp.at] = find_link(lp.parameter.link).bounds
-        for scalar in layout.scalars:
+        for scalar in [*layout.scalars, *(scalar for scalar, _ in self.owned)]:
             ends[scalar.at] = find_link(scalar.parameter.link).bounds
         for block in layout.effect_blocks:
             ends[block.sds, 0] = 0.0

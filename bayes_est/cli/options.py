@@ -5,8 +5,8 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from bayes_est.assembly.prior_text import parse_prior
 from bayes_est.cli.arguments import MODEL_OPTIONS, SAMPLING_OPTIONS
-from bayes_est.declarations.priors import parse_prior
 from bayes_est.errors import BayesEstError
 
 # Both sides may hold an equals sign, as in `g[a=b]=Normal(mu=0, sigma=1)`, so the value is

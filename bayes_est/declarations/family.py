@@ -145,6 +145,9 @@ class Family:
     log_concave : sequence of str
         A shortcut: the links under which a row's log density is concave in its predictor, so that
         the coefficients have one peak and no search for others is needed.
+    smooth : bool
+        A shortcut: the log density has no jumps, and no kinks unless `rounded` is given, so that
+        neither need be looked for.
     least_squares : bool
         A shortcut: the response is normal about the first parameter, so cross-products suffice.
     transformed : (Family, callable), optional
@@ -174,6 +177,7 @@ class Family:
     log_density: Callable[..., Tensor] | None = None
     rounded: Callable[..., Tensor] | None = None
     log_concave: Sequence[str] = ()
+    smooth: bool = False
     least_squares: bool = False
     transformed: tuple[Family, Callable[[Floats], Floats]] | None = None
 
@@ -204,3 +208,6 @@ class Family:
     @property
     def allowed_links(self) -> tuple[str, ...]:
         return tuple(self.links) or (self.parameters[0].link,)
+
+    def single_with_role(self, role: str) -> Parameter | None:
+        return next((p for p in self.parameters if p.role == role and p.labels is None), None)

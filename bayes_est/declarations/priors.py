@@ -1,6 +1,5 @@
 """Priors, named and parameterised as in PyMC."""
 
-import ast
 import math
 import numbers
 from collections.abc import Mapping
@@ -20,7 +19,6 @@ from bayes_est.lazy import pm, pt
 
 _IMPROPER = {"Flat", "HalfFlat", "Reciprocal"}
 _NO_TRUNCATION = {("lower", -math.inf), ("upper", math.inf)}
-_LONGEST_TEXT = 1000
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -213,48 +211,3 @@ def _is_valid(prior: Prior) -> bool:
     # A narrow density can underflow far from its centre, which is then among its arguments.
     points = [0.5, lower + 1, upper - 1, lower / 2 + upper / 2, *arguments.values()]
     return bool(np.isfinite(prior.log_density([x for x in points if math.isfinite(x)])).any())
-
-
-def _literal(node: ast.expr) -> Any:
-    """A literal's value; ``inf`` counts as one."""
-    text = ast.unparse(node)
-    return float(text) if text.lstrip("+-") == "inf" else ast.literal_eval(node)
-
-
-def _parse(text: str) -> Prior | float | None:
-    match ast.parse(text.strip(), mode="eval").body:
-        case ast.Name(id=name):
-            return Prior(name)
-        case ast.Call(func=ast.Name(id=name), args=unnamed, keywords=keywords):
-            named = {each.arg: _literal(each.value) for each in keywords if each.arg}
-            whole = len(named) == len(keywords)
-            return Prior(name, *map(_literal, unnamed), **named) if whole else None
-        case node:
-            value = _literal(node)
-            return float(value) if type(value) in (int, float) and math.isfinite(value) else None
-
-
-def parse_prior(text: str) -> Prior | float:
-    """Read a prior, or a number that fixes a parameter, from text. No code in it is run.
-
-    Examples
-    --------
-    >>> parse_prior("Normal(0, 2.5)")
-    Prior('Normal', mu=0.0, sigma=2.5)
-    >>> parse_prior("-1.5")
-    -1.5
-    """
-    try:
-        prior = _parse(text) if len(text) <= _LONGEST_TEXT else None
-    except BayesEstError:
-        raise
-    except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError):
-        prior = None
-    if prior is None:
-        raise BayesEstError(
-            f"Cannot read the prior {text[:80]!r}. Write a distribution with plain numbers, such "
-            "as 'Normal(0, 1)', 'Normal(mu=0, sigma=1)' or 'Flat', or a number to fix the value."
-        )
-    if isinstance(prior, Prior):
-        prior.check()
-    return prior

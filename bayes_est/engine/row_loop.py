@@ -30,7 +30,7 @@ class _Arrays(NamedTuple):
     predictors: Integers
     """For each predictor: its matrix's first column, its width, and its offset's column."""
     effects: Integers
-    """For each group column: its predictor, its term, its column and its first effect."""
+    """For each column of effects: its predictor, row of codes, column and first effect."""
     codes: Integers
     shift: Floats
 
@@ -58,11 +58,14 @@ class RowTable:
             for matrix, offset in zip(rows.matrices, rows.offsets, strict=True)
         ]
         self._effects: list[tuple[int, int, int, int]] = []
+        self._codes: list[Integers] = []
         start = rows.layout.size
-        for number, (lp, term) in enumerate(rows.terms):
-            for k in range(len(term.columns)):
-                self._effects.append((lp, number, place(term.values) + k, start))
-                start += len(term.levels)
+        for lp, term in rows.terms:
+            for j, (k, codes, _) in enumerate(term.entries):
+                self._codes += [codes] * (k == 0)
+                first = start + k * len(term.levels)
+                self._effects.append((lp, len(self._codes) - 1, place(term.values) + j, first))
+            start += len(term.columns) * len(term.levels)
         self._size = start
         self._table = _in_blocks(columns)
 
@@ -77,7 +80,7 @@ class RowTable:
             table=self._table,
             predictors=np.array(self._predictors),
             effects=np.array(self._effects, dtype=np.int64),
-            codes=np.array([term.codes for _, term in rows.terms], dtype=np.int64),
+            codes=np.array(self._codes, dtype=np.int64),
             shift=shift,
         )
         return layer(_row_loop, self._size, None, *arrays).keeping(self._kernel)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from bayes_est.arrays import Floats, Integers
 from bayes_est.assembly.columns import Columns
 from bayes_est.assembly.layout import Layout
+from bayes_est.declarations.term import Effects
 from bayes_est.formulas.encoding import Design
-from bayes_est.formulas.records import GroupTerm
+from bayes_est.formulas.records import Predictor
 from bayes_est.kernels.row_kernel import RowKernel
 from bayes_est.numerics.qr import project, upper_factor
 
@@ -24,7 +26,7 @@ class Rows:
     data: list[Floats]
     matrices: list[Floats]
     offsets: list[Floats | None]
-    terms: list[tuple[int, GroupTerm]]
+    terms: list[tuple[int, Effects]]
     """Each group term, with the number of its predictor."""
 
     def etas(self, change: Floats) -> list[Floats]:
@@ -49,16 +51,13 @@ def all_rows(design: Design, layout: Layout, data: list[Floats], origin: Floats)
     weights = design.repeats
     offsets = [eta[:, 0] for eta in layout.etas(design.predictors, origin[:, None])]
     matrices = layout.matrices(design.predictors)
-    groups = [predictor.groups for predictor in design.predictors]
-    return Rows(layout, weights, data, matrices, [*offsets], _terms(layout, groups))
+    return Rows(layout, weights, data, matrices, [*offsets], _terms(layout, design.predictors))
 
 
-def _terms(layout: Layout, groups: list[tuple[GroupTerm, ...]]) -> list[tuple[int, GroupTerm]]:
-    """Each block's predictor and centred columns, from each predictor's group terms."""
-    terms = (
-        (s, groups[layout.predictors[s.predictor].source][s.term]) for s in layout.effect_blocks
-    )
-    return [(s.predictor, replace(term, values=s.centred(term.values))) for s, term in terms]
+def _terms(layout: Layout, predictors: Sequence[Predictor]) -> list[tuple[int, Effects]]:
+    """Each block's linear predictor and centred columns."""
+    terms = ((block, block.rows(predictors)) for block in layout.effect_blocks)
+    return [(b.predictor, replace(term, values=b.centred(term.values))) for b, term in terms]
 
 
 def sufficient_rows(design: Design, layout: Layout, columns: Columns, y: Floats) -> Rows:
@@ -66,37 +65,45 @@ def sufficient_rows(design: Design, layout: Layout, columns: Columns, y: Floats)
 
     A normal likelihood depends on nothing else, so the family's own density applies to them as
     they are. Their response is the least-squares residual, which keeps a large mean from costing
-    digits.
+    digits. Every block of effects must be a grouping or a basis.
     """
-    coefficients = columns.least_squares[0]
-    groups = design.predictors[0].groups
-    if groups:
-        matrix = design.predictors[0].matrix
-        joined = np.column_stack([matrix, y - matrix @ coefficients])
+    predictor, coefficients = design.predictors[0], columns.least_squares[0]
+    groups = [term for term in predictor.effects if term.is_grouping]
+    bases = [term for term in predictor.effects if not term.is_grouping]
+    if predictor.effects:
+        residual = y - predictor.matrix @ coefficients
+        joined = np.column_stack([predictor.matrix, residual, *(term.values for term in bases)])
         joined, groups = _by_cell(joined, groups, design.weights)
     else:
         joined = upper_factor(np.column_stack([columns.x, columns.y - columns.x @ coefficients]))
-    weight = columns.count / len(joined)
-    joined = joined / np.sqrt(weight)
-    groups = tuple(replace(term, values=term.values / np.sqrt(weight)) for term in groups)
-    width, lps = len(coefficients), len(layout.predictors)
-    return Rows(
-        layout,
-        np.full(len(joined), weight),
-        list(joined[:, width:].T),
-        [joined[:, :width]] * lps,
-        [None] * lps,
-        _terms(layout, [groups]),
-    )
+    weight, widths = columns.count / len(joined), [len(term.levels) for term in bases]
+    ends = np.cumsum([*coefficients.shape, *widths])
+    x, residual, *rest = np.split(joined / np.sqrt(weight), ends, axis=1)
+    terms = [replace(term, values=term.values / np.sqrt(weight)) for term in groups] + [
+        replace(term, values=z, codes=np.broadcast_to(term.codes[0], z.shape))
+        for term, z in zip(bases, rest, strict=False)
+    ]
+    count, reduced = len(layout.predictors), [replace(predictor, effects=tuple(terms))]
+    weights, data = np.full(len(x), weight), list(residual.T)
+    return Rows(layout, weights, data, [x] * count, [None] * count, _terms(layout, reduced))
 
 
 def _by_cell(
-    joined: Floats, groups: tuple[GroupTerm, ...], weights: Floats | None
-) -> tuple[Floats, tuple[GroupTerm, ...]]:
+    joined: Floats, groups: list[Effects], weights: Floats | None
+) -> tuple[Floats, list[Effects]]:
     """Orthogonalise within each combination of groups: one row for each distinct group column."""
-    distinct = {name: z for t in groups for name, z in zip(t.columns, t.values.T, strict=True)}
+    if not groups:
+        return upper_factor(joined if weights is None else joined * np.sqrt(weights)[:, None]), []
+    distinct: list[Floats] = []
+
+    def place(column: Floats) -> int:
+        known = [k for k, other in enumerate(distinct) if np.array_equal(column, other)]
+        distinct.extend([] if known else [column])
+        return known[0] if known else len(distinct) - 1
+
+    places = [list(map(place, term.values.T)) for term in groups]
     first, cell = _cells(groups)
-    work = np.vstack([*distinct.values(), joined.T])
+    work = np.vstack([*distinct, joined.T])
     if weights is not None:
         work *= np.sqrt(weights)
     if len(first) * len(distinct) + joined.shape[1] < len(joined):
@@ -106,14 +113,13 @@ def _by_cell(
         source = np.concatenate([np.tile(first, len(distinct)), np.zeros(len(within), dtype=int)])
     else:
         source = np.arange(len(joined))
-    names = list(distinct)
-    return work[len(distinct) :].T, tuple(
-        replace(t, codes=t.codes[source], values=work[[names.index(c) for c in t.columns]].T)
-        for t in groups
-    )
+    return work[len(distinct) :].T, [
+        replace(term, codes=term.codes[source], values=work[own].T)
+        for term, own in zip(groups, places, strict=True)
+    ]
 
 
-def _cells(groups: tuple[GroupTerm, ...]) -> tuple[Integers, Integers]:
+def _cells(groups: list[Effects]) -> tuple[Integers, Integers]:
     """One row of each combination of groups, and each row's combination."""
     cell = groups[0].codes
     for term in groups[1:]:

@@ -22,7 +22,12 @@ FLAT, RECIPROCAL = Prior("Flat"), Prior("Reciprocal")
 def exact_means(problem: TunedModel) -> Floats:
     """The posterior mean of each reported quantity; NaN unless it exists and has a closed form."""
     layout, means = problem.layout, np.full(len(problem.reporter.names), np.nan)
-    if layout.effect_blocks or len(layout.predictors) > 1 or problem.observation.censor is not None:
+    if (
+        layout.effect_blocks
+        or layout.parameter_blocks
+        or len(layout.predictors) > 1
+        or problem.observation.censor is not None
+    ):
         return means
     found = _normal(problem) if problem.is_normal_linear else _counts(problem)
     if found is not None:

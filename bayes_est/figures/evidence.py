@@ -52,7 +52,8 @@ class Evidence:
 
     @property
     def effect_blocks(self) -> Sequence[EffectBlock]:
-        return self.fit.problem.effect_blocks
+        """Those whose levels are groups. The coefficients of a basis mean nothing one by one."""
+        return [block for block in self.fit.problem.effect_blocks if not block.is_basis]
 
     @cached_property
     def everything(self) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal, get_args
@@ -12,15 +12,17 @@ import pandas as pd
 
 from bayes_est.arrays import Floats, Integers
 from bayes_est.declarations.support import ResponseKind
+from bayes_est.declarations.term import Term
 from bayes_est.errors import BayesEstError
 from bayes_est.formulas import stored_encoding as stored
 from bayes_est.formulas.evaluate import Evaluator
-from bayes_est.formulas.fitted_rows import ROLES, Kept, keep_rows, role_values
+from bayes_est.formulas.fitted_rows import Kept, keep_rows, option_columns
 from bayes_est.formulas.predictors import PredictorBuilder
-from bayes_est.formulas.records import NewRows, Predictor, take_predictor
+from bayes_est.formulas.records import NewRows, Predictor
 from bayes_est.formulas.specification import Specification
 from bayes_est.formulas.transforms import Constants
-from bayes_est.tables.columns import Request
+from bayes_est.models import OPTIONS
+from bayes_est.tables.columns import Categories, Column, Places, Request, Table
 from bayes_est.tables.headers import Wanted
 from bayes_est.tables.read import read_columns
 
@@ -38,6 +40,8 @@ class Encoding:
     """What each call of ``center``, ``scale``, ``poly`` or ``bs`` has learnt."""
     readings: dict[str, str]
     """How each column was read, in words."""
+    learnt: Mapping[str, Any]
+    """What each use of a term has learnt."""
 
     @property
     def formulas(self) -> tuple[str, ...]:
@@ -58,7 +62,7 @@ class Encoding:
         """The design of rows that are already read."""
         specification, table = self.specification, kept.table
         evaluator = Evaluator(table, self.constants)
-        builder = PredictorBuilder(specification, self.levels, evaluator)
+        builder = self.builder(evaluator)
         responses = specification.responses
         levels = self.levels[response_key(specification)] if specification.has_levels else ()
         y = np.empty((len(table), len(responses)), order="F")
@@ -73,10 +77,7 @@ class Encoding:
             y=y,
             levels=levels,
             predictors=builder.build(),
-            weights=role_values(table, specification.roles, "weights"),
-            trials=role_values(table, specification.roles, "trials"),
-            se=role_values(table, specification.roles, "se"),
-            event=role_values(table, specification.roles, "event"),
+            options=option_columns(table, specification.roles),
             frame=table.to_frame(),
             rows=kept.rows,
             dropped=kept.dropped,
@@ -104,21 +105,19 @@ class Encoding:
         needed = self.specification.predictor_columns(groups=groups)
         requests = {
             roles[role]: Request("number", required=False)
-            for role in ("trials", "se")
-            if role in roles
+            for role in roles
+            if OPTIONS[role].default is not None
         } | {name: self._request(name) for name in needed}
         table = read_columns(new, Wanted(requests))
         complete = table.complete()
         rows = table.take(np.flatnonzero(complete))
-        builder = PredictorBuilder(
-            self.specification,
-            self.levels,
-            Evaluator(rows, self.constants),
-            groups=groups,
-            allow_new_groups=new_groups == "sample",
-        )
-        trials, se = role_values(rows, roles, "trials"), role_values(rows, roles, "se")
-        return NewRows(builder.build(), complete, table.places.index, trials, se)
+        builder = self.builder(Evaluator(rows, self.constants))
+        builder = replace(builder, groups=groups, allow_new_groups=new_groups == "sample")
+        wanted = {role: name for role, name in roles.items() if OPTIONS[role].default is not None}
+        return NewRows(builder.build(), complete, table.places.index, option_columns(rows, wanted))
+
+    def builder(self, evaluator: Evaluator) -> PredictorBuilder:
+        return PredictorBuilder(self.specification, self.levels, evaluator, self.learnt)
 
     def _request(self, name: str) -> Request:
         levels = self.column_levels[name]
@@ -134,21 +133,23 @@ class Encoding:
             "levels": {key: list(levels) for key, levels in self.levels.items()},
             "constants": {key: list(numbers) for key, numbers in self.constants.items()},
             "readings": dict(self.readings),
+            "learnt": dict(self.learnt),
         }
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> Encoding:
+    def from_dict(cls, saved: Mapping[str, Any], terms: Sequence[Term] = ()) -> Encoding:
         """Rebuild an encoding from `to_dict`. The formulas are parsed again; no code is run."""
         roles = stored.entries(saved, "roles", stored.text)
         formulas, response = saved.get("formulas"), saved.get("response")
         if not isinstance(formulas, list) or response not in get_args(ResponseKind.__value__):
             raise stored.damaged("formulas")
         encoding = cls(
-            Specification(tuple(formulas), saved["response"], roles),
+            Specification(tuple(formulas), saved["response"], roles, terms),
             stored.entries(saved, "columns", lambda x: None if x is None else stored.names(x)),
             stored.entries(saved, "levels", stored.names),
             stored.entries(saved, "constants", stored.numbers),
             stored.entries(saved, "readings", stored.text),
+            stored.entries(saved, "learnt", dict) if "learnt" in saved else {},
         )
         encoding._check_parts_agree()
         return encoding
@@ -157,7 +158,7 @@ class Encoding:
         """Every part is used in the design of a table without rows."""
         if self.specification.requests().keys() != set(self.columns):
             raise stored.damaged("columns")
-        if not self.specification.roles.keys() <= ROLES.keys():
+        if not self.specification.roles.keys() <= OPTIONS.keys():
             raise stored.damaged("roles")
         try:
             self.design({name: np.empty(0) for name in self.columns})
@@ -181,11 +182,8 @@ class Design:
     """The response's levels in order, or none if it is a number."""
     predictors: tuple[Predictor, ...]
     """The response's predictor first."""
-    weights: Floats | None
-    """Whole repeat counts, all positive."""
-    trials: Floats | None
-    se: Floats | None
-    event: Floats | None
+    options: Mapping[str, Floats]
+    """The columns of the response options that are in use. Weights are all positive."""
     frame: pd.DataFrame
     """The used columns at the kept rows, after reading, under the table's own row labels."""
     rows: Integers
@@ -196,6 +194,11 @@ class Design:
     lines: Integers | None = None
     """The line of each kept row, if the table is a text file or a worksheet."""
 
+    weights = property(lambda self: self.options.get("weights"))
+    trials = property(lambda self: self.options.get("trials"))
+    se = property(lambda self: self.options.get("se"))
+    event = property(lambda self: self.options.get("event"))
+
     @property
     def repeats(self) -> Floats:
         """How many observations each row stands for."""
@@ -204,20 +207,29 @@ class Design:
 
 def take_rows(design: Design, rows: Integers) -> Design:
     """Some rows of a design, as arrays alone. Every level and every group stays in the model."""
-
-    def some(column: Any) -> Any:
-        return None if column is None else column[rows]
-
-    columns = ("y", "weights", "trials", "se", "event", "rows")
     return replace(
         design,
-        predictors=tuple(take_predictor(each, rows) for each in design.predictors),
+        y=design.y[rows],
+        predictors=tuple(each.take(rows) for each in design.predictors),
+        options={name: column[rows] for name, column in design.options.items()},
         frame=_numbered(len(rows)),
+        rows=design.rows[rows],
         lines=None,
-        **{name: some(getattr(design, name)) for name in columns},
     )
 
 
 @lru_cache(maxsize=64)
 def _numbered(rows: int) -> pd.DataFrame:
     return pd.DataFrame(index=pd.RangeIndex(rows))
+
+
+def table_of(design: Design, rows: int | None = None) -> Table:
+    """The columns that a design was made from, or their first rows."""
+    frame = design.frame.iloc[:rows]
+    columns: dict[str, Column] = {
+        str(name): Categories(each.cat.codes.to_numpy(np.int64), tuple(each.cat.categories), True)
+        if isinstance(each.dtype, pd.CategoricalDtype)
+        else each.to_numpy(float)
+        for name, each in frame.items()
+    }
+    return Table(columns, Places(frame.index, design.lines))

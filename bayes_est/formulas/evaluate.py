@@ -22,9 +22,9 @@ from bayes_est.formulas.expressions import (
     settings,
 )
 from bayes_est.formulas.transforms import TRANSFORMS, Constants
+from bayes_est.numerics.precision import ties
 from bayes_est.tables import limits
 from bayes_est.tables.columns import TRUTH, Categories, Column, Table, categories_of, level_name
-from bayes_est.tables.precision import ties
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,

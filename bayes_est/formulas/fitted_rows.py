@@ -2,30 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_est.arrays import Floats, Integers, Mask
-from bayes_est.declarations.support import is_count
+from bayes_est.arrays import Floats, Integers
 from bayes_est.errors import BayesEstError
+from bayes_est.models import OPTIONS
 from bayes_est.tables.columns import Table, gaps, level_name
-
-ROLES: dict[str, tuple[Callable[[Floats], Mask], str]] = {
-    "weights": (
-        is_count,
-        "Weights are whole repeat counts, 0 or more. Survey or sampling weights are refused: a "
-        "likelihood takes a weight for that many observations, so the uncertainty would be wrong. "
-        "Model what the weights depend on instead; for known precisions use se.",
-    ),
-    "trials": (is_count, "Trials must be whole numbers, 0 or more."),
-    "se": (lambda values: values > 0, "A standard error must be above 0."),
-    "event": (
-        lambda values: (values == 0) | (values == 1),
-        "Use 1 or True for an observed event, and 0 or False for a censored one.",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -42,15 +27,19 @@ def role_values(table: Table, roles: Mapping[str, str], role: str) -> Floats | N
     values = table.columns.get(roles[role]) if role in roles else None
     if not isinstance(values, np.ndarray):
         return None
-    is_valid, remedy = ROLES[role]
-    wrong = ~(is_valid(values) | np.isnan(values))
+    wrong = ~(OPTIONS[role].is_valid(values) | np.isnan(values))
     if wrong.any():
         row = int(wrong.argmax())
         raise BayesEstError(
             f"{role}: column {roles[role]!r} has {level_name(values[row])} in "
-            f"{table.places.label(row)}. {remedy}"
+            f"{table.places.label(row)}. {OPTIONS[role].remedy}"
         )
     return values
+
+
+def option_columns(table: Table, roles: Mapping[str, str]) -> dict[str, Floats]:
+    found = {role: role_values(table, roles, role) for role in roles}
+    return {role: column for role, column in found.items() if column is not None}
 
 
 def check_missing(missing: str) -> None:

@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,15 @@ from bayes_est.formulas.expressions import Expression, function_name, settings
 from bayes_est.formulas.fitted_rows import role_values
 from bayes_est.formulas.groupings import grouping_key, grouping_of
 from bayes_est.formulas.parser import name_of
+from bayes_est.formulas.parts import learn_constants
+from bayes_est.formulas.predictors import PredictorBuilder
 from bayes_est.formulas.specification import Specification
 from bayes_est.formulas.transforms import TRANSFORMS, Constants
 from bayes_est.tables import limits
 from bayes_est.tables.cells import NA
 from bayes_est.tables.columns import TRUTH, Categories, Column, Table
 
-type Levels = tuple[str, ...]
+type Names = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,15 @@ def learn_encoding(
     specification: Specification,
     table: Table,
     constants: Mapping[str, Constants] | None = None,
-    outcomes: Levels = (),
+    outcomes: Names = (),
+    learnt: Mapping[str, Any] | None = None,
 ) -> Encoding:
     """Learn from a table that has at least one row and no gaps.
 
-    If it is part of a larger table, `constants` are what the transforms learnt there, and
-    `outcomes` the two values that a binary response has there. A part may lack a level that a
-    formula compares with, so its comparisons are not checked. Nor are those of the responses,
-    which in a simulation are placeholders.
+    If it is part of a larger table, `constants` and `learnt` are what the transforms and the terms
+    learnt there, and `outcomes` the two values that a binary response has there. A part may lack a
+    level that a formula compares with, so its comparisons are not checked. Nor are those of the
+    responses, which in a simulation are placeholders.
     """
     weights = role_values(table, specification.roles, "weights")
     learner = _Learner(table, dict(constants or {}), weights=weights)
@@ -61,7 +65,7 @@ def learn_encoding(
     if constants is None:
         learner.check_comparisons(x for x in specification.expressions if x not in responses)
     levels = {}
-    for expression in (*responses, *specification.offsets):
+    for expression in (*responses, *specification.offsets, *specification.read_as("number")):
         learner.value(expression)
     if specification.has_levels:
         levels[response_key(specification)] = outcomes or _response_levels(specification, learner)
@@ -80,10 +84,17 @@ def learn_encoding(
         name: words + _note_on_na(table.columns[name])
         for name, words in describe(specification, column_levels, levels).items()
     }
-    return Encoding(specification, column_levels, levels, learner.constants, readings)
+    builder = PredictorBuilder(specification, levels, learner)
+    repeats = np.ones(len(table)) if weights is None else weights
+    learnt = learnt or {
+        call.key: learn_constants(call, builder.arguments(call), repeats)
+        for call in specification.calls()
+        if call.term.learn
+    }
+    return Encoding(specification, column_levels, levels, learner.constants, readings, learnt)
 
 
-def _several(levels: Levels, what: str, name: str) -> Levels:
+def _several(levels: Names, what: str, name: str) -> Names:
     if len(levels) < 2:
         raise BayesEstError(
             f"{what} {name!r} has only one level, {levels[0]!r}, in the complete rows, and needs "
@@ -103,7 +114,7 @@ def _refuse_identifier(
         )
 
 
-def _response_levels(specification: Specification, learner: Evaluator) -> Levels:
+def _response_levels(specification: Specification, learner: Evaluator) -> Names:
     response = specification.responses[0]
     name, column = response.label, learner.categories(response)
     levels = column.present()
@@ -153,8 +164,8 @@ def _check_ordered(response: Expression, learner: Evaluator) -> None:
 
 def describe(
     specification: Specification,
-    column_levels: Mapping[str, Levels | None],
-    levels: Mapping[str, Levels],
+    column_levels: Mapping[str, Names | None],
+    levels: Mapping[str, Names],
 ) -> dict[str, str]:
     """How each column was read, in words."""
     uses: dict[str, dict[str, None]] = defaultdict(dict)
@@ -174,8 +185,8 @@ def _note_on_na(column: Column) -> str:
 
 def _uses(
     specification: Specification,
-    column_levels: Mapping[str, Levels | None],
-    levels: Mapping[str, Levels],
+    column_levels: Mapping[str, Names | None],
+    levels: Mapping[str, Names],
 ) -> Iterator[tuple[str, str]]:
     response = _response_words(specification, levels.get(response_key(specification), ()))
     yield from ((name, response) for each in specification.responses for name in each.columns)
@@ -186,15 +197,17 @@ def _uses(
                 yield name, f"category, reference {known[0]!r} ({len(known):,} levels)"
             else:
                 yield name, "number" if column_levels[name] is None else "category"
+    yield from ((name, "number") for x in specification.read_as("number") for name in x.columns)
     yield from ((name, "offset") for each in specification.offsets for name in each.columns)
     for by in specification.groupings:
         within = f" {name_of(by)}" if len(by) > 1 else ""
-        words = f"group{within} ({len(levels[grouping_key(by)]):,} levels)"
+        kind = "group" if by[0] in specification.read_as("group") else "category"
+        words = f"{kind}{within} ({len(levels[grouping_key(by)]):,} levels)"
         yield from ((name, words) for each in by for name in each.columns)
     yield from ((name, role) for role, name in specification.roles.items())
 
 
-def _response_words(specification: Specification, levels: Levels) -> str:
+def _response_words(specification: Specification, levels: Names) -> str:
     if specification.response == "binary":
         return f"response, success is {levels[1]!r}"
     if specification.response == "ordered":

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from textwrap import shorten
+from typing import Any
 
-from bayes_est.errors import BayesEstError
+from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.formulas.algebra import Item, Product, expand
-from bayes_est.formulas.expressions import Expression, parse_expression, unreadable
+from bayes_est.formulas.expressions import SETTINGS, Expression, parse_expression, unreadable
 from bayes_est.tables import limits
 from bayes_est.tables.tokens import NAME, QUOTING, TOKEN
 
@@ -35,6 +37,8 @@ class Formula:
     terms: tuple[Product, ...]
     offsets: tuple[Expression, ...]
     groups: tuple[Grouped, ...]
+    calls: tuple[Expression, ...]
+    """Of declared terms. Their keys hold them as they were written."""
 
 
 def name_of(product: Product) -> str:
@@ -43,13 +47,13 @@ def name_of(product: Product) -> str:
 
 
 @lru_cache(maxsize=256)
-def parse_formula(text: str) -> Formula:
-    """Parse a formula. Nothing in it is run."""
+def parse_formula(text: str, terms: tuple[str, ...] = ()) -> Formula:
+    """Parse a formula, which may call the terms of these names. Nothing in it is run."""
     limits.check_limit(
         len(text), limits.FORMULA_CHARACTERS, "Characters in the formula", "Use fewer terms."
     )
     try:
-        return _formula(list(_items(TOKEN.findall(text))))
+        return _formula(list(_items(TOKEN.findall(text), terms)))
     except BayesEstError as error:
         raise BayesEstError(f"In the formula {shorten(text, 200)!r}: {error}") from None
 
@@ -59,7 +63,7 @@ def _depths(items: Sequence[Item]) -> list[int]:
     return list(accumulate((item == "(") - (item == ")") for item in items))
 
 
-def _items(tokens: list[str]) -> Iterator[Item]:
+def _items(tokens: list[str], terms: tuple[str, ...]) -> Iterator[Item]:
     """Gather each name and each call into an expression."""
     depths = _depths(tokens)
     if depths and (depths[-1] or min(depths) < 0):
@@ -71,7 +75,7 @@ def _items(tokens: list[str]) -> Iterator[Item]:
         if NAME.fullmatch(token):
             if tokens[end : end + 1] == ["("]:
                 end = depths.index(depths[start], end) + 1
-            yield parse_expression(tokens[start:end])
+            yield _expression(tokens[start:end], terms)
         elif token in _OPERATORS or (token.isascii() and token.isdecimal() and len(token) < 10):
             yield token
         elif token == ".":
@@ -79,6 +83,19 @@ def _items(tokens: list[str]) -> Iterator[Item]:
         else:
             raise unreadable(token)
         start = end
+
+
+def _expression(tokens: list[str], terms: tuple[str, ...]) -> Expression:
+    if len(tokens) == 1 or tokens[0].removeprefix("np.") in SETTINGS:
+        return parse_expression(tokens)
+    if tokens[0] not in terms:
+        raise BayesEstError(f"{unknown_name('function', tokens[0], [*SETTINGS, *terms])} {QUOTING}")
+    call = ast.Call(ast.Name(tokens[0]), [], [])
+    return Expression(" ".join(tokens), "".join(tokens), call, ())
+
+
+def _is_call(item: Item) -> bool:
+    return isinstance(item, Expression) and item.function not in (None, *SETTINGS)
 
 
 def _formula(items: list[Item]) -> Formula:
@@ -89,16 +106,24 @@ def _formula(items: list[Item]) -> Formula:
     fixed: list[Item] = []
     offsets: list[Expression] = []
     groups: list[Grouped] = []
+    calls: list[Any] = []
     for sign, part in _summands(items[tilde + 1 :]):
         first = part[0]
         if sign == "+" and _is_group_term(part):
             groups.extend(_grouped(part[1:-1]))
         elif sign == "+" and len(part) == 1 and _is_offset(first):
             offsets.append(first)  # type: ignore[arg-type]
+        elif sign == "+" and len(part) == 1 and _is_call(first):
+            calls.append(first)
         else:
             fixed += [sign, *part]
     terms = _terms(fixed, intercept=True)
-    return Formula(_left_side(items[:tilde]), terms, tuple(dict.fromkeys(offsets)), tuple(groups))
+    left, offsets, calls = (
+        _left_side(items[:tilde]),
+        [*dict.fromkeys(offsets)],
+        [*dict.fromkeys(calls)],
+    )
+    return Formula(left, terms, tuple(offsets), tuple(groups), tuple(calls))
 
 
 def _check_neighbours(items: Sequence[Item]) -> None:
@@ -113,7 +138,8 @@ def _check_neighbours(items: Sequence[Item]) -> None:
 
 def _left_side(items: Sequence[Item]) -> tuple[Expression, ...]:
     left = tuple(item for item in items[::2] if isinstance(item, Expression))
-    if len(items) != 2 * len(left) - 1 or any(item != "+" for item in items[1::2]):
+    joined = len(items) == 2 * len(left) - 1 and all(item == "+" for item in items[1::2])
+    if not joined or any(map(_is_call, left)):
         raise BayesEstError(
             "The left side must be a column, or a function such as log(y) or I(a / b). Put a "
             "name with symbols in back-quotes, as in `km/h` or `pre-test`."
@@ -166,6 +192,10 @@ def _terms(items: Sequence[Item], *, intercept: bool) -> tuple[Product, ...]:
 def _check_in_term(item: Item, *, alone: bool, exponent: bool) -> None:
     if item in _BARS:
         raise BayesEstError("A group term is added on its own, in brackets: y ~ x + (1 | g).")
+    if isinstance(item, Expression) and _is_call(item):
+        raise BayesEstError(
+            f"{item.label} is a whole term. Add it on its own: y ~ x + {item.label}."
+        )
     if _is_offset(item):
         raise BayesEstError("An offset is added on its own: y ~ x + offset(log(t)).")
     if isinstance(item, str) and item.isdecimal():
@@ -175,3 +205,20 @@ def _check_in_term(item: Item, *, alone: bool, exponent: bool) -> None:
                 f"The number {item} cannot stand there. 0 or 1 is added on its own, and "
                 f"arithmetic goes inside I(), as in I(2 * x). {QUOTING}"
             )
+
+
+def parse_terms(tokens: list[str], *, intercept: bool) -> tuple[Product, ...]:
+    """The terms of one argument of a call."""
+    items = list(_items(tokens, ()))
+    _check_neighbours(items)
+    return _terms(items, intercept=intercept)
+
+
+def split_arguments(call: Expression) -> Iterator[tuple[str, list[str]]]:
+    """Each argument's keyword, which is empty if it has none, and its tokens."""
+    tokens = TOKEN.findall(call.key)[2:-1]
+    depths = list(accumulate((x in ("(", "[")) - (x in (")", "]")) for x in tokens))
+    commas = [i for i, token in enumerate(tokens) if token == "," and not depths[i]]
+    for start, end in pairwise([-1, *commas, len(tokens)]):
+        own = tokens[start + 1 : end]
+        yield (own[0], own[2:]) if own[1:2] == ["="] else ("", own)

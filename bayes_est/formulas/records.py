@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bayes_est.arrays import Floats, Integers, Mask
+from bayes_est.declarations.term import Effects, Nonlinear
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,25 +19,8 @@ INTERCEPT = "Intercept"
 
 
 @dataclass(frozen=True)
-class GroupTerm:
-    """Effects that vary by group: row i adds ``values[i] @ effects[codes[i]]`` to its predictor.
-
-    The effects within one term are correlated, so ``(x || g)`` is one term for each column.
-    """
-
-    group: str
-    """``g``, or ``a:b`` for the combinations of two columns."""
-    columns: tuple[str, ...]
-    levels: tuple[str, ...]
-    codes: Integers
-    """(n,). In new data, unseen levels are numbered on from ``len(levels)``."""
-    values: Floats
-    """(n, columns)."""
-
-
-@dataclass(frozen=True)
 class Predictor:
-    """The right-hand side of one formula."""
+    """The right-hand side of one formula: the parts of all its terms, gathered by their form."""
 
     parameter: str | None
     """The family parameter on the formula's left, or None for the response's formula."""
@@ -46,7 +31,23 @@ class Predictor:
     matrix: Floats
     """(n, columns), stored by column."""
     offset: Floats | None
-    groups: tuple[GroupTerm, ...]
+    effects: tuple[Effects, ...]
+    nonlinear: tuple[Nonlinear, ...] = ()
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is an intercept and nothing else."""
+        others = self.effects or self.nonlinear or self.offset is not None
+        return self.columns == (INTERCEPT,) and not others
+
+    def take(self, rows: Selection) -> Predictor:
+        return replace(
+            self,
+            matrix=self.matrix[rows],
+            offset=None if self.offset is None else self.offset[rows],
+            effects=tuple(each.take(rows) for each in self.effects),
+            nonlinear=tuple(each.take(rows) for each in self.nonlinear),
+        )
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,12 @@ class NewRows:
     """For every input row, whether it has no gap."""
     index: pd.Index
     """The labels of all input rows."""
-    trials: Floats | None
-    se: Floats | None
+    options: Mapping[str, Floats]
 
 
 type Selection = slice | Integers
 
 
-def take_predictor(predictor: Predictor, rows: Selection) -> Predictor:
-    groups = (replace(t, codes=t.codes[rows], values=t.values[rows]) for t in predictor.groups)
-    offset = None if predictor.offset is None else predictor.offset[rows]
-    return replace(predictor, matrix=predictor.matrix[rows], offset=offset, groups=tuple(groups))
+def options_at(options: Mapping[str, Floats], rows: Selection = slice(None)) -> dict[str, Any]:
+    """Some rows of the response options' columns, ready to broadcast against draws."""
+    return {name: column[rows, None] for name, column in options.items()}

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 from bayes_est.declarations.support import ResponseKind
+from bayes_est.declarations.term import READINGS, Term
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.formulas.algebra import Product
+from bayes_est.formulas.calls import Call, calls_of, known_terms
 from bayes_est.formulas.evaluate import stated_levels
 from bayes_est.formulas.expressions import Expression, column_of
 from bayes_est.formulas.parser import Formula, parse_formula
@@ -26,6 +29,8 @@ class Specification:
     formulas: tuple[str, ...]
     response: ResponseKind
     roles: Mapping[str, str]
+    terms: Sequence[Term] = ()
+    """The user's own."""
 
     def __post_init__(self) -> None:
         if not self.formulas or not all(isinstance(text, str) for text in self.formulas):
@@ -42,12 +47,34 @@ class Specification:
         with valid_text("The model"):
             for text in (*self.formulas, *self.roles.values()):
                 text.encode()
+        known_terms(self.terms)
+        own = [self.terms] if isinstance(self.terms, Term) else self.terms or ()
+        object.__setattr__(self, "terms", tuple(own))
         self._check_responses()
         self._check_parameters()
 
     @cached_property
     def parsed(self) -> tuple[Formula, ...]:
-        return tuple(map(parse_formula, self.formulas))
+        return tuple(parse_formula(text, tuple(known_terms(self.terms))) for text in self.formulas)
+
+    @cached_property
+    def _calls(self) -> list[list[Call]]:
+        return [list(calls_of(formula, known_terms(self.terms))) for formula in self.parsed]
+
+    def calls_by_formula(self, *, groups: bool = True) -> list[list[Call]]:
+        """Each formula's terms; without those that read a group, unless `groups`."""
+        return [[x for x in own if groups or not x.read_as("group")] for own in self._calls]
+
+    def calls(self, *, groups: bool = True) -> list[Call]:
+        return [call for calls in self.calls_by_formula(groups=groups) for call in calls]
+
+    def read_as(self, *readings: str, groups: bool = True) -> tuple[Expression, ...]:
+        """The expressions in the arguments that the terms read in these ways."""
+        products = (x for call in self.calls(groups=groups) for x in call.read_as(*readings))
+        return tuple(dict.fromkeys(each for product in products for each in product))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def responses(self) -> tuple[Expression, ...]:
@@ -60,29 +87,25 @@ class Specification:
 
     @property
     def groupings(self) -> tuple[Product, ...]:
-        return tuple(dict.fromkeys(each.by for formula in self.parsed for each in formula.groups))
+        """The arguments whose levels a term is given."""
+        return tuple(dict.fromkeys(x for c in self.calls() for x in c.read_as("group", "factor")))
 
     @property
     def offsets(self) -> tuple[Expression, ...]:
         return tuple(offset for formula in self.parsed for offset in formula.offsets)
 
-    def factors(self, *, groups: bool = True) -> tuple[Expression, ...]:
-        """The expressions in the terms, with those of the group terms' effects if `groups`."""
-        terms = [term for formula in self.parsed for term in formula.terms]
-        if groups:
-            terms += [term for x in self.parsed for each in x.groups for term in each.terms]
-        return tuple(dict.fromkeys(factor for term in terms for factor in term))
+    def factors(self) -> tuple[Expression, ...]:
+        """The expressions that are multiplied into columns."""
+        return self.read_as("columns")
 
     @property
     def expressions(self) -> tuple[Expression, ...]:
         """Every expression, on either side."""
-        by = (each for grouping in self.groupings for each in grouping)
-        return (*self.responses, *self.factors(), *self.offsets, *by)
+        return (*self.responses, *self.read_as(*READINGS), *self.offsets)
 
     def predictor_columns(self, *, groups: bool) -> tuple[str, ...]:
         """The columns that the right-hand sides use."""
-        by = [each for grouping in self.groupings for each in grouping] if groups else []
-        expressions = [*self.factors(groups=groups), *self.offsets, *by]
+        expressions = [*self.read_as(*READINGS, groups=groups), *self.offsets]
         return tuple(dict.fromkeys(name for each in expressions for name in each.columns))
 
     def requests(self) -> dict[str, Request]:
@@ -100,9 +123,9 @@ class Specification:
             yield from _uses(expression, response.get(self.response, _NUMBER))
         for expression in (*self.factors(), *self.offsets):
             yield from _uses(expression, _EITHER)
-        for grouping in self.groupings:
-            for expression in grouping:
-                yield from _uses(expression, _CATEGORY)
+        for reading, request in (("number", _NUMBER), ("factor", _EITHER), ("group", _CATEGORY)):
+            for expression in self.read_as(reading):
+                yield from _uses(expression, request)
         for column in self.roles.values():
             yield column, _NUMBER
 
@@ -120,7 +143,8 @@ class Specification:
                 f"model them together, or I({' + '.join(names)}) for their sum."
             )
         for response in self.responses:
-            if (response,) in self.parsed[0].terms:
+            moved = (x[0].tree for call in self._calls[0] for x in call.read_as("number"))
+            if (response,) in self.parsed[0].terms or response.key in map(ast.unparse, moved):
                 raise BayesEstError(
                     f"{response.label!r} is both the response and a predictor. Remove the term."
                 )

@@ -12,11 +12,10 @@ from typing import Any
 from bayes_est.declarations.support import find_support
 from bayes_est.errors import BayesEstError, ConvergenceWarning, unknown_name
 from bayes_est.formulas.design import specify
-from bayes_est.formulas.fitted_rows import ROLES
 from bayes_est.many_fits.collection import FitMany
 from bayes_est.many_fits.group_fit import Fitted, Plan, fit_group
 from bayes_est.many_fits.split import split
-from bayes_est.models import find_family
+from bayes_est.models import OPTIONS, find_family
 from bayes_est.partitions.sources import Resources
 from bayes_est.runtime.interrupts import interruptible
 from bayes_est.runtime.progress import Progress
@@ -26,7 +25,7 @@ from bayes_est.sampling.settings import Settings
 
 _SETTINGS = tuple(field.name for field in fields(Settings))
 _MODEL = ("link", "priors", "censor", "initvals")
-_OPTIONS = ("family", *_MODEL, *ROLES, "missing", *_SETTINGS)
+_OPTIONS = ("family", *_MODEL, "terms", *OPTIONS, "missing", *_SETTINGS)
 
 
 @interruptible()
@@ -86,7 +85,7 @@ def fit_many(
     given = {name: value for name, value in options.items() if value is not None}
     settings = Settings(**{name: given[name] for name in _SETTINGS if name in given})
     family, missing = find_family(given.get("family", "gaussian")), given.get("missing", "drop")
-    roles = {role: given.get(role) for role in ROLES}
+    roles = {role: given.get(role) for role in ("terms", *OPTIONS)}
     specification = specify(formula, find_support(family.support).kind, **roles)
     resources = Resources(client, workers, settings.progress)
     with one_blas_thread(), Progress(settings.progress, "Splitting the table"):

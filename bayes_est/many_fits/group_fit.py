@@ -14,12 +14,10 @@ from bayes_est.assembly.prior_choices import PriorSpec
 from bayes_est.declarations.family import Family
 from bayes_est.diagnostics.findings import Finding
 from bayes_est.errors import BayesEstError, listing
-from bayes_est.formulas import coding
 from bayes_est.formulas.encoding import Design, Encoding, response_key
 from bayes_est.formulas.evaluate import Evaluator
 from bayes_est.formulas.fitted_rows import Kept, fitted_rows
 from bayes_est.formulas.learn import learn_encoding
-from bayes_est.formulas.predictors import PredictorBuilder
 from bayes_est.problems.build import problem_for
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.runner.record import FitRecord
@@ -74,7 +72,7 @@ class Plan:
         kept = fitted_rows(table, specification.roles, self.missing)
         binary = specification.response == "binary"
         outcomes = whole.levels[response_key(specification)] if binary else ()
-        own = learn_encoding(specification, kept.table, whole.constants, outcomes)
+        own = learn_encoding(specification, kept.table, whole.constants, outcomes, whole.learnt)
         for key, label, needed in self._needed_levels(kept.table):
             if lacking := [level for level in needed if level not in own.levels[key]]:
                 raise BayesEstError(
@@ -91,15 +89,11 @@ class Plan:
             levels = whole.levels[key := response_key(specification)]
             needed = levels if specification.response == "ordered" else levels[:1]
             yield key, specification.responses[0].label, needed
-        builder = PredictorBuilder(specification, whole.levels, Evaluator(table, whole.constants))
-        values = {factor: builder.value(factor) for factor in specification.factors()}
-        sides = [formula.terms for formula in specification.parsed]
-        sides += [each.terms for formula in specification.parsed for each in formula.groups]
-        blocks = (
-            parts for terms in sides for _, parts in coding.plan_columns(terms, values).blocks
-        )
+        builder = whole.builder(Evaluator(table, whole.constants))
+        plans = (plan for call in specification.calls() for plan in builder.plans(call))
+        blocks = (parts for plan in plans for _, parts in plan.blocks)
         contrasted = {part.label for parts in blocks for part in parts if part.first}
-        for factor in values:
+        for factor in specification.factors():
             if factor.label in contrasted:
                 yield factor.key, factor.label, whole.levels[factor.key][:1]
 

@@ -11,10 +11,10 @@ import pandas as pd
 from scipy import linalg
 
 from bayes_est.arrays import Floats, evenly
-from bayes_est.assembly.parameter_draws import Points, column_at, expected, group_terms
-from bayes_est.assembly.prior_draws import scaled_effects
+from bayes_est.assembly.parameter_draws import Points, expected
 from bayes_est.estimators.lms.chain_statistics import chain_statistics
 from bayes_est.estimators.lms.means import posterior_means
+from bayes_est.formulas.records import options_at
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.runner.record import FitRecord
 from bayes_est.runtime.threads import one_blas_thread
@@ -58,8 +58,8 @@ def r_squared(fit: FitRecord) -> RSquared | None:
             if _normal_transform(problem):
                 mean = problem.layout.link.inverse(etas[0])
             else:
-                se = column_at(design.se, part, 0.0)
-                (mean,) = expected(problem.observation, etas, draws, 1.0, se)
+                options = options_at(design.options, part) | {"trials": 1.0}
+                (mean,) = expected(problem.observation, etas, draws, options)
             for sums, gaps in zip(moments, (mean - centre, y[part] - mean), strict=True):
                 sums += shares[part] @ gaps, shares[part] @ gaps**2
     explained, residual = moments[:, 1] - moments[:, 0] ** 2
@@ -111,7 +111,8 @@ def _summarise(fit: FitRecord, shares: Floats) -> Floats:
 
 def _has_r_squared(problem: FormulaProblem) -> bool:
     first, observation = problem.design.predictors[0], problem.observation
-    varies = first.groups or first.offset is not None or np.ptp(first.matrix, axis=0).any()
+    others = first.effects or first.nonlinear or first.offset is not None
+    varies = others or np.ptp(first.matrix, axis=0).any()
     single = observation.support.kind in ("number", "binary") and observation.censor is None
     return bool(problem.has_rows and single and varies)
 
@@ -128,15 +129,17 @@ def group_shares(fit: FitRecord) -> pd.DataFrame | None:
     layout, draws = problem.layout, Points.of(problem, fit.run.draws.values)
     shares = problem.design.repeats / problem.design.repeats.sum()
     residual = _residual_variance(problem, draws)
-    if residual is None or not layout.effect_blocks:
+    groupings = [block for block in layout.effect_blocks if not block.is_basis]
+    if residual is None or not groupings:
         return None
     between: dict[str, Floats] = {}
-    terms = group_terms(layout, problem.design.predictors)
-    for block, term in zip(layout.effect_blocks, terms, strict=True):
-        factor = scaled_effects(
-            block, draws.parameters, np.eye(len(block.columns))[..., None] * np.ones(draws.count)
+    for block in groupings:
+        term, factor = (
+            block.rows(problem.design.predictors),
+            np.array(block.factor(draws.parameters)),
         )
         moments = np.einsum("r,ri,rj->ij", shares, term.values, term.values)
+        moments = moments if block.is_grouping else np.trace(moments)[None, None]
         variance = np.einsum("ij,ikm,jkm->m", moments, factor, factor)
         between[block.group] = between.get(block.group, 0.0) + variance
     values = np.array([*between.values(), np.broadcast_to(residual, draws.count)])

@@ -13,7 +13,6 @@ from bayes_est.arrays import Floats
 from bayes_est.assembly.layout import EffectBlock
 from bayes_est.modes.formula import is_log_concave
 from bayes_est.modes.weights import LEAST_VISITED
-from bayes_est.tuned.laplace import covariance_factor
 from bayes_est.tuned.model import TunedModel
 
 NODES = np.linspace(-6, 6, 301)
@@ -36,7 +35,7 @@ def unvisited(problem: TunedModel, values: Floats) -> Floats:
         return pulls
     flat = values.reshape(len(values), -1)
     count = int(np.clip(WORK / (len(NODES) * len(problem.design.y)), 2, MOST_DRAWS))
-    for block in problem.layout.effect_blocks:
+    for block in (each for each in problem.layout.effect_blocks if each.is_grouping):
         first = len(problem.reporter.names) + block.effects.start
         for draw in flat.T[np.linspace(0, flat.shape[1] - 1, count).astype(int)]:
             places, logp = _conditional(problem, block, draw)
@@ -50,12 +49,11 @@ def _conditional(problem: TunedModel, block: EffectBlock, draw: Floats) -> tuple
     layout, design, kernel = problem.layout, problem.design, problem.observation.kernel
     parameters, effects = problem.unpack(draw[:, None])
     own = effects[layout.effect_blocks.index(block)][..., 0]
-    factor = covariance_factor(parameters[block.sds], np.arcsin(parameters[block.partials]))
-    inverse = np.linalg.inv(np.array(block.uncentred(list(factor[..., 0]))))
+    inverse = np.linalg.inv(block.factor(parameters[:, 0]))
     precision = inverse[:, 0] @ inverse
     moves = NODES / np.sqrt(precision[0]) - (precision @ own / precision[0])[:, None]
 
-    term = design.predictors[layout.predictors[block.predictor].source].groups[block.term]
+    term = block.rows(design.predictors)
     etas = layout.etas(design.predictors, parameters, effects)
     scalars = [parameters[scalar.at] for scalar in layout.scalars]
     data = [column[:, None] for column in kernel.prepare(problem.observation.data(design))]

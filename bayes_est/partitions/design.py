@@ -52,5 +52,6 @@ def has_sufficient_statistics(
         and find_link(link or family.allowed_links[0]) is IDENTITY
         and len(specification.formulas) == 1
         and len(specification.groupings) <= 1
+        and not specification.parsed[0].calls
         and specification.roles.keys() <= {"weights"}
     )

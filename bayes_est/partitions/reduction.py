@@ -43,7 +43,7 @@ def _varying(design: Design) -> dict[str, Floats]:
     """The columns that have effects by group, apart from the intercept's."""
     return {
         name: column
-        for term in design.predictors[0].groups
+        for term in design.predictors[0].effects
         for name, column in zip(term.columns, term.values.T, strict=True)
         if name != INTERCEPT
     }
@@ -73,7 +73,7 @@ def _moments(design: Design, origin: Floats) -> Moments:
     values = np.empty((len(design.y), len(origin)), order="F")
     for column, start, target in zip(_columns(design), origin, values.T, strict=True):
         np.subtract(column, start, out=target)
-    groups = design.predictors[0].groups
+    groups = design.predictors[0].effects
     codes = groups[0].codes if groups else None
     return moments_of(values, len(_varying(design)), codes, design.weights)
 
@@ -90,15 +90,15 @@ def _stand_in(examples: Design, moments: Moments, origin: Floats) -> Design:
     varying = {INTERCEPT: ones} | {name: next(columns) for name in _varying(examples)}
     groups = tuple(
         replace(term, codes=codes, values=stacked([varying[name] for name in term.columns]))
-        for term in predictor.groups
+        for term in predictor.effects
     )
     matrix = stacked([ones if name == INTERCEPT else next(columns) for name in predictor.columns])
     offset = None if predictor.offset is None else next(columns).copy()
     return replace(
         examples,
-        predictors=(replace(predictor, matrix=matrix, offset=offset, groups=groups),),
+        predictors=(replace(predictor, matrix=matrix, offset=offset, effects=groups),),
         y=stacked(list(columns)),
-        weights=weights,
+        options={"weights": weights},
         frame=examples.frame.iloc[:0].reset_index(drop=True),
         rows=examples.rows[:0],
         lines=None,

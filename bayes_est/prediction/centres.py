@@ -25,21 +25,26 @@ PRECISE = 0.02
 
 
 def at_the_lms(
-    problem: FormulaProblem, run: Run, predictors: Sequence[Predictor], groups: bool
+    problem: FormulaProblem, run: Run, predictors: Sequence[Predictor]
 ) -> list[tuple[Floats, Floats]]:
-    """Each linear predictor's posterior mean, and the most that the estimates' errors add up to."""
+    """Each linear predictor's posterior mean, and the most that the estimates' errors add up to.
+
+    There are none where a predictor is not linear in the parameters.
+    """
     estimates = run.estimates
+    if any(each.nonlinear for each in predictors):
+        return []
     sizes = [
         replace(
             each,
             matrix=np.abs(each.matrix),
             offset=None,
-            groups=tuple(replace(term, values=np.abs(term.values)) for term in each.groups),
+            effects=tuple(replace(term, values=np.abs(term.values)) for term in each.effects),
         )
         for each in predictors
     ]
-    means = at_one_point(problem, estimates.lms, groups).etas(predictors)
-    errors = at_one_point(problem, estimates.mcse, groups).etas(sizes)
+    means = at_one_point(problem, estimates.lms).etas(predictors)
+    errors = at_one_point(problem, estimates.mcse).etas(sizes)
     return [(mean[:, 0], error[:, 0]) for mean, error in zip(means, errors, strict=True)]
 
 
@@ -60,14 +65,14 @@ def sharpened(average: Averager, centre: Floats, bound: Floats) -> Averager:
     return checked
 
 
-def at_one_point(problem: FormulaProblem, values: Floats, groups: bool) -> Points:
+def at_one_point(problem: FormulaProblem, values: Floats) -> Points:
     """One value of every quantity, with no effect for a new group."""
-    points = Points.of(problem, values, groups)
+    points = Points.of(problem, values)
     return replace(points, unseen=[np.zeros((len(each), 1, 1)) for each in points.effects])
 
 
 def at_the_mle(
-    problem: FormulaProblem, mle: MLE, predictors: Sequence[Predictor], groups: bool
+    problem: FormulaProblem, mle: MLE, predictors: Sequence[Predictor]
 ) -> tuple[Points, list[Floats]]:
     """The MLE, and the rows' linear predictors there: NaN only in rows that use a NaN estimate."""
     effects = np.full(problem.effects, np.nan) if mle.effects is None else mle.effects
@@ -76,8 +81,8 @@ def at_the_mle(
     stand_ins = HUGE * np.random.default_rng(0).uniform(1, 2, len(values))
     with np.errstate(all="ignore"):
         still, moved = (
-            at_one_point(problem, np.where(np.isnan(values), fill, values), groups).etas(predictors)
+            at_one_point(problem, np.where(np.isnan(values), fill, values)).etas(predictors)
             for fill in (0.0, stand_ins)
         )
     etas = [np.where(a == b, a, np.nan) for a, b in zip(still, moved, strict=True)]
-    return at_one_point(problem, values, groups), etas
+    return at_one_point(problem, values), etas

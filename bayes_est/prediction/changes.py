@@ -14,8 +14,8 @@ from bayes_est.errors import BayesEstError
 from bayes_est.formulas.encoding import Design, Encoding
 from bayes_est.formulas.expressions import label_of
 from bayes_est.formulas.records import Predictor
-from bayes_est.prediction.derivatives import Rows, combined, design_slope, uses
-from bayes_est.tables.columns import TRUTH, Categories
+from bayes_est.prediction.derivatives import Rows, design_slope, uses
+from bayes_est.tables.columns import TRUTH, Categories, level_name
 
 HALVINGS = 100
 NEGLIGIBLE = 1e-6
@@ -68,6 +68,10 @@ def changes(design: Design, column: str) -> Iterator[Change]:
         for level in others:
             after = set_to(_all_at(x.levels, level, len(x.codes)))
             yield Contrast(f"{column}[{level}]", reference, after)
+    elif any(column in each.columns for each in encoding.specification.read_as("factor")):
+        for value in np.unique(x)[1:]:
+            before, after = (set_to(np.full_like(x, each)) for each in (x.min(), value))
+            yield Contrast(f"{column}[{level_name(value)}]", before, after)
     elif (low := x.min()) < (high := x.max()) and np.all((x == low) | (x == high)):
         before, after = (set_to(np.full_like(x, end)) for end in (low, high))
         yield Contrast(column, before, after, high - low)
@@ -86,7 +90,7 @@ def _all_at(levels: tuple[str, ...], level: str, count: int) -> Categories:
 
 def _with_own_groups(moved: Rows, rows: Rows, encoding: Encoding) -> tuple[Predictor, ...]:
     """The design of moved rows, each still in its group even if the moved column defines that."""
-    factors = {each.key for each in encoding.specification.factors()}
+    factors = {each.key for each in encoding.specification.read_as("columns", "factor")}
     for each in (part for grouping in encoding.specification.groupings for part in grouping):
         if each.key not in factors:
             moved.given[each.key] = rows.value(each)
@@ -121,7 +125,7 @@ def _derived_levels(rows: Rows, encoding: Encoding, column: str) -> Iterator[Cha
 def _comparisons(encoding: Encoding, column: str) -> Iterator[ast.Compare]:
     """Each comparison of two sides that the column enters."""
     specification = encoding.specification
-    for factor in specification.factors() + specification.offsets:
+    for factor in specification.read_as("columns", "number") + specification.offsets:
         for node in (x for x in ast.walk(factor.tree) if isinstance(x, ast.Compare)):
             sides = [node.left, *node.comparators]
             for left, operator, right in zip(sides, node.ops, sides[1:], strict=False):
@@ -183,9 +187,12 @@ def _turning_points(
 def _differ(first: Any, second: Any, fitted: Sequence[Predictor]) -> bool:
     def arrays(predictors: Sequence[Predictor]) -> Iterator[Floats]:
         for each in predictors:
-            yield from (each.matrix, *(term.values for term in each.groups))
+            yield from (each.matrix, *(term.values for term in each.effects))
+            yield from (array for part in each.nonlinear for array in part.arrays.values())
             if each.offset is not None:
                 yield each.offset
 
-    pairs = zip(arrays(combined(first, second, -1.0)), arrays(fitted), strict=True)
-    return any((np.abs(gap) > NEGLIGIBLE * np.ptp(own, axis=0)).any() for gap, own in pairs)
+    each = zip(arrays(first), arrays(second), arrays(fitted), strict=True)
+    return any(
+        (np.abs(1.0 * a - b) > NEGLIGIBLE * np.ptp(1.0 * x, axis=0)).any() for a, b, x in each
+    )

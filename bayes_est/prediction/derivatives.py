@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayes_est.arrays import Floats
-from bayes_est.formulas.encoding import Design, Encoding
+from bayes_est.declarations.term import Nonlinear
+from bayes_est.errors import BayesEstError
+from bayes_est.formulas.encoding import Design, Encoding, table_of
 from bayes_est.formulas.evaluate import Evaluator
 from bayes_est.formulas.expressions import Expression, column_of, function_name, label_of, settings
-from bayes_est.formulas.predictors import PredictorBuilder
 from bayes_est.formulas.records import Predictor
 from bayes_est.formulas.transforms import TRANSFORMS
-from bayes_est.tables.columns import Categories, Column, Places, Table
+from bayes_est.tables.columns import Column
 
+STEP = 1e-6
+"""Of a central difference, in sds."""
 _DERIVATIVES: dict[str, Any] = {
     "I": np.ones_like,
     "offset": np.ones_like,
@@ -51,16 +54,7 @@ class Rows(Evaluator):
 
     @classmethod
     def of(cls, design: Design) -> Rows:
-        columns: dict[str, Column] = {
-            str(name): Categories(
-                each.cat.codes.to_numpy(np.int64), tuple(each.cat.categories), True
-            )
-            if isinstance(each.dtype, pd.CategoricalDtype)
-            else each.to_numpy(float)
-            for name, each in design.frame.items()
-        }
-        table = Table(columns, Places(design.frame.index, design.lines))
-        return cls(table, design.encoding.constants)
+        return cls(table_of(design), design.encoding.constants)
 
     def with_column(self, name: str, values: Column) -> Rows:
         table = replace(self.table, columns={**self.table.columns, name: values})
@@ -79,7 +73,7 @@ class Rows(Evaluator):
         return self.numbers(Expression(ast.unparse(node), label_of(node), node, ()))
 
     def predictors(self, encoding: Encoding) -> tuple[Predictor, ...]:
-        return PredictorBuilder(encoding.specification, encoding.levels, self).build()
+        return encoding.builder(self).build()
 
 
 def uses(node: ast.AST, column: str) -> bool:
@@ -90,17 +84,29 @@ def design_slope(rows: Rows, encoding: Encoding, column: str) -> list[Predictor]
     """Predictors whose arrays are the derivatives of the rows' own; None if one is infinite.
 
     Levels and comparisons stay as they are. The design is linear in each numeric factor, so the
-    product rule is a sum of designs, each with one factor replaced by its derivative.
+    product rule is a sum of designs, each with one factor replaced by its derivative. A term need
+    not be linear in a number that it is given, so that is moved a little to either side.
     """
     specification, base = encoding.specification, rows.predictors(encoding)
-    total = combined(base, base, -1.0)
-    for factor in dict.fromkeys(specification.factors() + specification.offsets):
+    total, numbers = combined(base, base, -1.0), specification.read_as("number")
+    for factor in dict.fromkeys(specification.factors() + specification.offsets + numbers):
         if column in factor.columns and factor.key not in encoding.levels:
             with np.errstate(all="ignore"):
                 slope = _derivative(rows, factor.tree, column)
             if not np.isfinite(slope).all():
                 return None
-            if slope.any():
+            if slope.any() and factor in numbers:
+                x = rows.numbers(factor)
+                step = STEP * (x.std() or 1.0) / np.abs(slope).max()
+                try:
+                    ahead, behind = (
+                        rows.with_factor(factor, x + side * slope).predictors(encoding)
+                        for side in (step, -step)
+                    )
+                except BayesEstError:
+                    return None
+                total = combined(total, combined(ahead, behind, -1.0), 0.5 / step)
+            elif slope.any():
                 with_it, without = (
                     rows.with_factor(factor, each).predictors(encoding)
                     for each in (slope, 0 * slope)
@@ -110,19 +116,30 @@ def design_slope(rows: Rows, encoding: Encoding, column: str) -> list[Predictor]
 
 
 def combined(first: Any, second: Any, sign: float) -> list[Predictor]:
-    """The predictors of the same rows whose arrays are ``first + sign * second``."""
+    """The predictors of the same rows whose values are ``first + sign * second``."""
     return [
         replace(
             a,
             matrix=a.matrix + sign * b.matrix,
             offset=None if a.offset is None else a.offset + sign * b.offset,
-            groups=tuple(
+            effects=tuple(
                 replace(s, values=s.values + sign * t.values)
-                for s, t in zip(a.groups, b.groups, strict=True)
+                for s, t in zip(a.effects, b.effects, strict=True)
             ),
+            nonlinear=tuple(map(partial(_sum, sign), a.nonlinear, b.nonlinear)),
         )
         for a, b in zip(first, second, strict=True)
     ]
+
+
+def _sum(sign: float, first: Nonlinear, second: Nonlinear) -> Nonlinear:
+    def function(**given: Any) -> Any:
+        own = [{x: given.pop(f"{k}{x}") for x in part.arrays} for k, part in enumerate(parts)]
+        return first.function(**own[0], **given) + sign * second.function(**own[1], **given)
+
+    parts = first, second
+    arrays = {f"{k}{x}": part.arrays[x] for k, part in enumerate(parts) for x in part.arrays}
+    return replace(first, function=function, arrays=arrays)
 
 
 def _derivative(rows: Rows, node: ast.expr, column: str) -> Floats:

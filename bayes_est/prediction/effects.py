@@ -13,12 +13,11 @@ import pandas as pd
 from bayes_est.arrays import Floats
 from bayes_est.assembly.parameter_draws import (
     Points,
-    column_at,
     expected,
 )
 from bayes_est.errors import ConvergenceWarning, unknown_name
 from bayes_est.estimators.lms.means import explain_missing, full_averager, posterior_means
-from bayes_est.formulas.records import Predictor
+from bayes_est.formulas.records import Predictor, options_at
 from bayes_est.prediction.centres import at_the_mle
 from bayes_est.prediction.changes import Change, Contrast, Slope, Undefined, changes
 from bayes_est.prediction.predict import outcomes
@@ -40,7 +39,8 @@ def effects(fit: FitRecord, column: str) -> pd.DataFrame:
     problem = fit.problem.formula("effects")
     problem.require_rows("effects")
     formulas = problem.design.encoding.specification
-    valid = dict.fromkeys(x for each in formulas.factors() + formulas.offsets for x in each.columns)
+    used = formulas.read_as("columns", "number", "factor") + formulas.offsets
+    valid = dict.fromkeys(name for each in used for name in each.columns)
     if not isinstance(column, str) or column not in valid:
         raise unknown_name("predictor column", column, valid)
     levels, labels, averages, undefined = outcomes(problem), [], [], []
@@ -84,15 +84,16 @@ def _averages(fit: FitRecord, problem: FormulaProblem, change: Change, width: in
         weights = weights / (weights.sum() * change.step)
     else:
         designs, weights = (change.design, change.derivative), weights / weights.sum()
-    (point, first), (_, second) = (at_the_mle(problem, fit.mle, each, True) for each in designs)
+    (point, first), (_, second) = (at_the_mle(problem, fit.mle, each) for each in designs)
     rule: Callable[..., Etas] = _slopes if isinstance(change, Slope) else _differences
-    means = expected(problem.observation, first, point, 1.0, column_at(design.se, slice(None), 0.0))
+    per_trial = {name: column for name, column in design.options.items() if name != "trials"}
+    means = expected(problem.observation, first, point, options_at(per_trial))
     if isinstance(change, Slope) and all(map(operator.is_, means, first)):
         rule = partial(_predictors_slopes, len(means))
 
     def total(points: Points, part: slice, first: Etas, second: Etas) -> Floats:
         def means(etas: Etas) -> list[Floats]:
-            return expected(problem.observation, etas, points, 1.0, column_at(design.se, part, 0.0))
+            return expected(problem.observation, etas, points, options_at(per_trial, part))
 
         with np.errstate(all="ignore"):
             return np.array([weights[part] @ each for each in rule(means, first, second)])

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.assembly.parameter_draws import Points, expected, group_terms
-from bayes_est.assembly.prior_draws import scaled_effects
+from bayes_est.assembly.parameter_draws import Points, expected
 from bayes_est.formulas.records import Predictor
 from bayes_est.problems.formula.problem import FormulaProblem
 
@@ -35,16 +34,14 @@ class NewGroupAverage:
             width, growth = len(block.columns), _growth(problem, block.predictor)
             if growth or not points.unseen:
                 unseen[number : number + 1] = [np.zeros((width, 1, points.count))]
-            if growth == "exponential":
-                unit = np.eye(width)[..., None] * np.ones(points.count)
-                factors[number] = scaled_effects(block, points.parameters, unit)
+            if growth == "exponential" and block.is_grouping:
+                factors[number] = np.array(block.factor(points.parameters))
         return cls(replace(points, unseen=unseen), factors)
 
     def etas(self, predictors: Sequence[Predictor], rows: slice) -> list[Floats]:
         layout, etas = self.points.layout, self.points.etas(predictors, rows)
-        terms = group_terms(layout, predictors)
         for number, factor in self.factors.items():
-            term = terms[number]
+            term = layout.effect_blocks[number].rows(predictors)
             new = term.codes[rows] >= len(term.levels)
             variance = (np.tensordot(term.values[rows][new], factor, 1) ** 2).sum(axis=1)
             etas[layout.effect_blocks[number].predictor][new] += variance / 2
@@ -59,7 +56,7 @@ def _growth(problem: FormulaProblem, lp: int) -> str:
         grid if at == lp else np.full_like(grid, 0.3)
         for at in range(len(problem.layout.predictors))
     ]
-    means = np.array(expected(problem.observation, etas, points, 1.0, 0.0))
+    means = np.array(expected(problem.observation, etas, points, {}))
     if np.allclose(np.diff(means, 2, axis=1), 0, atol=1e-12):
         return "linear"
     ratios = means / np.exp(grid)

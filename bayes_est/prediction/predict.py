@@ -14,17 +14,15 @@ from scipy import special
 from bayes_est.arrays import Floats, Mask
 from bayes_est.assembly.parameter_draws import (
     Points,
-    column_at,
     expected,
-    group_terms,
 )
-from bayes_est.assembly.prior_draws import new_effects, scaled_effects
+from bayes_est.assembly.prior_draws import new_effects
 from bayes_est.assembly.simulate import Simulator, stratified
 from bayes_est.errors import BayesEstError
 from bayes_est.estimators.lms.batches import BatchAverager
 from bayes_est.estimators.lms.means import Averager, explain_missing, posterior_means
 from bayes_est.estimators.lms.quantiles import central_interval
-from bayes_est.formulas.records import NewRows, Selection
+from bayes_est.formulas.records import NewRows, Selection, options_at
 from bayes_est.prediction.centres import at_the_lms, at_the_mle, sharpened
 from bayes_est.prediction.new_groups import NewGroupAverage
 from bayes_est.problems.formula.problem import FormulaProblem
@@ -49,7 +47,6 @@ class Request:
     fit: FitRecord
     problem: FormulaProblem
     rows: NewRows
-    groups: bool
 
     @classmethod
     def of(cls, fit: FitRecord, new: object, new_groups: Any, groups: bool) -> Request:
@@ -60,7 +57,7 @@ class Request:
             problem.require_rows("Prediction without a table")
             new = problem.design.frame
         rows = problem.design.encoding.apply(new, new_groups=new_groups, groups=groups)
-        return cls(fit, problem, rows, groups)
+        return cls(fit, problem, rows)
 
     @property
     def size(self) -> int:
@@ -69,32 +66,27 @@ class Request:
 
     @cached_property
     def draws(self) -> Points:
-        return Points.of(self.problem, self.fit.run.draws.values, self.groups)
+        return Points.of(self.problem, self.fit.run.draws.values)
 
     @cached_property
     def remote(self) -> Points:
         values = remote_points(self.problem, self.fit.run.draws.values)
-        return Points.of(self.problem, values, self.groups)
+        return Points.of(self.problem, values)
 
     @cached_property
     def unseen(self) -> list[int]:
-        """How many new groups each group term has."""
-        terms = group_terms(self.problem.layout, self.rows.predictors) if self.groups else []
-        return [max(0, int(term.codes.max(initial=0)) + 1 - len(term.levels)) for term in terms]
+        """How many new groups each block of effects has."""
+        terms = (block.rows(self.rows.predictors) for block in self.problem.layout.effect_blocks)
+        return [max(0, int(x.codes.max(initial=0)) + 1 - len(x.levels)) if x else 0 for x in terms]
 
     def means(
         self, points: Points, etas: Sequence[Floats], part: Selection = slice(None)
     ) -> list[Floats]:
-        trials, se = column_at(self.rows.trials, part, 1.0), column_at(self.rows.se, part, 0.0)
-        return expected(self.problem.observation, etas, points, trials, se)
+        return expected(self.problem.observation, etas, points, options_at(self.rows.options, part))
 
     def extras(self, part: Selection) -> list[Any]:
         """A new observation is censored at the limits, but never by an event column."""
-        observation = self.problem.observation
-        low, high = observation.censor or (-np.inf, np.inf)
-        trials, se = column_at(self.rows.trials, part, 1.0), column_at(self.rows.se, part, 0.0)
-        given = {"trials": trials, "se": se, "low": low, "high": high}
-        return [given[name] for name in observation.extras]
+        return self.problem.observation.extras_of(None, options_at(self.rows.options, part))
 
     def with_gaps(self, values: Floats) -> Floats:
         """Values of the complete rows, among NaN for the others."""
@@ -119,7 +111,7 @@ def predict(fit: FitRecord, new: object, new_groups: str, groups: bool) -> pd.Da
     problem, labels = request.problem, outcomes(request.problem)
     with one_blas_thread():
         table, meanless = _posterior_columns(request, 1 if labels is None else len(labels))
-        mle = request.means(*at_the_mle(problem, fit.mle, request.rows.predictors, groups))
+        mle = request.means(*at_the_mle(problem, fit.mle, request.rows.predictors))
     table["mle"] = np.hstack(mle)
     values = np.hstack([table[name] for name in STATISTICS])
     columns = pd.Index(STATISTICS)
@@ -138,7 +130,7 @@ def _posterior_columns(request: Request, width: int) -> tuple[dict[str, Floats],
     draws, interval = _with_one_new_group(request), fit.settings.interval
     simulator = None if problem.design.levels else Simulator(problem.observation)
     batches, bounded = BatchAverager(fit.run.draws), is_probability(problem)
-    at_lms = at_the_lms(problem, fit.run, predictors, request.groups)
+    at_lms = at_the_lms(problem, fit.run, predictors)
     smooth = NewGroupAverage.of(problem, draws) if any(request.unseen) and not bounded else None
     remote: Any = request.remote
     if smooth and remote.count:
@@ -165,7 +157,7 @@ def _posterior_columns(request: Request, width: int) -> tuple[dict[str, Floats],
             far = request.means(request.remote, remote.etas(predictors, part), part)
         for k, mean in enumerate(request.means(draws, etas, part)):
             average: Averager = batches
-            for eta, (centre, bound) in zip(etas, at_lms, strict=True):
+            for eta, (centre, bound) in zip(etas, at_lms, strict=False):
                 if eta is mean:
                     average = sharpened(batches, centre[part], bound[part])
             found = posterior_means(
@@ -201,7 +193,7 @@ def _with_one_new_group(request: Request) -> Points:
     unseen = []
     for block in draws.layout.effect_blocks:
         noise = special.ndtri([[stratified(draws.count, rng)] for _ in block.columns])
-        unseen.append(scaled_effects(block, draws.parameters, noise))
+        unseen.append(block.scaled(draws.parameters, noise))
     return replace(draws, unseen=unseen)
 
 

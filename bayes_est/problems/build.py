@@ -15,15 +15,15 @@ from bayes_est.declarations.support import find_support
 from bayes_est.errors import BayesEstError, listing, unknown_name
 from bayes_est.formulas.design import design_from, specify, wanted_by
 from bayes_est.formulas.encoding import Design
-from bayes_est.formulas.fitted_rows import ROLES
-from bayes_est.models import find_family
+from bayes_est.models import OPTIONS, find_family
 from bayes_est.partitions.design import design_of_source, has_sufficient_statistics
 from bayes_est.partitions.sources import Resources, find_source
 from bayes_est.problems.formula.problem import FormulaProblem
+from bayes_est.problems.general import GeneralProblem
 from bayes_est.problems.protocol import Problem
 from bayes_est.tables.read import read_columns
 
-MODEL_OPTIONS = ("family", "link", "priors", *ROLES, "censor", "missing")
+MODEL_OPTIONS = ("family", "link", "priors", "terms", *OPTIONS, "censor", "missing")
 
 
 def as_problem(
@@ -91,4 +91,6 @@ def formulate(
 def problem_for(
     design: Design, family: Family, link: str | None, priors: PriorSpec, censor: object
 ) -> FormulaProblem:
-    return FormulaProblem(design, *assemble(design, family, link, priors, censor))
+    observation, choices = assemble(design, family, link, priors, censor)
+    kind = GeneralProblem if observation.layout.parameter_blocks else FormulaProblem
+    return kind(design, observation, choices)

@@ -141,10 +141,11 @@ def r_squared(evidence: Evidence) -> Section | None:
     require_finite(np.array(found.mean))
     mean, mcse, interval = _share_cells(found.mean, found.mcse, found.lower, found.upper, "")
     first = design.predictors[0]
+    bases = [term.is_basis for term in first.effects]
     parts = {
-        "the predictors": np.ptp(first.matrix, axis=0).any(),
+        "the predictors": np.ptp(first.matrix, axis=0).any() or first.nonlinear or any(bases),
         "the offset": first.offset is not None,
-        "the groups": bool(first.groups),
+        "the groups": not all(bases),
     }
     return Section(
         f"R² is {mean} ({evidence.level} interval {interval}; Monte Carlo error {mcse}). That is "

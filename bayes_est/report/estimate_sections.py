@@ -142,7 +142,7 @@ def _pooling_row(pooling: gaps.Pooling, summary: pd.DataFrame) -> list[str]:
 def groups(evidence: Evidence) -> Section | None:
     if not evidence.effect_blocks:
         return None
-    effects = evidence.effects
+    effects = pd.concat(evidence.effects.iloc[block.effects] for block in evidence.effect_blocks)
     clear = int(((effects["lower"] > 0) | (effects["upper"] < 0)).sum())
     vectors = sum(len(block.columns) for block in evidence.effect_blocks)
     return Section(

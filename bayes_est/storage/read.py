@@ -15,8 +15,9 @@ from bayes_est.formulas.encoding import Encoding
 from bayes_est.problems.answers import DENSITIES, POINT, fingerprint_in
 from bayes_est.problems.build import problem_for
 from bayes_est.problems.formula.saved_family import restored_family
-from bayes_est.problems.formula.saved_model import saved_priors
+from bayes_est.problems.formula.saved_model import saved_priors, saved_spec
 from bayes_est.problems.formula.saved_rows import restored_design
+from bayes_est.problems.formula.saved_terms import restored_terms
 from bayes_est.problems.protocol import Problem
 from bayes_est.problems.pymc_model.absent import AbsentModel
 from bayes_est.runner.record import FitRecord
@@ -27,18 +28,21 @@ TOLERANCE = 1e-7
 """Of a fingerprint, relative: wide enough for another machine's rounding."""
 
 
-def read_fit[F: FitRecord](kind: type[F], path: Any, model: Any, family: Family | None) -> F:
+def read_fit[F: FitRecord](
+    kind: type[F], path: Any, model: Any, family: Family | None, terms: Any
+) -> F:
     """The fit in a file. A model or family must give the densities of the one that was fitted."""
     try:
         contents = read_contents(path)
         restore = _formula_problem if "formula" in contents.record else _pymc_problem
-        fit = kind(restore(contents, model, family), *restored_results(contents))
+        fit = kind(restore(contents, model, family, terms), *restored_results(contents))
     except BayesEstError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, OSError) as error:
         raise damaged(path, f"its contents are not those of a fit ({error!r})") from error
-    saved, argument = contents.arrays.get(DENSITIES), "family" if model is None else "model"
-    if saved is not None and (model is not None or family is not None):
+    given = {"model": model, "family": family, "term": terms}
+    argument = " or ".join(name for name, value in given.items() if value is not None)
+    if argument and (saved := contents.arrays.get(DENSITIES)) is not None:
         found = fit.problem.fingerprint(fit.run.draws.values, contents.arrays.get(POINT))[DENSITIES]
         if found.shape != saved.shape or not np.allclose(found, saved, TOLERANCE, 1e-10, True):
             raise BayesEstError(
@@ -49,17 +53,18 @@ def read_fit[F: FitRecord](kind: type[F], path: Any, model: Any, family: Family 
     return fit
 
 
-def _formula_problem(contents: Contents, model: Any, family: Family | None) -> Problem:
+def _formula_problem(contents: Contents, model: Any, family: Family | None, terms: Any) -> Problem:
     if model is not None:
         raise BayesEstError(
             "This is the fit of a formula, which the file holds, so leave model= out. "
             "A family of your own goes in family=."
         )
     saved, arrays = contents.record["formula"], contents.arrays
-    design = restored_design(Encoding.from_dict(saved["encoding"]), arrays, saved["dropped"])
+    encoding = Encoding.from_dict(saved["encoding"], restored_terms(saved.get("terms", {}), terms))
+    design = restored_design(encoding, arrays, saved["dropped"])
     family = restored_family(saved["family"], family)
-    bare = problem_for(design, family, saved["link"], None, saved["censor"])
-    _check_names("family", bare.names, contents.record["names"])
+    bare = problem_for(design, family, saved["link"], saved_spec(saved["asked"]), saved["censor"])
+    _check_names("family" if terms is None else "term", bare.names, contents.record["names"])
     observation, choices, priors = saved_priors(bare, saved)
     kept = Saved(priors, {"constant": arrays["constant"], **fingerprint_in(arrays)})
     return replace(
@@ -67,10 +72,12 @@ def _formula_problem(contents: Contents, model: Any, family: Family | None) -> P
     )
 
 
-def _pymc_problem(contents: Contents, model: Any, family: Family | None) -> Problem:
+def _pymc_problem(contents: Contents, model: Any, family: Family | None, terms: Any) -> Problem:
     names = tuple(contents.record["names"])
-    if family is not None:
-        raise BayesEstError("This is the fit of a pm.Model, so pass model= and not family=.")
+    if family is not None or terms is not None:
+        raise BayesEstError(
+            "This is the fit of a pm.Model, so pass model= and not family= or terms=."
+        )
     if model is None:
         saved = contents.posterior[contents.record["variables"]]
         return AbsentModel(

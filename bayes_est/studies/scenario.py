@@ -17,10 +17,10 @@ from bayes_est.assembly.responder import Responder
 from bayes_est.declarations.family import Family
 from bayes_est.declarations.links import REAL
 from bayes_est.declarations.support import find_support
+from bayes_est.declarations.term import Effects, Term
 from bayes_est.errors import unknown_name
 from bayes_est.formulas.design import specify
 from bayes_est.formulas.encoding import Design, take_rows
-from bayes_est.formulas.records import GroupTerm
 from bayes_est.models import find_family
 from bayes_est.problems.build import problem_for
 from bayes_est.problems.formula.problem import FormulaProblem
@@ -46,7 +46,9 @@ class Scenario:
     def problem(self, rows: Integers, y: Floats) -> FormulaProblem:
         """The model on some rows with new responses. It has only the groups that those hold."""
         design = take_rows(self.pool, rows)
-        predictors = (replace(p, groups=tuple(map(_present, p.groups))) for p in design.predictors)
+        predictors = (
+            replace(p, effects=tuple(map(_present, p.effects))) for p in design.predictors
+        )
         return self._problem(replace(design, y=y, predictors=tuple(predictors)))
 
     def _problem(self, design: Design) -> FormulaProblem:
@@ -67,7 +69,9 @@ class Scenario:
         return np.arange(count) if size is None else rng.integers(count, size=size)
 
 
-def _present(term: GroupTerm) -> GroupTerm:
+def _present(term: Effects) -> Effects:
+    if not term.is_grouping:
+        return term
     seen, codes = np.unique(term.codes, return_inverse=True)
     return replace(term, levels=tuple(term.levels[level] for level in seen), codes=codes)
 
@@ -82,15 +86,16 @@ def scenario_for(
     trials: str | None = None,
     se: str | None = None,
     censor: object = None,
+    terms: Sequence[Term] | None = None,
     **unknown: object,
 ) -> Scenario:
     """Read the predictors of a model, whose response the table need not hold."""
     for name in unknown:
-        valid = ("model", "family", "link", "priors", "trials", "se", "censor")
+        valid = ("model", "family", "link", "priors", "terms", "trials", "se", "censor")
         raise unknown_name("option of a simulated model", name, valid)
     family = find_family(family or "gaussian")
     support = find_support(family.support)
-    pool, has_response = read_pool(specify(model, support.kind, trials=trials, se=se), data)
+    pool, has_response = read_pool(specify(model, support.kind, terms, trials=trials, se=se), data)
     if support.kind == "number":
         # Every support of its kind holds this value, once it is inside any censoring limits.
         limits = observe(take_rows(pool, np.arange(0)), lay_out(pool, family, link), censor).censor

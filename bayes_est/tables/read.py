@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bayes_est.errors import BayesEstError
+from bayes_est.numerics.precision import widened
 from bayes_est.tables.cells import Source, read_text, read_words
 from bayes_est.tables.columns import (
     TRUTH,
@@ -24,7 +25,6 @@ from bayes_est.tables.columns import (
 )
 from bayes_est.tables.files import read_file
 from bayes_est.tables.headers import Wanted
-from bayes_est.tables.precision import widened
 
 
 def read_columns(data: object, wanted: Wanted) -> Table:

@@ -106,8 +106,13 @@ class Marginal:
         self.random, self._which = np.unique(ordering.predictors, return_inverse=True)
         self._owns = (self._which == np.arange(len(self.random))[:, None]).astype(float)
         self._stencil = _stencil(DIFFERENCE * np.asarray(units)[self.random])
-        widths = np.cumsum([0, *(len(block.columns) for block in rows.layout.effect_blocks)])
+        widths = np.cumsum([0, *(term.values.shape[1] for _, term in rows.terms)])
         self._columns = [slice(*ends) for ends in pairwise(widths)]
+        self._by_sd = [
+            each
+            for own, (_, term) in zip(self._columns, rows.terms, strict=True)
+            for each in np.split(np.arange(own.start, own.stop), len(term.columns))
+        ]
         self._mode, self._failures = np.zeros(ordering.size), 0
         self._sizes = np.ones(len(self._columns))
 
@@ -124,7 +129,7 @@ class Marginal:
 
     def standardised(self, change: Floats) -> tuple[list[tuple[Floats, Floats]], Floats, Floats]:
         """Each term's Γ with its derivatives, the group columns times Γ, and each Γ's size."""
-        factors = [_factor(block, change) for block in self.rows.layout.effect_blocks]
+        factors = self._factors(change)
         return factors, self._scaled(factors), np.array([np.linalg.norm(f) for f, _ in factors])
 
     def laplace(self, change: Floats) -> Laplace | None:
@@ -141,21 +146,19 @@ class Marginal:
         return Laplace(factors, z, fixed, self.rows.scalars(change), self._mode, *found)
 
     def information(self, change: Floats) -> list[Floats]:
-        """For each group column, the likelihood's curvature along each level's own effect."""
+        """For each sd, the likelihood's curvature along each level's own effect."""
         with np.errstate(all="ignore"):
             curvature = self.curvature(self.at_mode(change)[1], convex=True)
-        ordering = self.ordering
+        index, each = self.ordering.index, np.diagonal(curvature).T * self.ordering.values**2
         return [
-            np.bincount(index, curvature[column, column] * values**2)[np.unique(index)]
-            for column, (index, values) in enumerate(
-                zip(ordering.index, ordering.values, strict=True)
-            )
+            np.bincount(index[own].ravel(), each[own].ravel())[np.unique(index[own])]
+            for own in self._by_sd
         ]
 
     def sizes(self, change: Floats) -> Floats:
-        """For each group column, the root mean square of its levels' conditional modes."""
-        modes = self.at_mode(change)[0]
-        return np.sqrt([np.mean(modes[np.unique(index)] ** 2) for index in self.ordering.index])
+        """For each sd, the root mean square of its levels' conditional modes."""
+        modes, index = self.at_mode(change)[0], self.ordering.index
+        return np.sqrt([np.mean(modes[np.unique(index[own])] ** 2) for own in self._by_sd])
 
     def start_from(self, change: Floats, mode: Floats) -> None:
         """Begin the next search at these standardised effects."""
@@ -165,7 +168,7 @@ class Marginal:
         """The conditional mode of each effect, in elimination order, and the rows there."""
         with np.errstate(all="ignore"):
             self.laplace(change)
-        factors = [_factor(block, change) for block in self.rows.layout.effect_blocks]
+        factors = self._factors(change)
         index, modes = self.ordering.index, np.zeros(self.ordering.size)
         for own, (factor, _) in zip(self._columns, factors, strict=True):
             modes[index[own]] = factor @ self._mode[index[own]]
@@ -176,6 +179,10 @@ class Marginal:
         effects = self.at_mode(change)[0][np.argsort(self.ordering.effects)]
         self.rows.layout.uncentre(effects)
         return effects
+
+    def _factors(self, change: Floats) -> list[tuple[Floats, Floats]]:
+        blocks = zip(self.rows.layout.effect_blocks, self._columns, strict=True)
+        return [_factor(block, change, own.stop - own.start) for block, own in blocks]
 
     def _scaled(self, factors: list[tuple[Floats, Floats]]) -> Floats:
         parts = zip(self._columns, factors, strict=True)
@@ -189,6 +196,14 @@ class Marginal:
         """Zᵀ times a score, (M, rows)."""
         terms = z * score[self.ordering.predictors]
         return np.bincount(self.ordering.index.ravel(), terms.ravel(), self.ordering.size)
+
+    def rows_at(self, integrand: Integrand, b: Floats) -> tuple[float, Floats]:
+        """The log-likelihood at some standardised effects, and the rows' scores, (M, rows)."""
+        etas = list(integrand.fixed)
+        for k, move in zip(self.random, self.moves(integrand.z, b), strict=True):
+            etas[k] = etas[k] + move
+        logp, scores = self.kernel.scores(etas, integrand.scalars, self.data)
+        return float(logp @ self.rows.weights), np.array(scores) * self.rows.weights
 
     def _local(self, change: Floats, fixed: list[Floats], z: Floats, b: Floats) -> Local:
         offsets, first, second = self._stencil
@@ -294,11 +309,12 @@ def covariance_factor(sds: Floats, angles: Floats) -> Floats:
     return factor
 
 
-def _factor(block: EffectBlock, change: Floats) -> tuple[Floats, Floats]:
+def _factor(block: EffectBlock, change: Floats, columns: int) -> tuple[Floats, Floats]:
     """Γ, and its elements' derivatives by each of the term's parameters, from a complex step."""
     own, width = change[block.parameters], len(block.columns)
     if width == 1:
-        return own[None], np.ones((1, 1))
+        unit = np.eye(columns)
+        return own * unit, unit.reshape(1, -1)
     stepped = own[:, None] + 1e-100j * np.eye(len(own))
     factor = covariance_factor(stepped[:width], stepped[width:])
     return factor[..., 0].real, 1e100 * factor.imag.reshape(width**2, -1).T

@@ -7,8 +7,7 @@ from functools import cached_property
 
 from bayes_est.arrays import Floats
 from bayes_est.assembly.columns import typical_response
-from bayes_est.assembly.model import FormulaModel, centred
-from bayes_est.assembly.prior_choices import Choices
+from bayes_est.assembly.model import FormulaModel
 from bayes_est.assembly.priors import prior_terms
 from bayes_est.engine.prior import with_prior
 from bayes_est.engine.row_loop import RowTable
@@ -28,7 +27,8 @@ class TunedModel(FormulaModel):
     @cached_property
     def rows(self) -> Rows:
         design, layout = self.design, self.working.layout
-        if self.is_normal_linear and design.se is None:
+        reducible = all(each.is_grouping or each.is_basis for each in layout.effect_blocks)
+        if self.is_normal_linear and design.se is None and reducible:
             y = typical_response(design, self.observation)
             return sufficient_rows(design, layout, self.units.columns[0], y)
         if self.family.transformed and self.working is not self.observation:
@@ -79,9 +79,13 @@ class TunedModel(FormulaModel):
 
     @cached_property
     def without_priors(self) -> TunedModel:
-        """This model, or its like if a prior has kept a group term from being centred."""
-        choices = Choices({}, self.choices.fixed, None)
-        observation = centred(self.design, self.observation, choices)
+        """This model, or one with its likelihood if the priors have changed its layout."""
+        observation, choices = self.likelihood_alone()
         if observation.layout == self.layout:
             return self
-        return TunedModel(self.design, observation, choices, self.initvals, self.has_rows)
+        initvals = {
+            k: v
+            for k, v in (self.initvals or {}).items()
+            if k not in self.layout.names[observation.layout.size :]
+        }
+        return TunedModel(self.design, observation, choices, initvals, self.has_rows)

@@ -2,7 +2,7 @@
 
 The grouping with the most levels comes first, then each grouping that the last one is nested in.
 These form the head, whose elimination is linear in rows and levels. Groupings crossed with it form
-the tail, whose elimination is dense.
+the tail, whose elimination is dense. So do effects of which a row has several, such as a basis.
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ import numpy as np
 from scipy import sparse
 
 from bayes_est.arrays import Floats, Integers
+from bayes_est.declarations.term import Effects
 from bayes_est.engine.sparsity import Sparsity
 from bayes_est.engine.sufficient_rows import Rows
 from bayes_est.errors import BayesEstError, listing
-from bayes_est.formulas.records import GroupTerm
 
 MOST_CROSSED = 6000
 """The most effects in the tail. Time grows as their cube, and memory as their square."""
@@ -58,7 +58,8 @@ class Ordering:
     def keys(self) -> tuple[Integers, Integers]:
         """The column and row of each element that some row of data puts in the lower triangle."""
         first, second = self.index[self.pairs[0]], self.index[self.pairs[1]]
-        keys = np.unique(np.minimum(first, second) * self.size + np.maximum(first, second))
+        keys = np.minimum(first, second) * self.size + np.maximum(first, second)
+        keys = np.union1d(keys, np.arange(self.size) * (self.size + 1))
         return keys // self.size, keys % self.size
 
     @cached_property
@@ -88,39 +89,45 @@ class Ordering:
 
 def order_effects(rows: Rows) -> Ordering:
     terms = [term for _, term in rows.terms]
-    by_name = {term.group: term for term in terms}
-    finest, *others = sorted(by_name.values(), key=lambda term: -len(term.levels))
-    head, tail = [finest], list[GroupTerm]()
-    for term in others:
-        (head if _is_nested(head[-1].codes, term.codes) else tail).append(term)
+    by_name = {term.name: term for term in terms if term.is_grouping}
+    head, tail = list[Effects](), list[Effects]()
+    for term in sorted(by_name.values(), key=lambda term: -len(term.levels)):
+        (head if not head or _is_nested(head[-1].codes, term.codes) else tail).append(term)
 
-    groups = np.array([term.group for term in terms for _ in term.columns])
-    first_effects = np.concatenate(
-        [
-            np.arange(s.effects.start, s.effects.stop, len(s.levels))
-            for s in rows.layout.effect_blocks
-        ]
-    )
-    index = np.zeros((len(groups), len(rows.weights)), dtype=np.int64)
+    # A column is one of a block's `Effects.entries`. The blocks of one grouping go level by level.
+    columns = [(number, *entry) for number, term in enumerate(terms) for entry in term.entries]
+    sets = [
+        [j for j, (b, *_) in enumerate(columns) if terms[b].is_grouping and terms[b].name == x.name]
+        for x in head + tail
+    ]
+    others = [number for number, term in enumerate(terms) if not term.is_grouping]
+    sets += [[j for j, (b, *_) in enumerate(columns) if b == number] for number in others]
+    starts = [block.effects.start for block in rows.layout.effect_blocks]
+    index = np.zeros((len(columns), len(rows.weights)), dtype=np.int64)
     effects, blocks, at = [], [], 0
-    for number, term in enumerate(head + tail):
-        own, levels = np.flatnonzero(groups == term.group), np.arange(len(term.levels))
-        index[own] = at + term.codes * len(own) + np.arange(len(own))[:, None]
-        effects.append((levels[:, None] + first_effects[own]).ravel())
-        blocks.append(np.repeat((at + levels) * (number >= len(head)), len(own)))
-        at += len(own) * len(levels)
+    for number, own in enumerate(sets):
+        term = terms[columns[own[0]][0]]
+        levels = np.arange(len(term.levels))
+        firsts = [*dict.fromkeys(starts[columns[j][0]] + columns[j][1] * len(levels) for j in own)]
+        for k, j in enumerate(own):
+            index[j] = at + columns[j][2] * len(firsts) + k % len(firsts)
+        effects.append((levels[:, None] + firsts).ravel())
+        labels = (1 + at + levels * (not term.is_basis)) * (number >= len(head))
+        blocks.append(np.repeat(labels, len(firsts)))
+        at += len(firsts) * len(levels)
 
     ordering = Ordering(
         index,
         np.vstack([term.values.T for term in terms]),
-        np.array([lp for lp, term in rows.terms for _ in term.columns]),
+        np.array([rows.terms[number][0] for number, *_ in columns]),
         np.concatenate(effects),
         np.concatenate(blocks),
-        tuple(np.flatnonzero(groups == term.group) for term in head),
+        tuple(map(np.array, sets[: len(head)])),
     )
     if ordering.size - ordering.head > MOST_CROSSED:
+        crossed = [term.name for term in (*tail, *(terms[number] for number in others))]
         raise BayesEstError(
-            f"The groups {listing(term.group for term in tail)} are crossed with {finest.group!r} "
+            f"The groups {listing(crossed)} are crossed with {(head or terms)[0].name!r} "
             f"and have {ordering.size - ordering.head:,} effects; the limit is {MOST_CROSSED:,}. "
             "Drop a group term or merge levels. Nested groups have no such limit."
         )

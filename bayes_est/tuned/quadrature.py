@@ -94,6 +94,7 @@ class NestedIntegral:
         self.marginal, self._ordering = marginal, marginal.ordering
         self.widths = [len(columns) for columns in marginal.ordering.nested]
         self.coarsest: Rungs = (0,) * len(self.widths)
+        wide &= bool(self.widths)
         if wide and self.affords(reaching := (len(HERMITE), *self.coarsest[1:]), MOST_WORK // 16):
             self.coarsest = reaching
         alone = self.widths == [1] and self._ordering.head == self._ordering.size
@@ -169,6 +170,11 @@ class NestedIntegral:
         `turns` rotate each level's nodes. `sums` receive the rows' expected scores, and the
         expected product of each column's score and effect.
         """
+        if not self.widths:
+            value, scores = self.marginal.rows_at(laplace, centre)
+            if sums is not None:
+                sums[0][:] = scores
+            return value - laplace.cholesky.half_log_determinant
         units, first = np.zeros((sum(self.widths), self._ordering.size)), 0
         for variables, turn in zip_longest(self.variables, turns):
             own = units[first : (first := first + variables.shape[1])]

@@ -18,4 +18,5 @@ FAMILY = Family(
     description="yes or no; logistic regression",
     closed_form=lambda y, weights, trials: {"p": np.average(y, weights=weights)},
     log_concave=["logit", "probit", "cloglog", "log", "identity"],
+    smooth=True,
 )

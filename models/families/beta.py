@@ -19,4 +19,5 @@ FAMILY = Family(
     links=["logit", "probit", "cloglog", "log", "identity"],
     mean=lambda mu, nu: mu,
     description="proportions between 0 and 1",
+    smooth=True,
 )

@@ -16,4 +16,5 @@ FAMILY = Family(
     description="successes out of trials=",
     closed_form=lambda y, weights, trials: {"p": (weights @ y) / (weights @ trials)},
     log_concave=["logit", "probit", "cloglog", "log", "identity"],
+    smooth=True,
 )

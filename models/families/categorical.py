@@ -46,4 +46,5 @@ FAMILY = Family(
     closed_form=closed_form,
     log_density=log_density,
     log_concave=["identity"],
+    smooth=True,
 )

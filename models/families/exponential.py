@@ -18,4 +18,5 @@ FAMILY = Family(
     description="waiting times with a constant hazard",
     closed_form=lambda y, weights, trials: {"mu": np.average(y, weights=weights)},
     log_concave=["log"],
+    smooth=True,
 )

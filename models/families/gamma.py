@@ -20,4 +20,5 @@ FAMILY = Family(
     mean=lambda mu, alpha: mu,
     description="positive, with a constant coefficient of variation",
     log_concave=["log"],
+    smooth=True,
 )

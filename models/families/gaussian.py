@@ -17,4 +17,5 @@ FAMILY = Family(
     description="a plain sample or linear regression",
     least_squares=True,
     log_concave=["identity"],
+    smooth=True,
 )

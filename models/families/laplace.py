@@ -42,4 +42,5 @@ FAMILY = Family(
     solver=solver,
     rounded=rounded,
     log_concave=["identity"],
+    smooth=True,
 )

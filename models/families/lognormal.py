@@ -20,4 +20,5 @@ FAMILY = Family(
     description="positive and skewed, with normal logarithms",
     transformed=(gaussian.FAMILY, np.log),
     log_concave=["identity"],
+    smooth=True,
 )

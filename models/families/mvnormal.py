@@ -50,4 +50,5 @@ FAMILY = Family(
     log_density=log_density,
     least_squares=True,
     log_concave=["identity"],
+    smooth=True,
 )

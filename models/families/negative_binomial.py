@@ -44,4 +44,5 @@ FAMILY = Family(
     description="overdispersed counts",
     log_density=log_density,
     log_concave=["log"],
+    smooth=True,
 )

@@ -55,4 +55,5 @@ FAMILY = Family(
     description="ordered levels; proportional odds",
     log_density=log_density,
     log_concave=["logit", "probit", "cloglog"],
+    smooth=True,
 )

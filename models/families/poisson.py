@@ -18,4 +18,5 @@ FAMILY = Family(
     description="counts and rates",
     closed_form=lambda y, weights, trials: {"mu": np.average(y, weights=weights)},
     log_concave=["log", "identity"],
+    smooth=True,
 )

@@ -38,4 +38,5 @@ FAMILY = Family(
     mean=lambda mu, sigma, nu: mu,
     description="heavy tails; robust regression",
     log_density=log_density,
+    smooth=True,
 )

@@ -26,4 +26,5 @@ FAMILY = Family(
     mean=lambda beta, alpha: beta * special.gamma(1 + 1 / alpha),
     description="lifetimes; accelerated failure time",
     log_concave=["log"],
+    smooth=True,
 )

@@ -39,4 +39,5 @@ FAMILY = Family(
     links=["log", "identity"],
     mean=lambda mu, psi: psi * mu,
     description="counts with extra zeros",
+    smooth=True,
 )

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import bayes_est as be
-from bayes_est.conformance.checks import pointwise
+from bayes_est.conformance.family import pointwise
 from tests.after.simulated import RESPONSES, options, simulate
 
 close = np.testing.assert_allclose

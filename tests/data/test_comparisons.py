@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayes_est as be
-from bayes_est.formulas.design import build_design
+from tests.designs import build_design
 
 rng = np.random.default_rng(2)
 TABLE = pd.DataFrame(

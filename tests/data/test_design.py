@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 from bayes_est.errors import BayesEstError
-from bayes_est.formulas.design import build_design, row_label
+from bayes_est.formulas.design import row_label
+from tests.designs import build_design
 
 
 @pytest.mark.parametrize(
@@ -169,7 +170,7 @@ def test_the_table_library_makes_no_difference(table):
     built = design.predictors[0]
     assert built.columns == ("Intercept", "n", "flag[True]", "region[NA]")
     assert built.matrix.tolist() == [[1, 1, 1, 1], [1, 2, 0, 0], [1, 7, 1, 0]]
-    assert built.groups[0].levels == (str(2**60), str(2**60 + 1))
+    assert built.effects[0].levels == (str(2**60), str(2**60 + 1))
     assert design.dropped == 5
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from bayes_est.errors import BayesEstError
-from bayes_est.formulas.design import build_design
 from bayes_est.formulas.encoding import Encoding
+from tests.designs import build_design
 
 rng = np.random.default_rng(3)
 TABLE = pd.DataFrame(
@@ -30,7 +30,7 @@ def design():
 def assert_rows_of(fitted, rows, new):
     np.testing.assert_array_equal(new.matrix, fitted.matrix[rows])
     np.testing.assert_array_equal(new.offset, fitted.offset[rows])
-    np.testing.assert_array_equal(new.groups[0].codes, fitted.groups[0].codes[rows])
+    np.testing.assert_array_equal(new.effects[0].codes, fitted.effects[0].codes[rows])
 
 
 @pytest.mark.parametrize("rows", [[23], list(range(23, -1, -1)), []])
@@ -58,8 +58,8 @@ def test_incomplete_rows_keep_their_place(design):
 def test_new_groups(design):
     table = TABLE[:4].assign(g=["Q", "b", "P", "Q"])
     new = design.encoding.apply(table, new_groups="sample")
-    assert new.predictors[0].groups[0].codes.tolist() == [4, 1, 5, 4]
-    assert design.encoding.apply(table.drop(columns="g"), groups=False).predictors[0].groups == ()
+    assert new.predictors[0].effects[0].codes.tolist() == [4, 1, 5, 4]
+    assert design.encoding.apply(table.drop(columns="g"), groups=False).predictors[0].effects == ()
     with pytest.raises(BayesEstError, match="new group 'Q' in row 0"):
         design.encoding.apply(table)
 

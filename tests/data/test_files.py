@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 from bayes_est.errors import BayesEstError
-from bayes_est.formulas.design import build_design, row_label
+from bayes_est.formulas.design import row_label
 from bayes_est.tables.columns import Request
 from bayes_est.tables.headers import Wanted
 from bayes_est.tables.read import read_columns
+from tests.designs import build_design
 
 CLEAN = "id,y,x,g\n1,1.5,10,a\n2,2.25,,b\n3,-0.5,30,b\n4,4,40,a\n"
 ROWS = [["y", "x", "g"], [1.5, 10, "a"], [2.25, None, "b"], [-0.5, 30, "b"], [4, 40, "a"]]
@@ -140,7 +141,7 @@ def test_na_is_a_region_among_regions_and_a_gap_among_numbers(text_file):
 
 def test_labels_that_look_like_numbers_stay_apart(text_file):
     design = build_design("y ~ (1 | g)", text_file("y,g\n1,1.1\n2,1.10\n3,007\n4,7\n5,7.0\n"))
-    assert design.predictors[0].groups[0].codes.tolist() == [0, 1, 2, 3, 3]
+    assert design.predictors[0].effects[0].codes.tolist() == [0, 1, 2, 3, 3]
 
 
 def test_levels_that_look_the_same_are_the_same(text_file):

@@ -7,8 +7,8 @@ from scipy.interpolate import BSpline
 from statsmodels.formula.api import ols
 
 from bayes_est.errors import BayesEstError
-from bayes_est.formulas.design import build_design
 from bayes_est.tables import limits
+from tests.designs import build_design
 
 rng = np.random.default_rng(1)
 TABLE = pd.DataFrame(
@@ -118,7 +118,7 @@ def test_bs_has_knots_at_quantiles():
     ],
 )
 def test_group_terms(right, expected):
-    assert [(term.group, term.columns) for term in predictor(right).groups] == expected
+    assert [(term.name, term.columns) for term in predictor(right).effects] == expected
 
 
 def test_group_codes_point_to_each_rows_group():

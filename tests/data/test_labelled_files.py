@@ -8,7 +8,7 @@ import pyreadstat
 import pytest
 
 from bayes_est.errors import BayesEstError
-from bayes_est.formulas.design import build_design
+from tests.designs import build_design
 
 LABELS = {
     "health": {1: "poor", 2: "fair", 3: "good"},

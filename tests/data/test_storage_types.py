@@ -9,10 +9,11 @@ import pytest
 from pytest import approx
 
 import bayes_est as be
-from bayes_est.formulas.design import build_design, design_from, specify, wanted_by
+from bayes_est.formulas.design import design_from, specify, wanted_by
+from bayes_est.numerics.precision import limit_as_stored
 from bayes_est.partitions.reader import gather
 from bayes_est.partitions.sources import Resources, find_source
-from bayes_est.tables.precision import limit_as_stored
+from tests.designs import build_design
 
 DOSES = [0.1, 0.7, 0.3, 0.1, 0.7, 2.5]
 SINGLE = np.array(DOSES, np.float32)

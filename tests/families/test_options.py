@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import bayes_est as be
-from bayes_est.conformance.trial import stage_trial
+from bayes_est.conformance.family_trial import stage_trial
 from bayes_est.kernels.rows import GeneratedKernel
 from bayes_est.models import NAMES, find_family
 from bayes_est.problems.build import formulate
@@ -92,7 +92,7 @@ def test_censored_rows_count_by_their_tail_probability(name):
 
     def loglik(values):
         eta, scalars = values[0] + values[1] * table.x.to_numpy(), list(values[2:])
-        frozen = REFERENCES[name](**layout.keywords([eta], scalars, table.trials, None))
+        frozen = REFERENCES[name](**layout.keywords([eta], scalars, {"trials": table.trials}))
         discrete = hasattr(frozen, "logpmf")
         inside = frozen.logpmf(y) if discrete else frozen.logpdf(y)
         tails = [frozen.logsf(y - discrete), frozen.logcdf(y)]

@@ -44,6 +44,8 @@ class LinearEstimator:
 def linear_estimator(problem: FormulaModel, total: float, seed: int) -> LinearEstimator:
     """Derive the moments for up to `total` of a problem's rows, or say why there are none."""
     require_own_priors(problem, "Linear LMS")
+    if problem.layout.parameter_blocks:
+        raise BayesEstError("Linear LMS takes no nonlinear term and no hierarchical prior.")
     if problem.observation.censor is not None:
         raise BayesEstError("Linear LMS takes no censored response, which is a bound and no value.")
     if not problem.has_rows:
@@ -64,10 +66,10 @@ def linear_estimator(problem: FormulaModel, total: float, seed: int) -> LinearEs
 
 def _distinct_rows(design: Design) -> tuple[Integers, Integers]:
     """Each row's kind, and the first row of each kind."""
-    parts: list[Any] = [design.trials, design.se, np.zeros(len(design.y))]
+    parts: list[Any] = [*design.options.values(), np.zeros(len(design.y))]
     for predictor in design.predictors:
         parts += [predictor.matrix, predictor.offset]
-        parts += [part for term in predictor.groups for part in (term.codes, term.values)]
+        parts += [part for term in predictor.effects for part in (term.codes, term.values)]
     table = pd.DataFrame(np.column_stack([part for part in parts if part is not None]))
     kinds = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
     return kinds, np.unique(kinds, return_index=True)[1]
@@ -136,10 +138,10 @@ def _group_factors(rows: PriorRows) -> tuple[sparse.csr_array, sparse.csr_array]
         root = cholesky(rows.covariance(places[block.sds], places[block.partials]), lower=True)
         roots.append(sparse.kron(root, sparse.eye_array(len(block.levels))))
         lp = layout.predictors[block.predictor]
-        term = design.predictors[lp.source].groups[block.term]
-        where = np.arange(count) * outputs + lp.element, term.codes
-        for values in (_trials(design) * term.values * (lp.source == 0)).T:
-            columns.append(sparse.csr_array((values, where), (count * outputs, len(term.levels))))
+        term = block.rows(design.predictors)
+        where = np.arange(count) * outputs + lp.element, np.arange(count)
+        lines = _trials(design)[:, 0] * (lp.source == 0), where
+        columns += [sparse.csr_array(lines, (count * outputs, count)) @ z for z in term.matrices]
     effect_gain = sparse.block_diag(roots, "csr")
     return sparse.hstack(columns, "csr") @ effect_gain, effect_gain
 
@@ -194,8 +196,8 @@ def _sampled(rows: PriorRows, total: float) -> Factors:
             f"Linear LMS simulates this model's moments, which is reliable for at most "
             f"{MOST_SIMULATED_EFFECTS} group effects; it has {problem.effects:,}. Use be.fit."
         )
-    terms = [term for predictor in rows.design.predictors for term in predictor.groups]
-    members = [np.unique(term.codes, return_index=True)[1] for term in terms]
+    terms = [term for predictor in rows.design.predictors for term in predictor.effects]
+    members = [np.unique(term.codes, return_index=True)[1] // term.codes[0].size for term in terms]
     landmarks = np.unique(np.concatenate([landmark_rows(count, rows.outputs), *members]))
     effects = [each.reshape(-1, each.shape[-1]) for each in rows.effects]
     unknowns = np.vstack([problem.reporter(rows.draws), *effects])

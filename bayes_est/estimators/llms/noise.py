@@ -19,6 +19,7 @@ from bayes_est.estimators.llms.counting_law import counting_law
 from bayes_est.estimators.llms.factors import outer
 from bayes_est.estimators.llms.sampled_moments import blocks, draw_count, refuse_heavy_tails
 from bayes_est.formulas.encoding import Design, take_rows
+from bayes_est.formulas.records import options_at
 from bayes_est.numerics.correlation import matrix_size
 
 ONE_OF_SEVERAL = ("ordered", "category")
@@ -84,8 +85,7 @@ class PriorRows:
         self, design: Design, etas: list[Floats], scalars: list[Floats]
     ) -> Floats:
         """(rows, K, draws)."""
-        trials, se = (x if x is None else x[:, None] for x in (design.trials, design.se))
-        mean = self.problem.observation.mean(etas, scalars, trials, se)
+        mean = self.problem.observation.mean(etas, scalars, options_at(design.options))
         parts = mean[-self.outputs :] if isinstance(mean, list) else [mean]
         return np.stack([np.broadcast_to(part, etas[0].shape) for part in parts], axis=1)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from bayes_est.arrays import Floats
 from bayes_est.assembly.layout import EffectBlock, LinearPredictor
 from bayes_est.declarations.links import IDENTITY
-from bayes_est.formulas.records import INTERCEPT, GroupTerm
+from bayes_est.declarations.term import Effects
+from bayes_est.formulas.records import INTERCEPT
 from bayes_est.numerics.correlation import pairs
 from bayes_est.tuned.model import TunedModel
 
@@ -63,28 +64,37 @@ def _residual(problem: TunedModel, lp: LinearPredictor) -> list[int]:
     return [at for at in scales if at not in fixed]
 
 
-def _sizes(term: GroupTerm, weights: Floats) -> Floats:
-    sizes = np.sqrt(weights @ term.values**2 / weights.sum())
+def _sizes(term: Effects, weights: Floats) -> Floats:
+    squares = weights @ term.values**2 / weights.sum()
+    sizes = np.sqrt(squares.reshape(len(term.columns), -1).sum(axis=1))
     return np.where(sizes > 0, sizes, 1.0)
 
 
+def _cross_products(first: Effects, second: Effects) -> Floats:
+    """``ZᵀZ`` between two blocks, as (columns, columns, pairs of levels that meet)."""
+    if not (first.is_grouping and second.is_grouping):
+        return np.array(
+            [[(a.T @ b).toarray().ravel() for b in second.matrices] for a in first.matrices]
+        )
+    cell = np.unique(first.codes * len(second.levels) + second.codes, return_inverse=True)[1]
+    return np.array([[np.bincount(cell, a * b) for b in second.values.T] for a in first.values.T])
+
+
 def _null_space(
-    problem: TunedModel, terms: list[tuple[EffectBlock, GroupTerm]], residual: bool
+    problem: TunedModel, terms: list[tuple[EffectBlock, Effects]], residual: bool
 ) -> Floats:
     """Columns of changes to each term's covariance matrix, and last to the residual variance."""
     weights, fixed = problem.rows.weights, problem.choices.fixed
-    columns = [term.values / _sizes(term, weights) for _, term in terms]
+    root = np.sqrt(weights)[:, None]
+    scaled = [replace(x, values=root * x.values / _sizes(x, weights)) for _, x in terms]
     blocks: list[list[Floats]] = [[np.zeros(0)] * len(terms) for _ in terms]
     for i, j in combinations_with_replacement(range(len(terms)), 2):
-        first, second = terms[i][1], terms[j][1]
-        cell = np.unique(first.codes * len(second.levels) + second.codes, return_inverse=True)[1]
-        sums = np.array(
-            [[np.bincount(cell, weights * a * b) for b in columns[j].T] for a in columns[i].T]
-        )
-        block = np.einsum("acn,bdn->abcd", sums, sums, optimize=sums.size > 1e4)
-        blocks[i][j] = block.reshape(len(sums) ** 2, -1)
+        sums = _cross_products(scaled[i], scaled[j])
+        products = np.einsum("acn,bdn->abcd", sums, sums, optimize=sums.size > 1e4)
+        blocks[i][j] = products.reshape(len(sums) ** 2, -1)
         blocks[j][i] = blocks[i][j].T
-    traces = np.concatenate([((z.T * weights) @ z).ravel() for z in columns])[None]
+    squares = [x.values.T @ x.values if x.is_grouping else np.sum(x.values**2) for x in scaled]
+    traces = np.concatenate(squares, axis=None)[None]
     gram = np.block([[np.block(blocks), traces.T], [traces, weights.sum()]])
 
     free, at = [], 0
@@ -127,12 +137,11 @@ def unlimited_sds(problem: TunedModel) -> Iterator[str]:
     layout, design = problem.layout, problem.design
     if not problem.has_rows or problem.observation.support.kind != "binary":
         return
-    for block in layout.effect_blocks:
-        lp = layout.predictors[block.predictor]
-        codes = design.predictors[lp.source].groups[block.term].codes
+    for block in (each for each in layout.effect_blocks if each.is_grouping):
+        codes = block.rows(design.predictors).codes
         rows = np.bincount(codes, design.repeats)
         successes = np.bincount(codes, design.repeats * design.y[:, 0])
         alike = rows.max() > 1 and np.all((successes == 0) | (successes == rows))
         free = block.sds.start not in problem.choices.fixed
-        if alike and free and block.columns[0] == lp.prefix + INTERCEPT:
+        if alike and free and block.columns[0] == INTERCEPT:
             yield layout.names[block.sds.start]

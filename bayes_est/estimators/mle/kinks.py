@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.models import is_shipped
 from bayes_est.numerics.density import Density
 from bayes_est.numerics.optimise import Optimum, maximise
 from bayes_est.tuned.coordinates import Coordinates
@@ -23,12 +22,12 @@ _GRID = np.linspace(-1, 1, 65)[:, None]
 
 
 def is_kinked(problem: TunedModel) -> bool:
-    """Whether the family says so, or the score of a user's family is seen to jump.
+    """Whether the family says so, or its score is seen to jump.
 
     Each of a few rows is searched ever more closely where its score bends most. A smooth score's
     second differences then vanish, and those at a pole grow; only those at a jump stay the same.
     """
-    if problem.family.rounded is not None or is_shipped(problem.family):
+    if problem.family.rounded is not None or problem.family.smooth:
         return problem.family.rounded is not None
     rows, kernel, units = problem.rows, problem.working.kernel, problem.units
     some = slice(None, None, max(1, len(rows.weights) // _ROWS))

@@ -162,7 +162,7 @@ class MarginalMaxima(Maxima):
         return (found, rungs) if found.converged or not first.converged else (first, None)
 
     def _refined(self, peak: Optimum) -> Maximum:
-        few = max(self._integral.widths) <= 2 and sum(self._integral.widths) <= 3
+        few = max(self._integral.widths, default=0) <= 2 and sum(self._integral.widths) <= 3
         work = MOST_WORK if few else LIGHT_WORK
         if not peak.converged:
             return Maximum(peak, "marginal")

@@ -48,7 +48,7 @@ def confounded_sds(problem: FormulaModel) -> Iterator[str]:
     for block in layout.effect_blocks:
         lp = layout.predictors[block.predictor]
         single = len(block.levels) == len(design.y) and block.sds.start not in fixed
-        if single and lp.source == 0 and block.columns[0] == lp.prefix + INTERCEPT:
+        if single and lp.source == 0 and block.columns[0] == INTERCEPT:
             for at in layout.with_role("scale")[lp.element :][:1]:
                 if at not in fixed:
                     yield from (layout.names[at], layout.names[block.sds.start])
@@ -93,12 +93,17 @@ def formula_log_prior(problem: FormulaModel, reported: Floats) -> Floats:
             # The determinant of a correlation matrix is the product of 1 - partial².
             total += (stated.prior.arguments["eta"] - 1) * np.log1p(-(value**2))
         else:
-            total += stated.prior.log_density(value)
+            scale = stated.hierarchy.scale(at, values, np.stack) if stated.hierarchy else 1.0
+            total += stated.prior.log_density(value / scale) - np.log(scale)
     return total
 
 
 def formula_marginals(problem: FormulaModel) -> Iterator[Marginals]:
     """A prior at the predictors' means is left out: it is a default, and centred on the data."""
     for at, stated in problem.priors.items():
-        if stated.prior.proper and stated.prior.name != "LKJ" and not stated.at_means:
+        if (
+            stated.prior.proper
+            and stated.prior.name != "LKJ"
+            and not (stated.at_means or stated.hierarchy)
+        ):
             yield Marginals([at], stated.prior.log_density)

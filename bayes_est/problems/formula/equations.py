@@ -11,6 +11,7 @@ from bayes_est.assembly.layout import EffectBlock, LinearPredictor
 from bayes_est.assembly.model import FormulaModel
 from bayes_est.formulas.records import INTERCEPT
 from bayes_est.lazy import pt
+from bayes_est.models import OPTIONS
 from bayes_est.text.equations import Equation, Equations, bounded_lines, code
 
 MOST_TERMS = 12
@@ -96,7 +97,7 @@ def _distribution_name(problem: FormulaModel) -> str:
     """PyMC's name for the declared distribution, or the family's where PyMC's says too little."""
     layout = problem.layout
     etas, scalars = ([pt.dvector() for _ in each] for each in (layout.predictors, layout.scalars))
-    keywords = layout.keywords(etas, scalars, pt.dvector(), pt.dvector())
+    keywords = layout.keywords(etas, scalars, {name: pt.dvector() for name in OPTIONS})
     operation = layout.family.distribution(**keywords).owner.op
     name = getattr(operation, "_print_name", ("Unknown",))[0]
     if name in ("Unknown", "Mixture", "CustomDist"):
@@ -116,8 +117,16 @@ def _predictor(problem: FormulaModel, lp: LinearPredictor) -> Equation:
     for number, block in enumerate(layout.effect_blocks, start=1):
         if layout.predictors[block.predictor] is lp:
             level = Markup("{}[{}]").format(code(block.group), _ROW)
-            effects = _effect_symbols(number, block, level)
-            terms += map(_times, effects, predictor.groups[block.term].columns)
+            effects = _effect_symbols(number, block, level if block.is_grouping else _symbol("j"))
+            columns = [column or block.group for column in block.columns]
+            if block.is_grouping:
+                terms += map(_times, effects, columns)
+            else:
+                z = _sub(code(columns[0]), _ROW, _symbol("j"))
+                terms.append(
+                    Markup("{} {}·{}").format(_sub(Markup("Σ"), _symbol("j")), *effects, z)
+                )
+    terms += [_sub(code(part.name), _ROW) for part in predictor.nonlinear]
     right = Markup(" + ").join(Markup("<span>{}</span>").format(term) for term in terms)
     linked = left if lp.link.name == "identity" else _call(lp.link.name, left)
     return Equation(linked, "=", right or "0")
@@ -144,7 +153,8 @@ def _effect_symbols(number: int, block: EffectBlock, level: Markup) -> list[Mark
 def _effects(number: int, block: EffectBlock) -> Equation:
     effects, width = _effect_symbols(number, block, _symbol("j")), len(block.columns)
     sds, cors = ([code(n) for n in part] for part in (block.names[:width], block.names[width:]))
-    remark = f"for each of {len(block.levels):,} levels of {block.group}"
+    kind = "columns" if block.is_basis else "levels"
+    remark = f"for each of {len(block.levels):,} {kind} of {block.group}"
     if width == 1:
         return Equation(effects[0], "~", _call("Normal", 0, *sds), remark)
     right = Markup("MvNormal(0, Σ), with Σ from {}").format(_listed(sds + cors))
@@ -170,4 +180,4 @@ def _priors(problem: FormulaModel) -> Iterator[Equation]:
             centred = ["at the predictors' means"] * stated.at_means
             remark = ", ".join([*known, *centred, "default" if stated.default else "given"])
             left = _listed([symbols[each] for each in members[:MOST_TERMS]])
-            yield Equation(left, "~", str(stated.prior), remark)
+            yield Equation(left, "~", str(stated if stated.hierarchy else stated.prior), remark)

@@ -67,7 +67,7 @@ class FormulaProblem(FormulaPosterior):
 
     @property
     def is_shipped(self) -> bool:
-        return is_shipped(self.family)
+        return is_shipped(self.family) and not self.design.encoding.specification.terms
 
     @property
     def shapes(self) -> list[str]:

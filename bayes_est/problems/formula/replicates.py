@@ -8,9 +8,10 @@ import numpy as np
 
 from bayes_est.arrays import Floats, Integers
 from bayes_est.assembly.model import FormulaModel
-from bayes_est.assembly.parameter_draws import Points, column_at, expected
+from bayes_est.assembly.parameter_draws import Points, expected
 from bayes_est.assembly.simulate import Simulator
 from bayes_est.formulas.encoding import Design
+from bayes_est.formulas.records import options_at
 from bayes_est.problems.replicates import TASK, Replicates, some_observations, with_censoring
 from bayes_est.runtime.threads import one_blas_thread
 
@@ -52,7 +53,9 @@ def formula_replicates(
         levels=design.levels,
         predictions=_predictions(problem, replace(still, parameters=centre), rows),
         covariates=_covariates(design, rows),
-        groupings={term.group: term.codes[rows] for term in predictors[0].groups},
+        groupings={
+            term.name: term.codes[rows] for term in predictors[0].effects if term.is_grouping
+        },
         slopes=sum(max(len(predictor.columns) - 1, 0) for predictor in predictors),
     )
     if observation.censor is None:
@@ -65,8 +68,8 @@ def _predictions(problem: FormulaModel, points: Points, rows: Integers) -> Float
     etas, wanted = points.etas(design.predictors, rows), len(design.responses)
     columns = [eta for lp, eta in zip(points.layout.predictors, etas, strict=True) if not lp.source]
     if len(design.levels) > 2:
-        known = column_at(design.trials, rows, 1.0), column_at(design.se, rows, 0.0)
-        columns = expected(observation, etas, points, *known) if observation.has_mean else []
+        known = options_at(design.options, rows)
+        columns = expected(observation, etas, points, known) if observation.has_mean else []
         wanted = len(design.levels)
     return np.transpose(columns) if len(columns) == wanted else None
 
@@ -75,10 +78,14 @@ def _covariates(design: Design, rows: Integers) -> dict[str, Floats]:
     """Every column that the model reads and that varies, but for the response."""
     columns = {"the standard error": design.se, "the trials": design.trials}
     for predictor in reversed(design.predictors):
-        for term in predictor.groups:
-            columns |= zip(term.columns, term.values.T, strict=True)
+        for term in (each for each in predictor.effects if each.is_grouping):
+            columns |= zip((x or term.name for x in term.columns), term.values.T, strict=True)
         columns |= zip(predictor.columns, predictor.matrix.T, strict=True)
         if predictor.offset is not None:
             columns["the offset"] = predictor.offset
+    for each in design.encoding.specification.read_as("number") if len(design.frame) else ():
+        columns |= {
+            x: design.frame[x].to_numpy() for x in each.columns if design.frame[x].dtype == float
+        }
     taken = ((name, column[rows]) for name, column in columns.items() if column is not None)
     return {name: column for name, column in taken if np.ptp(column) > 0}

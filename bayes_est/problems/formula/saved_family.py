@@ -16,22 +16,18 @@ def family_record(family: Family, labels: Sequence[str]) -> dict[str, Any]:
     """`labels` are the response's levels or columns, which a list of parameters is named after."""
     if is_shipped(family):
         return {"name": family.name}
-    parameters = [
-        {
-            "name": each.name,
-            "link": each.link,
-            "role": each.role,
-            "labels": None if each.labels is None else list(each.labels(labels)),
-        }
-        for each in family.parameters
-    ]
     outline = {
-        "parameters": parameters,
+        "parameters": [parameter_record(each, labels) for each in family.parameters],
         "keywords": sorted(family.keywords),
         "support": family.support,
         "links": list(family.allowed_links),
     }
     return {"name": family.name, "outline": outline}
+
+
+def parameter_record(parameter: Parameter, labels: Sequence[str]) -> dict[str, Any]:
+    own = None if parameter.labels is None else list(parameter.labels(labels))
+    return {"name": parameter.name, "link": parameter.link, "role": parameter.role, "labels": own}
 
 
 def restored_family(saved: Mapping[str, Any], given: Family | str | None) -> Family:
@@ -61,13 +57,13 @@ def _hollow(saved: Mapping[str, Any]) -> Family:
         inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY) for key in outline["keywords"]
     ]
     refuse.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
-    parameters = [_hollow_parameter(each) for each in outline["parameters"]]
+    parameters = [hollow_parameter(each) for each in outline["parameters"]]
     return Family(
         name, parameters, refuse, support=outline["support"], links=outline["links"], mean=refuse
     )
 
 
-def _hollow_parameter(saved: Mapping[str, Any]) -> Parameter:
+def hollow_parameter(saved: Mapping[str, Any]) -> Parameter:
     """Its default prior is never read, since the file states every prior."""
     labels = None if saved["labels"] is None else lambda _: saved["labels"]
     return Parameter(

@@ -13,6 +13,7 @@ from bayes_est.assembly.prior_choices import Choices, PriorSpec
 from bayes_est.assembly.priors import Stated
 from bayes_est.declarations.priors import Prior
 from bayes_est.problems.formula.saved_family import family_record
+from bayes_est.problems.formula.saved_terms import terms_record
 
 
 def formula_record(problem: FormulaModel) -> dict[str, Any]:
@@ -23,6 +24,7 @@ def formula_record(problem: FormulaModel) -> dict[str, Any]:
         "dropped": int(design.dropped),
         "has_rows": problem.has_rows,
         "family": family_record(problem.family, design.levels or design.responses),
+        "terms": terms_record(design) if design.encoding.specification.terms else {},
         "link": problem.layout.link.name,
         "censor": censor and [limit if math.isfinite(limit) else None for limit in censor],
         "asked": _spec_record(problem.choices.spec),
@@ -55,10 +57,12 @@ def saved_priors(
     ]
     observation = replace(bare.observation, layout=bare.layout.with_centres(centres))
     priors |= {at: replace(priors[at], recentred=True) for at in observation.layout.recentred}
+    for block in observation.layout.parameter_blocks:
+        priors |= {at: replace(priors[at], hierarchy=block) for at in block.governed}
     choices = Choices(
         {at: stated.prior for at, stated in priors.items() if not stated.default},
         {places[name]: value for name, value in saved["fixed"].items()},
-        _spec(saved["asked"]),
+        saved_spec(saved["asked"]),
     )
     return observation, choices, priors
 
@@ -77,7 +81,7 @@ def _spec_record(spec: PriorSpec) -> Any:
     }
 
 
-def _spec(saved: Any) -> PriorSpec:
+def saved_spec(saved: Any) -> PriorSpec:
     if not isinstance(saved, dict):
         return saved
     return {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,9 @@ import pyarrow as pa
 
 from bayes_est.formulas.encoding import Design, Encoding
 from bayes_est.formulas.records import Predictor
+from bayes_est.models import OPTIONS
 
 type Arrays = Mapping[str, np.ndarray]
-
-_ROW_ARRAYS = ("y", "weights", "trials", "se", "event")
 
 
 def design_arrays(design: Design, has_rows: bool) -> dict[str, np.ndarray]:
@@ -43,10 +43,10 @@ def _arrow_bytes(frame: pd.DataFrame) -> np.ndarray:
 
 
 def _stand_in_arrays(design: Design) -> dict[str, np.ndarray | None]:
-    arrays = {name: getattr(design, name) for name in _ROW_ARRAYS}
+    arrays: dict[str, Any] = {"y": design.y, **design.options}
     for number, predictor in enumerate(design.predictors):
         arrays |= {f"matrix_{number}": predictor.matrix, f"offset_{number}": predictor.offset}
-        for at, term in enumerate(predictor.groups):
+        for at, term in enumerate(predictor.effects):
             arrays |= {f"codes_{number}_{at}": term.codes, f"values_{number}_{at}": term.values}
     return arrays
 
@@ -56,10 +56,7 @@ def _stand_in_design(encoding: Encoding, arrays: Arrays) -> Design:
     return replace(
         empty,
         y=arrays["y"],
-        weights=arrays.get("weights"),
-        trials=arrays.get("trials"),
-        se=arrays.get("se"),
-        event=arrays.get("event"),
+        options={name: arrays[name] for name in OPTIONS if name in arrays},
         predictors=tuple(_filled(each, at, arrays) for at, each in enumerate(empty.predictors)),
     )
 
@@ -67,7 +64,7 @@ def _stand_in_design(encoding: Encoding, arrays: Arrays) -> Design:
 def _filled(predictor: Predictor, number: int, arrays: Arrays) -> Predictor:
     groups = tuple(
         replace(term, codes=arrays[f"codes_{number}_{at}"], values=arrays[f"values_{number}_{at}"])
-        for at, term in enumerate(predictor.groups)
+        for at, term in enumerate(predictor.effects)
     )
     matrix = np.asfortranarray(arrays[f"matrix_{number}"])
-    return replace(predictor, matrix=matrix, offset=arrays.get(f"offset_{number}"), groups=groups)
+    return replace(predictor, matrix=matrix, offset=arrays.get(f"offset_{number}"), effects=groups)

@@ -41,7 +41,9 @@ class Likelihood:
         labels: Labels,
         report: Callable[[Floats], Floats],
         constant: Mask,
+        is_regular: bool,
     ) -> None:
+        self._is_regular = is_regular
         self._landscape, self._flat, self._model = landscape, landscape.flat, landscape.flat.model
         self._labels, self._report, self._constant = labels, report, constant
 
@@ -115,13 +117,14 @@ class Likelihood:
         if model.discrete_value_vars:
             return f"the model has discrete free variables ({_names(model.discrete_value_vars)})"
         large = [rv for rv in structure.scaled_arrays(model) if flat.elements([rv]).sum() > MANY]
-        if latent := structure.latent_variables(model) or large:
+        if not self._is_regular and (latent := structure.latent_variables(model) or large):
             return _latent(latent)
         if flat.size > MOST_MAXIMISED:
             return f"the model has more than {MOST_MAXIMISED:,} free parameters"
         if flat.weighted is None:
             return "the likelihood has no gradient"
-        return _latent(effects) if (effects := self._non_centred()) else ""
+        effects = [] if self._is_regular else self._non_centred()
+        return _latent(effects) if effects else ""
 
     def _non_centred(self) -> list[Tensor]:
         """Arrays like z in ``mu + tau * z``, which can undo any change of their scale."""

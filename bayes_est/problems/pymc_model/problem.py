@@ -10,7 +10,7 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from bayes_est.arrays import Floats, Mask, Tensor
+from bayes_est.arrays import Floats, Integers, Mask, Tensor
 from bayes_est.engine.mixture import share_of
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.estimators.llms.result import LLMS, labelled_llms
@@ -72,6 +72,11 @@ class PymcProblem(WithoutFormula):
     pointwise, observed, count_scores = own_pointwise, own_observed, own_scores
     log_prior, prior_marginals, prior_draws = own_log_prior, own_marginals, own_prior_draws
     replicates, fitted_model, data_groups = model_replicates, fitted_copy, held_dataset
+
+    shown: Integers | slice = slice(None)
+    """Which of `names` the target and the modes report."""
+    is_regular = False
+    """Whether it is known to have no variables that a likelihood would integrate out."""
 
     def __init__(self, model: pm.Model, initvals: Initvals = None) -> None:
         if not model.free_RVs:
@@ -172,14 +177,14 @@ class PymcProblem(WithoutFormula):
 
     @cached_property
     def modes(self) -> Modes:
-        return self._landscape.modes(self._report)
+        return self._landscape.modes(lambda x: self._report(x)[self.shown])
 
     def target(self, chains: int, rng: np.random.Generator) -> Target:
         """The posterior on the unconstrained space, for a model that has a gradient."""
         density, modes, units = self._landscape.density(), self.modes, self._landscape.units
 
         def report(x: Floats, gradients: Floats, rng: np.random.Generator) -> Reported:
-            return Reported(self._report(x))
+            return Reported(self._report(x)[self.shown])
 
         if not modes.foldable:
             at = place(density, self._start, units, modes.without_minor().kept, chains, rng)
@@ -236,7 +241,9 @@ class PymcProblem(WithoutFormula):
 
     @cached_property
     def _likelihood(self) -> Likelihood:
-        return Likelihood(self._landscape, self._labels, self._report, self.constant)
+        return Likelihood(
+            self._landscape, self._labels, self._report, self.constant, self.is_regular
+        )
 
     def _points(self, values: Floats) -> list[Floats]:
         """The x of each of some draws, (quantities, m)."""

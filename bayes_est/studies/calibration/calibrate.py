@@ -132,7 +132,7 @@ def calibrate(
     seed, cores, client, progress
         As for `risk`.
     **options
-        ``link``, ``trials``, ``se`` and ``censor``, as for `fit`.
+        ``link``, ``terms``, ``trials``, ``se`` and ``censor``, as for `fit`.
 
     Returns
     -------

@@ -13,7 +13,7 @@ from bayes_est.assembly.prior_draws import new_effects
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.estimators.llms.model_moments import LinearEstimator
 from bayes_est.estimators.lms.means import NO_MEAN
-from bayes_est.estimators.map.mode import conditional_modes, posterior_mode
+from bayes_est.estimators.map.mode import conditional_modes
 from bayes_est.formulas.encoding import take_rows
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.runner.run import run
@@ -93,7 +93,7 @@ def _lms(sample: _Sample) -> Answer:
 
 def _map(sample: _Sample) -> Answer:
     problem = sample.problem
-    values, effects = posterior_mode(problem), np.full(problem.effects, np.nan)
+    values, effects = problem.map_estimate(), np.full(problem.effects, np.nan)
     reason = "The posterior has no single mode." if np.isnan(values).any() else ""
     if problem.effects and not reason:
         effects = conditional_modes(problem, values)

@@ -12,6 +12,7 @@ from bayes_est.arrays import Floats
 from bayes_est.assembly.prior_choices import PriorSpec
 from bayes_est.assembly.prior_draws import prior_parameters, require_own_priors
 from bayes_est.declarations.family import Family
+from bayes_est.declarations.term import Term
 from bayes_est.errors import BayesEstError, listing, unknown_name
 from bayes_est.estimators.llms.model_moments import LinearEstimator, linear_estimator
 from bayes_est.problems.formula.problem import FormulaProblem
@@ -35,6 +36,7 @@ def risk(
     truth: Mapping[str, float] | None = None,
     seed: int | None = None,
     link: str | None = None,
+    terms: Sequence[Term] | None = None,
     trials: str | None = None,
     se: str | None = None,
     censor: tuple[float | None, float | None] | None = None,
@@ -55,7 +57,7 @@ def risk(
     data : table or path, optional
         Its rows are drawn with replacement for their predictors. It needs no response column, and
         a plain sample needs no data.
-    family, link, trials, se, censor, interval
+    family, link, terms, trials, se, censor, interval
         As for `fit`.
     priors : dict or "reference", optional
         The priors of each fit. Without `truth` the parameters are drawn from them, and then every
@@ -100,6 +102,7 @@ def risk(
             family=family,
             link=link,
             priors=priors,
+            terms=terms,
             trials=trials,
             se=se,
             censor=censor,

@@ -61,8 +61,8 @@ class Trial:
 
     def outside(self, values: Floats) -> Any:
         """What the reference makes of these parameters."""
-        trials = self.problem.design.trials
-        return self.reference(**self.problem.layout.keywords(*self.arguments(values), trials, None))
+        layout, options = self.problem.layout, self.problem.design.options
+        return self.reference(**layout.keywords(*self.arguments(values), options))
 
     def outside_density(self, values: Floats) -> Floats:
         answer, y = self.outside(values), np.squeeze(self.problem.design.y)
@@ -72,8 +72,7 @@ class Trial:
     def declared(self) -> Callable[[Floats], list[Floats]]:
         """From parameters to PyMC's log density of each row, and the gradient of their sum."""
         layout, design, values = self.problem.layout, self.problem.design, pt.dvector()
-        matrices = layout.matrices(design.predictors)
-        etas = [pt.dot(x, values[lp.at]) for lp, x in zip(layout.predictors, matrices, strict=True)]
+        etas = layout.etas(design.predictors, [values[at] for at in range(layout.size)])
         observation, scalars = self.problem.observation, [values[s.at] for s in layout.scalars]
         rows = observation.declared_density(etas, scalars, observation.data(design))
         return pytensor.function([values], [rows, pt.grad(rows.sum(), values)], mode="FAST_COMPILE")

@@ -1,11 +1,10 @@
-"""Each check takes a trial, and gives its verdict (None if it does not apply) and its evidence."""
+"""`check_family`: a family against an independent density."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -14,29 +13,25 @@ from scipy import stats
 from bayes_est.api.fit import fit
 from bayes_est.arrays import Floats
 from bayes_est.assembly.pymc_model import pymc_starts
-from bayes_est.conformance.trial import ROWS, Trial
-from bayes_est.errors import ConvergenceWarning
+from bayes_est.conformance.family_trial import ROWS, Reference, Trial, stage_trial
+from bayes_est.conformance.verdict import (
+    MOST_ERRORS,
+    ROUNDING,
+    Conformance,
+    Outcome,
+    all_of,
+    equal,
+    run_checks,
+)
+from bayes_est.declarations.family import Family
+from bayes_est.errors import BayesEstError, ConvergenceWarning
+from bayes_est.models import find_family
 from bayes_est.problems.build import formulate
 from bayes_est.problems.formula.problem import FormulaProblem
+from bayes_est.runtime.threads import one_blas_thread
 
-type Outcome = tuple[bool | np.bool_ | None, str]
-
-ROUNDING = 1e-7
-"""The relative difference allowed between two computations of one number."""
-MOST_ERRORS = 4.5
-"""Chance exceeds this many standard errors once in 150,000 times."""
 SMALLEST_P = 1e-5
 REPLICATES = 50
-
-
-def _equal(first: Any, second: Any, claim: str) -> Outcome:
-    gap = np.max(np.abs(np.subtract(first, second)) / (1 + np.abs(second)))
-    return gap < ROUNDING, f"{claim}: largest relative difference {gap:.1g}"
-
-
-def _all(*outcomes: Outcome) -> Outcome:
-    """The first failure, or else the first outcome."""
-    return next((outcome for outcome in outcomes if not outcome[0]), outcomes[0])
 
 
 def _centred(samples: Floats, claim: str) -> Outcome:
@@ -48,7 +43,7 @@ def _centred(samples: Floats, claim: str) -> Outcome:
 def density(trial: Trial) -> Outcome:
     declared = [trial.declared(point)[0] for point in trial.points]
     outside = [trial.outside_density(point) for point in trial.points]
-    return _equal(declared, outside, "the declared log density and the reference")
+    return equal(declared, outside, "the declared log density and the reference")
 
 
 def simulation(trial: Trial) -> Outcome:
@@ -66,17 +61,19 @@ def simulation(trial: Trial) -> Outcome:
     step = frozen.pmf(y) if hasattr(frozen, "pmf") else 0.0
     uniform = frozen.cdf(y) - step * np.random.default_rng([trial.seed, 1]).random(ROWS)
     p = stats.kstest(uniform, "uniform").pvalue
-    return _all((p > SMALLEST_P, f"the draws and the reference: Kolmogorov's p is {p:.2g}"), scores)
+    return all_of(
+        (p > SMALLEST_P, f"the draws and the reference: Kolmogorov's p is {p:.2g}"), scores
+    )
 
 
 def mean(trial: Trial) -> Outcome:
     observation, design = trial.problem.observation, trial.problem.design
     if not observation.has_mean:
         return None, "there is no formula for the expected response; give one with mean="
-    expected = np.atleast_2d(observation.mean(*trial.arguments(trial.truth), design.trials, None))
+    expected = np.atleast_2d(observation.mean(*trial.arguments(trial.truth), design.options))
     frozen = trial.outside(trial.truth)
     if hasattr(frozen, "mean") and len(expected) == 1:
-        return _equal(expected[0], frozen.mean(), "the expected response and the reference's")
+        return equal(expected[0], frozen.mean(), "the expected response and the reference's")
     y = trial.simulate(REPLICATES, np.random.default_rng([trial.seed, 2]))
     if observation.support.kind in ("ordered", "category"):
         y = y == np.arange(len(design.levels))
@@ -107,16 +104,16 @@ def pointwise(trial: Trial) -> Outcome:
     at = {model[name]: value for name, value in start.items()}
     totals = _compiled(problem, trial.truth)[0], plain.eval(at, mode="FAST_COMPILE")
     claim = "the rows' sum and the totals of the compiled loop and the PyMC model"
-    return _equal(totals, _terms(problem, trial.truth).sum(), claim)
+    return equal(totals, _terms(problem, trial.truth).sum(), claim)
 
 
 def shortcuts(trial: Trial) -> Outcome:
     values, gradients = zip(*(_compiled(trial.problem, p) for p in trial.points), strict=True)
     rows, slopes = zip(*map(trial.declared, trial.points), strict=True)
     changes = np.diff(values), np.diff(np.sum(rows, axis=1))
-    return _all(
-        _equal(gradients, slopes, "the compiled gradient and the declared one"),
-        _equal(*changes, "changes in the compiled log density and in the declared one"),
+    return all_of(
+        equal(gradients, slopes, "the compiled gradient and the declared one"),
+        equal(*changes, "changes in the compiled log density and in the declared one"),
     )
 
 
@@ -178,17 +175,54 @@ def recovery(trial: Trial) -> Outcome:
     return errors < MOST_ERRORS, f"both estimates are within {errors:.1f} sds of the truth"
 
 
-CHECKS: dict[str, Callable[[Trial], Outcome]] = {
-    check.__name__.replace("_", " "): check
-    for check in (
-        density,
-        simulation,
-        mean,
-        pointwise,
-        shortcuts,
-        closed_form,
-        solver,
-        concavity,
-        recovery,
-    )
-}
+def check_family(
+    family: str | Family,
+    reference: Reference,
+    *,
+    link: str | None = None,
+    truth: Mapping[str, float] | None = None,
+    seed: int = 0,
+) -> Conformance:
+    """Test a family against an independent density, on data simulated from ``y ~ x``.
+
+    The checks are ``density`` (it equals the reference), ``simulation`` (draws follow the
+    reference), ``mean``, ``pointwise`` (the rows' terms sum to the totals of the PyMC model and the
+    compiled loop), ``shortcuts`` (they equal the declared density up to a constant, with equal
+    gradients), ``closed form`` and ``solver`` (they reach the optimiser's maximum), ``concavity``
+    (where `log_concave` claims it), and ``recovery`` (a fit is ok and finds the true parameters).
+
+    Parameters
+    ----------
+    family : str or Family
+    reference : callable
+        From the distribution's keywords, as NumPy arrays with a value for each row, to a frozen
+        SciPy distribution, or to a function from the responses to their log densities.
+    link : str, optional
+    truth : dict, optional
+        The values to simulate from, by name: ``Intercept``, ``x`` and the family's others. By
+        default they are moderate values near the family's own starting values.
+    seed : int
+        A sound family fails by chance for about one seed in ten thousand.
+
+    Returns
+    -------
+    Conformance
+        It prints as a table, and has ``ok``, ``failed`` and ``checks``.
+
+    Examples
+    --------
+    >>> import bayes_est as be
+    >>> from scipy import stats
+    >>> be.check_family("gamma", lambda mu, alpha: stats.gamma(alpha, scale=mu / alpha)).ok
+    True
+    """
+    family = find_family(family)
+    if not callable(reference):
+        raise BayesEstError(
+            "reference must be a function from the distribution's keywords to a frozen SciPy "
+            f"distribution, such as lambda mu: scipy.stats.poisson(mu); got {reference!r}."
+        )
+    with one_blas_thread():
+        trial = stage_trial(family, reference, link, truth or {}, seed)
+        exact = density, simulation, mean, pointwise, shortcuts, closed_form, solver, concavity
+        return run_checks(f"{family.name} family", [*exact, recovery], trial)

@@ -1,0 +1,1 @@
+"""The response options. Each file declares one, as ``OPTION``."""

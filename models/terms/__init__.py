@@ -1,0 +1,1 @@
+"""The shipped terms. Each file declares one, as ``TERM``."""
