@@ -1,7 +1,5 @@
 """The two main calls: `fit` and `mle`."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections.abc import Mapping, Sequence

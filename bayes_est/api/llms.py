@@ -1,7 +1,5 @@
 """`llms`: the linear LMS estimate, from moments or from a model."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from numpy.typing import ArrayLike

@@ -1,7 +1,5 @@
 """`load`: a saved fit, read back."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import Any

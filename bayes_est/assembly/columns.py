@@ -1,7 +1,5 @@
 """The size and shape of the data that each formula sees, which set its natural units."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """A formula model: its design, its likelihood, its parameters and their priors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property

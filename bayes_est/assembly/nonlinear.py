@@ -1,7 +1,5 @@
 """A term's own function, as part of a PyTensor graph or at many draws of its parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

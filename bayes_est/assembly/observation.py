@@ -1,7 +1,5 @@
 """How one row is observed: the family's distribution, with its link and response options."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The priors and fixed values that the user asked for, matched to parameters."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Draws from the priors, and of group effects given their sds and correlations."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

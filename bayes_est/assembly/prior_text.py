@@ -1,7 +1,5 @@
 """A prior read from text, and any prior checked."""
 
-from __future__ import annotations
-
 import ast
 import math
 from typing import Any

@@ -1,7 +1,5 @@
 """The prior of every parameter: the user's, exactly as reported, or a weak unit-free default."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Data that leave no residual, for which the posterior of the residual sd is improper."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

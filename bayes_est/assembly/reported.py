@@ -1,7 +1,5 @@
 """From the parameters of a formula model to the quantities that a fit reports."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -4,8 +4,6 @@ Default priors, starting points and the optimiser's steps are all stated in thes
 why none of them depends on the units of the data.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Fits of the same data, ranked by leave-one-out cross-validation with AIC beside it."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Five estimators of one fit, side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any

@@ -9,8 +9,6 @@ is zero for a symmetric posterior. In a multilevel model some of it comes from a
 group sds, which the mode holds at one value: that share, found by regression on them, is pooling.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 

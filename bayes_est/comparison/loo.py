@@ -1,7 +1,5 @@
 """Leave-one-out cross-validation, with no array of draws by rows."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from dataclasses import replace

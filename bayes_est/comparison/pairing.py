@@ -1,7 +1,5 @@
 """The rows of two fits paired, or the reason why they are of other data."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`check_family`: a family against an independent density."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace

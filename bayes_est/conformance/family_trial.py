@@ -1,7 +1,5 @@
 """A regression with known parameters, on which a family is checked."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """`check_term`: a term against its own ``pm.Model``, against dense algebra, and against a truth."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """The outcome of each check of a declaration."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any

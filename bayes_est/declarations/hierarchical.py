@@ -1,7 +1,5 @@
 """A prior on several coefficients that has parameters of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A response option: a column that says how each row was observed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

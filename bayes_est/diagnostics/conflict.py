@@ -4,8 +4,6 @@ The check is Box's: how far the MLE lies in the tail of the prior, blurred by th
 It needs no pass over the rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Whether draws can be trusted, and how many more would make them so."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -5,8 +5,6 @@ Under any model, a row's squared score has the mean of its curvature. For a Pois
 group effects as degrees of freedom would.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The rows that the likelihood sums over: the data's own, or a few that stand for them all."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Posterior means in closed form, as a check on the sampled ones."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Curves of draws, which may be stuck, overflowing or not numbers at all."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ ArviZ's forest has one axis for all its rows and no place for an MLE, and its pr
 prior, in which a posterior is a spike. So these are drawn here, from ArviZ's densities.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

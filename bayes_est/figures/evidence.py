@@ -1,7 +1,5 @@
 """The statistics of one fit that the report's words and figures share, each computed once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

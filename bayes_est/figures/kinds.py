@@ -1,7 +1,5 @@
 """Each of the report's figures alone."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 
 from matplotlib.figure import Figure

@@ -1,7 +1,5 @@
 """Figures that check the model row by row, and against its priors."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Which parameters get a place, when there is not room for all."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayes_est.arrays import Floats, Integers

@@ -1,7 +1,5 @@
 """The figures of the simulation studies."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import partial
 

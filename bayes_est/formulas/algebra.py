@@ -1,7 +1,5 @@
 """Formulaic's term algebra, with a bound on the terms that each operator may produce."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The terms of a formula, each matched to its declaration."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 from collections.abc import Iterator, Mapping

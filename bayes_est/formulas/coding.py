@@ -1,7 +1,5 @@
 """Treatment coding: from terms to named columns that are structurally of full rank."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product

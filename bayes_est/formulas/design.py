@@ -1,7 +1,5 @@
 """From formulas and a table to a design."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The values of a formula's expressions on complete rows."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress

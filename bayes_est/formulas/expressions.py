@@ -1,7 +1,5 @@
 """The expressions in a formula, such as ``log(x)``: checked syntax trees that are never run."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Sequence

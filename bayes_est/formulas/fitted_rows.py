@@ -1,7 +1,5 @@
 """Which rows are fitted, and the checks on weights, trials, standard errors and events."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

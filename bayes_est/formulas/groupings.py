@@ -1,7 +1,5 @@
 """The levels of a grouping, as integer codes."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,7 +1,5 @@
 """Learning an encoding from the fitted rows: levels, and the constants of the transforms."""
 
-from __future__ import annotations
-
 import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """From the text of a formula to its terms, offsets and group terms."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

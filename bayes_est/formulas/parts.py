@@ -1,7 +1,5 @@
 """What a term's own functions return, checked and given its default names."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence

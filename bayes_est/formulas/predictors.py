@@ -1,7 +1,5 @@
 """The right-hand sides of the formulas as arrays, on levels that are already learnt."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from bayes_est.arrays import Floats, Integers, Mask
 from bayes_est.declarations.term import Effects, Nonlinear
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 INTERCEPT = "Intercept"
 

@@ -1,7 +1,5 @@
 """What the user asked for: the formulas and the columns that play a special role."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields

@@ -1,7 +1,5 @@
 """Checks on the JSON form of an encoding, which comes from a file and may be damaged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from math import isfinite
 from typing import Any

@@ -1,7 +1,5 @@
 """Transforms that learn constants from the fitted rows, and apply the same ones to new rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The log density of one row and its derivatives, however they were compiled."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """One fit for each group of a table."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import warnings

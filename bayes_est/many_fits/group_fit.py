@@ -1,7 +1,5 @@
 """The fit of one group among many, in which each parameter means what it does in the others."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any

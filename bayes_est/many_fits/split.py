@@ -1,7 +1,5 @@
 """A table split into groups that share one reading of its columns."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Each response of a fit, with the simulations that it is checked against."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Power-scaling sensitivity, after Kallioinen, Paananen, Bürkner and Vehtari (2024)."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats

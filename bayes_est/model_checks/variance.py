@@ -1,7 +1,5 @@
 """How much of the response's variance the predictors and the groups account for."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -9,8 +9,6 @@ which has one peak. Choosing k in proportion to its term, and taking ``x_k(z)``,
 exactly, whatever the shares and the maps. The method is known as a Warp-U transformation.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

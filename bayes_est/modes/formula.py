@@ -1,7 +1,5 @@
 """Where the modes of a formula model can hide, for its likelihood and its posterior alike."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial

@@ -4,8 +4,6 @@ Under heavy tails, a group whose rows form two clusters can side with either. Th
 has integrated the effects out, so it cannot see this.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse, special
 

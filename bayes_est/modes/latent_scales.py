@@ -4,8 +4,6 @@ Given its scales the rest is close to normal, so Laplace's method integrates it 
 a ladder of scales. A peak of that profile stands for a mode.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

@@ -4,8 +4,6 @@ It climbs from draws of the prior, and sweeps each coordinate across its prior w
 at a mode. While that keeps turning up new peaks it goes on, within a budget of gradients.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

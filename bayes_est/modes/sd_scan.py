@@ -4,8 +4,6 @@ The likelihood can peak twice or more: where groups are alike, slopes follow the
 groups, and where they differ, those within. A precise study can make a peak of its own as well.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Climbs from many starts, and the distinct local maxima that they reach."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 Chains go there too rarely for their errors to show it. So each shoulder is folded in as a mode is.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 

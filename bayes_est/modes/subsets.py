@@ -4,8 +4,6 @@ Heavy tails can treat any cluster of rows as outliers, and a formula for the spr
 one end of a column. Least squares on all the rows leads to only one of the resulting peaks.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import batched
 

@@ -1,7 +1,5 @@
 """The ranges of parameters, and the unconstrained coordinates that cover them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

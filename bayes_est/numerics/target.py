@@ -1,7 +1,5 @@
 """What a problem hands to the sampler."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The pieces of a large table. Each is read a batch of rows at a time, which bounds the memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial

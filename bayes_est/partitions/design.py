@@ -1,7 +1,5 @@
 """The design of a table that comes in partitions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from bayes_est.declarations.family import Family

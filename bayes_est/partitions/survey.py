@@ -1,7 +1,5 @@
 """One encoding for all partitions, the same as the whole table would be given."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass

@@ -1,10 +1,7 @@
 """Single values of the expected response: its posterior mean, and its value at the MLE."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +9,10 @@ from bayes_est.arrays import Floats
 from bayes_est.assembly.parameter_draws import Points
 from bayes_est.estimators.lms.control_variates import DISAGREEMENT
 from bayes_est.estimators.lms.means import Averager, Scatter
+from bayes_est.estimators.mle.result import MLE
 from bayes_est.formulas.records import Predictor
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.runner.run import Run
-
-if TYPE_CHECKING:
-    from bayes_est.estimators.mle.result import MLE
 
 HUGE = 1e100
 PRECISE = 0.02

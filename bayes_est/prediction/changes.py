@@ -1,7 +1,5 @@
 """The changes in one column whose effects are reported: its slope, its jumps and its contrasts."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A column's average effect on the expected response, over the fitted rows."""
 
-from __future__ import annotations
-
 import operator
 import warnings
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The posterior of a user's function of the parameters, of which only values can be seen."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress

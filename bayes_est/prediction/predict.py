@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from bayes_est.estimators.lms.batches import BatchAverager
 from bayes_est.estimators.lms.means import Averager, explain_missing, posterior_means
 from bayes_est.estimators.lms.quantiles import central_interval
 from bayes_est.formulas.records import NewRows, Selection, options_at
+from bayes_est.lazy import xr
 from bayes_est.prediction.centres import at_the_lms, at_the_mle, sharpened
 from bayes_est.prediction.new_groups import NewGroupAverage
 from bayes_est.problems.formula.problem import FormulaProblem
@@ -30,10 +31,6 @@ from bayes_est.problems.formula.tails import is_probability, remote_points
 from bayes_est.runner.record import FitRecord
 from bayes_est.runtime.progress import Progress
 from bayes_est.runtime.threads import in_threads, one_blas_thread
-
-if TYPE_CHECKING:
-    import xarray as xr
-
 
 STATISTICS = ("mean", "lower", "upper", "pred_lower", "pred_upper", "mle", "mcse", "median")
 MOST_NUMBERS = 50_000_000
@@ -199,8 +196,6 @@ def _with_one_new_group(request: Request) -> Points:
 
 def predict_draws(fit: FitRecord, new: object, new_groups: str, groups: bool) -> xr.Dataset:
     """`Fit.predict_draws`: the variables ``mean`` and ``prediction``, by chain, draw and row."""
-    import xarray as xr
-
     request = Request.of(fit, new, new_groups, groups)
     labels, lead = outcomes(request.problem), fit.run.draws.values.shape[1:]
     width = 1 if labels is None else len(labels)

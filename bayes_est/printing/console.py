@@ -1,7 +1,5 @@
 """A fit and an MLE as they print."""
 
-from __future__ import annotations
-
 from bayes_est.diagnostics.findings import finding_fact
 from bayes_est.printing import facts
 from bayes_est.runner.record import FitRecord

@@ -1,21 +1,16 @@
 """Frames for other programs to read, with every number unrounded."""
 
-from __future__ import annotations
-
 import json
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from bayes_est.runner.record import FitRecord
 from bayes_est.text.characters import visible
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    pass
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")

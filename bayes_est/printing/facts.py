@@ -1,7 +1,5 @@
 """What every view says about a fit, as plain strings with no active characters in them."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The command line's other tables: many fits, predictions, a comparison and the families."""
 
-from __future__ import annotations
-
 import pandas as pd
 
 from bayes_est.models import NAMES, find_family

@@ -1,20 +1,14 @@
 """A fit as a notebook shows it. Its colours are translucent, to suit light and dark themes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from html import escape
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from bayes_est.diagnostics.findings import finding_fact
 from bayes_est.printing import facts
 from bayes_est.runner.record import FitRecord
 from bayes_est.text.summaries import Fact, brief, shortened
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    pass
 
 _COLOURS = {"good": "#2e8b57", "warning": "#d18b00", "error": "#d1383d"}
 _LEFT = "text-align:left;vertical-align:top;padding:.2em .7em"

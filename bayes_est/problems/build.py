@@ -1,7 +1,5 @@
 """From what a user passes, a formula and its data or a ``pm.Model``, to a problem."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

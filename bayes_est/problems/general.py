@@ -1,7 +1,5 @@
 """A formula model that has no shortcut, sampled and maximised through its ``pm.Model``."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast

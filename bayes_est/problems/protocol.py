@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,17 +11,14 @@ from bayes_est.arrays import Floats, Integers, Mask
 from bayes_est.assembly.layout import EffectBlock
 from bayes_est.estimators.llms.result import LLMS
 from bayes_est.estimators.mle.result import MLE
+from bayes_est.lazy import xr
+from bayes_est.modes.weights import Modes
 from bayes_est.numerics.target import Target
 from bayes_est.problems.answers import Description, Marginals, Observed, Pointwise, Scores, Tails
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.problems.replicates import Replicates
 from bayes_est.sampling.draws import Sampled
 from bayes_est.text.equations import Equations
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from bayes_est.modes.weights import Modes
 
 
 class Problem(Sampled, Protocol):

@@ -1,7 +1,5 @@
 """The observed responses beside responses simulated from the posterior."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 

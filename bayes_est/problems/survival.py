@@ -1,7 +1,5 @@
 """Kaplan-Meier curves, and the censoring times that a table with an event column leaves unknown."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask

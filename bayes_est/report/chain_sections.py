@@ -1,7 +1,5 @@
 """The sections on how well the chains explored the posterior."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayes_est.diagnostics.convergence import LEAST_BFMI, LEAST_ESS, MOST_R_HAT

@@ -1,7 +1,5 @@
 """The sections that check the model, rather than the computation."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The sections on the estimates: their values, and what made them what they are."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,7 +1,5 @@
 """The top of the page, and the sections that say what was fitted."""
 
-from __future__ import annotations
-
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The report: one HTML page that needs no network."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike

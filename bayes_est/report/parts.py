@@ -1,7 +1,5 @@
 """What a page is made of. Plain text in any of these is escaped when the page is rendered."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 

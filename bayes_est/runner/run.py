@@ -4,8 +4,6 @@ It stops at fixed counts of draws and gradients, so one seed gives one result. T
 under ``max_time``.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

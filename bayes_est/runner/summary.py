@@ -1,7 +1,5 @@
 """The tables that set a run's estimates out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -3,8 +3,6 @@
 A thread does the telling, so that it goes on through a compile or a search that counts no steps.
 """
 
-from __future__ import annotations
-
 import sys
 import threading
 import time

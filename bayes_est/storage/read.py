@@ -1,7 +1,5 @@
 """Loading a saved fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -3,8 +3,6 @@
 The keys are spelt out here rather than taken from the records' fields, since they are the format.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The design of a table that need not hold the response."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A formula model before it has a response: rows to resample, and data to simulate for them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property

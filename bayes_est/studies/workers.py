@@ -1,7 +1,5 @@
 """What the simulation studies share: their seeds, their fits, and the work's distribution."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any

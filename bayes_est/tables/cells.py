@@ -1,7 +1,5 @@
 """Whether a column of text holds numbers or levels, and which of its cells are gaps."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

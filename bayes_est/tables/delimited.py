@@ -1,7 +1,5 @@
 """CSV and TSV text: its separator, its header line, and its decimal mark."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io

@@ -1,7 +1,5 @@
 """Local files: the ending of a name tells which library reads it."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Finding the columns that a model needs among a table's names."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

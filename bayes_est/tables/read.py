@@ -1,7 +1,5 @@
 """The one way in for tables: pandas, Polars, Arrow, a dict of arrays, or a file."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any

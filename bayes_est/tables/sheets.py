@@ -1,7 +1,5 @@
 """A grid of text cells as people keep one: a title, a header, blank rows, perhaps totals."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

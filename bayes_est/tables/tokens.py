@@ -1,7 +1,5 @@
 """How numbers and names are spelt, in a table's cells and in a formula."""
 
-from __future__ import annotations
-
 import re
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"

@@ -1,7 +1,5 @@
 """A model as lines of equations."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,16 +1,12 @@
 """Tables and paragraphs laid out in fixed-width text."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from bayes_est.text.characters import printable, width
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 WIDTH = 100
 GAP = "  "

@@ -6,8 +6,6 @@ from the origin. A bounded coefficient keeps its own value, and the unbounded on
 for it, so that a bound does not bend the posterior.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -6,8 +6,6 @@ taken as given, and each level of a crossed grouping is treated on its own, with
 factorisation held at the mode. Either way the posterior is exact.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

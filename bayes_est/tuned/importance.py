@@ -5,8 +5,6 @@ ones given those. A level with three or more effects gets a spherical rule, turn
 same random numbers serve every value of the parameters, so the estimate is smooth in them.
 """
 
-from __future__ import annotations
-
 import math
 from functools import cache
 

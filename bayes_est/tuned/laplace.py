@@ -10,8 +10,6 @@ here an sd may be negative and a partial correlation is the sine of an angle, so
 on a boundary is an ordinary maximum.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise

@@ -4,8 +4,6 @@ The method's error is smooth and costly, so a quadratic stands in for it, fitted
 maximum until that stops moving.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

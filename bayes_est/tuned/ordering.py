@@ -5,8 +5,6 @@ These form the head, whose elimination is linear in rows and levels. Groupings c
 the tail, whose elimination is dense. So do effects of which a row has several, such as a basis.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

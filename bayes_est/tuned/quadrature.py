@@ -6,8 +6,6 @@ level's effects depend only on its own t and on those of the levels that it lies
 can visit the same node at once, and the sums nest as the groups do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property

@@ -9,8 +9,6 @@ With z and u uncorrelated and of unit variance,
 The linear LMS estimate of z and u is then a ridge regression.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The means and covariances that a formula model's priors imply."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A row's outputs, their mean given the parameters, and their expected variance about it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial

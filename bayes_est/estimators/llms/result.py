@@ -1,7 +1,5 @@
 """The linear LMS estimator: the best estimate that is linear in the data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -5,8 +5,6 @@ the rows' conditional means are simulated, and their noise enters as the known d
 The result is the exact linear LMS estimator for the prior that puts equal mass on each draw.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The LMS estimate of each quantity: its posterior mean, with the Monte Carlo error."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

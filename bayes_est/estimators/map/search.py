@@ -1,7 +1,5 @@
 """The search for the modes of a formula model's posterior."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial

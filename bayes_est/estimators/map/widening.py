@@ -4,8 +4,6 @@ A link scale has no natural bound on an effect. Nor has a slope within groups, o
 that heavy tails do not discount.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The MLE of a formula model, by whichever method suits it."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Group sds and correlations that no data of this design could determine."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement

@@ -3,8 +3,6 @@
 The maximum lies on kinks, where the curvature is zero or infinite and says nothing of the errors.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The closed-form MLE of a normal linear model, with the classical errors and intervals."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import special
 

@@ -1,7 +1,5 @@
 """The peaks of a multilevel model's likelihood, with the effects integrated out accurately."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 

@@ -1,7 +1,5 @@
 """The marginal MLE of a multilevel model, and the conditional modes of its effects."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A maximum of the likelihood, and the table that reports it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

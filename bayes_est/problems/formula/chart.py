@@ -1,7 +1,5 @@
 """Coordinates in which a multilevel posterior is close to standard normal."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

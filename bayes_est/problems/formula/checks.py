@@ -1,7 +1,5 @@
 """What the checks and the comparisons of a fit need from a formula model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """A formula model in words."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayes_est.assembly.model import FormulaModel

@@ -1,7 +1,5 @@
 """A model as equations, read from its layout and its declared distribution."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

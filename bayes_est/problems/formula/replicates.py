@@ -1,7 +1,5 @@
 """A formula model's responses, simulated from its posterior."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A family in a file: a shipped one by its name, and a user's own by its outline."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn

@@ -1,7 +1,5 @@
 """A formula model in a file, with the priors that were really used."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import replace

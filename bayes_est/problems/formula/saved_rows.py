@@ -1,7 +1,5 @@
 """A formula model's rows in a file."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

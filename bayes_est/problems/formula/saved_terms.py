@@ -1,7 +1,5 @@
 """A user's own terms in a file, which holds their outline and never their code."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn

@@ -5,8 +5,6 @@ tail of a variance is known all the same: it is nearly inverse gamma, with a sha
 of rows or groups gives. So it can be continued from the quantiles that the draws do give.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The posterior of a formula model, made ready for NUTS: found, whitened and started."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial

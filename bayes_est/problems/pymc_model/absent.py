@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.errors import BayesEstError
+from bayes_est.lazy import xr
 from bayes_est.problems.pymc_model.without_formula import WithoutFormula
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 @dataclass(frozen=True)

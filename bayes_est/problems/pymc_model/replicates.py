@@ -1,7 +1,5 @@
 """A ``pm.Model``'s observed variables, simulated from its posterior."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

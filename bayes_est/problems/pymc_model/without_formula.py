@@ -1,7 +1,5 @@
 """What can be said of any ``pm.Model``, even of one whose code a saved fit lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NoReturn
 

@@ -1,7 +1,5 @@
 """One replicate of a calibration: where the true values fall among their posterior's draws."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The Kullback-Leibler divergence from the true distribution of a row to a fitted one."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayes_est.arrays import Floats

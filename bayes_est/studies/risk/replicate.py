@@ -1,7 +1,5 @@
 """One replicate of a risk study: a simulated data set, and every estimator's answer to it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 

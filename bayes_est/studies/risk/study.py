@@ -1,7 +1,5 @@
 """The risk of each estimator, by simulation."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
