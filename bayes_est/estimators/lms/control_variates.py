@@ -32,6 +32,9 @@ FLOOR_SD, FLOOR_ULPS = 1e-6, 4
 
 CHUNK_ELEMENTS = 2**18
 
+# Sums of consecutive draws have the same error as the draws, and a chain needs only so many.
+BLOCKS = 100
+
 
 @dataclass(frozen=True)
 class Means:
@@ -110,6 +113,15 @@ def controlled_means(
 def finest_error(sd: Floats | float, mean: Floats) -> Floats:
     """The least error to claim for a mean: a small share of the sd, and a few of its last bits."""
     return np.maximum(FLOOR_SD * sd, FLOOR_ULPS * np.spacing(np.abs(mean)))
+
+
+def series_error(series: np.ndarray, chains: int) -> Floats:
+    """The Monte Carlo error of the mean of each row of (quantities, draws), chain after chain."""
+    draws = series.shape[1] // chains
+    length = max(1, draws // BLOCKS)
+    kept = series.reshape(len(series), chains, draws)[..., : draws // length * length]
+    blocks = kept.reshape(len(series), chains, -1, length) @ np.full(length, 1 / length)
+    return _guarded_error(blocks - blocks.mean(axis=(1, 2), keepdims=True))
 
 
 def _estimate(standard: Floats, ladder: Ladder, goal: Floats) -> tuple[Floats, Floats, Integers]:

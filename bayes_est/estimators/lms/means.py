@@ -12,6 +12,8 @@ import pandas as pd
 from bayes_est.arrays import Floats, Mask
 from bayes_est.errors import ConvergenceWarning, listing
 from bayes_est.estimators.lms.estimates import allowing_for_neglect, estimate_means
+from bayes_est.estimators.lms.intervals import estimate_intervals
+from bayes_est.estimators.lms.quantiles import sorted_quantiles
 from bayes_est.estimators.lms.tails import lacks_mean
 from bayes_est.sampling.draws import Draws
 
@@ -57,7 +59,10 @@ class Scatter:
 
 @dataclass(frozen=True)
 class Posteriors:
-    """For each quantity. The mean, its error and the sd are NaN where `meanless` is true."""
+    """For each quantity. The mean, the sd and their errors are NaN where `meanless` is true.
+
+    The errors of the sd and of the interval's ends are NaN without a `full_averager`.
+    """
 
     lms: Floats
     mcse: Floats
@@ -66,6 +71,9 @@ class Posteriors:
     upper: Floats
     median: Floats
     meanless: Mask
+    mcse_lower: Floats
+    mcse_upper: Floats
+    mcse_sd: Floats
 
 
 def posterior_means(
@@ -95,14 +103,21 @@ def posterior_means(
     """
     ordered = np.sort(values, axis=1)
     with np.errstate(all="ignore"):
-        lower, median, upper = _quantiles(ordered, (1 - interval) / 2, 0.5, (1 + interval) / 2)
+        lower, median, upper = sorted_quantiles(ordered, (1 - interval) / 2, 0.5, (1 + interval) / 2)
         averaged = ordered if smoothed is None else np.sort(smoothed, axis=1)
         meanless = np.zeros(len(values), dtype=bool) if bounded else without_mean(averaged, remote)
         scatter = Scatter.of(averaged)
         lms, mcse = average(values if smoothed is None else smoothed, scatter)
         sd = scatter.sd if smoothed is None else Scatter.of(ordered).sd
-    lms, mcse, sd = (np.where(meanless, np.nan, each) for each in (lms, mcse, sd))
-    return Posteriors(lms, mcse, sd, lower, upper, median, meanless)
+    mcse_lower, mcse_upper, mcse_sd = np.full((3, len(values)), np.nan)
+    if isinstance(average, FullAverager):
+        found = estimate_intervals(average.draws, values, lms, interval)
+        sd, lower, upper = found.sd, found.lower, found.upper
+        mcse_sd, mcse_lower, mcse_upper = found.mcse_sd, found.mcse_lower, found.mcse_upper
+    lms, mcse, sd, mcse_sd = (np.where(meanless, np.nan, x) for x in (lms, mcse, sd, mcse_sd))
+    return Posteriors(
+        lms, mcse, sd, lower, upper, median, meanless, mcse_lower, mcse_upper, mcse_sd
+    )
 
 
 def without_mean(ordered: Floats, remote: Floats | None) -> Mask:
@@ -115,20 +130,38 @@ def without_mean(ordered: Floats, remote: Floats | None) -> Mask:
     if remote is None or not remote.size:
         return lacking
     with np.errstate(all="ignore"):
-        low, median, high = _quantiles(ordered, 0.25, 0.5, 0.75)
+        low, median, high = sorted_quantiles(ordered, 0.25, 0.5, 0.75)
         pull = REMOTE_PROBABILITY * np.abs(remote - median[:, None])
     spread = (high - low)[:, None]
     return lacking | ((pull > MOST_REMOTE * spread) & (spread > 0)).any(axis=1)
 
 
-def full_averager(draws: Draws, precision: float) -> Averager:
+@dataclass(frozen=True)
+class FullAverager:
     """The parameters' own estimator, which chooses control variates for each quantity."""
 
-    def average(values: Floats, _: Scatter) -> tuple[Floats, Floats]:
-        estimates = estimate_means(draws, values.reshape(-1, *draws.values.shape[1:]), precision)
+    draws: Draws
+    precision: float
+
+    def __call__(self, values: Floats, _: Scatter) -> tuple[Floats, Floats]:
+        draws = self.draws
+        shaped = values.reshape(-1, *draws.values.shape[1:])
+        estimates = estimate_means(draws, shaped, self.precision)
         return estimates.lms, allowing_for_neglect(estimates, draws.neglected).mcse
 
-    return average
+
+def full_averager(draws: Draws, precision: float) -> FullAverager:
+    """The averager with which `posterior_means` also sharpens sds, intervals and probabilities."""
+    return FullAverager(draws, precision)
+
+
+def probability(margins: Floats, average: FullAverager, interval: float = 0.95) -> Posteriors:
+    """Summarise the events g > 0, from draws of each margin g, (events, draws).
+
+    ``lms`` is the probability. The margin shows how near each draw came to the boundary, which
+    gives better control variates than the event's zeros and ones do.
+    """
+    return posterior_means((margins > 0).astype(float), average, interval, bounded=True)
 
 
 def explain_missing[T: (pd.DataFrame, pd.Series)](
@@ -140,13 +173,3 @@ def explain_missing[T: (pd.DataFrame, pd.Series)](
         table.attrs["reason"] = f"{reason} {USE_MEDIAN}"
         warnings.warn(table.attrs["reason"], ConvergenceWarning, stacklevel=4)
     return table
-
-
-def _quantiles(ordered: Floats, *shares: float) -> list[Floats]:
-    """NumPy's default quantiles of sorted rows."""
-    found = []
-    for share in shares:
-        place = share * (ordered.shape[1] - 1)
-        low, high = ordered[:, int(place)], ordered[:, int(np.ceil(place))]
-        found.append(np.where(low == high, low, low + place % 1 * (high - low)))
-    return found

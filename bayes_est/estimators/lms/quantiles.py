@@ -25,6 +25,16 @@ def central_interval(draws: Floats, interval: float, method: str = "linear") -> 
     return np.array(ends)
 
 
+def sorted_quantiles(ordered: Floats, *shares: float | Floats) -> list[Floats]:
+    """NumPy's default quantiles of sorted rows. A share may be one for each row."""
+    rows, found = np.arange(len(ordered)), []
+    for share in shares:
+        place = np.clip(share, 0, 1) * (ordered.shape[1] - 1)
+        low, high = ordered[rows, place.astype(int)], ordered[rows, np.ceil(place).astype(int)]
+        found.append(np.where(low == high, low, low + place % 1 * (high - low)))
+    return found
+
+
 def _order_statistic(draws: Floats, position: float) -> Floats:
     below, part = int(position), position % 1
     if not part:
