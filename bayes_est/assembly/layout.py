@@ -228,7 +228,7 @@ class Layout:
         self, name: str, parameters: Sequence[Parameter], labels: Sequence[str], **owner: Any
     ) -> Layout:
         """The same layout with a `ParameterBlock` at its end."""
-        elements = [(p, *each) for p in parameters for each in enumerate(_elements(p, labels))]
+        elements = [(p, *each) for p in parameters for each in enumerate(elements_of(p, labels))]
         scalars = tuple(
             Scalar(p, element, f"{p.name}({name})" + f"[{label}]" * bool(label), at)
             for at, (p, element, (label, _)) in enumerate(elements, start=self.size)
@@ -295,7 +295,7 @@ def lay_out(design: Design, family: Family, link: str | None) -> Layout:
         columns = design.predictors[source].columns
         skipped = int(source == 0 and has_thresholds and columns[:1] == (INTERCEPT,))
         own_link = IDENTITY if "link" in family.keywords else main_link
-        for element, (label, name) in enumerate(_elements(parameter, labels)):
+        for element, (label, name) in enumerate(elements_of(parameter, labels)):
             prefix = f"{name}." if source else f"{label}." if label else ""
             place = slice(at, at := at + len(columns) - skipped)
             lp_link = find_link(parameter.link) if source else own_link
@@ -307,7 +307,7 @@ def lay_out(design: Design, family: Family, link: str | None) -> Layout:
 
     scalars = []
     for parameter in (p for p in family.parameters if p.name not in sources and p is not known):
-        for element, (_, name) in enumerate(_elements(parameter, labels)):
+        for element, (_, name) in enumerate(elements_of(parameter, labels)):
             scalars.append(Scalar(parameter, element, name, at))
             at += 1
 
@@ -347,7 +347,7 @@ def _by_name(given: Iterable[tuple[Parameter, Any]]) -> dict[str, Any]:
     return keywords
 
 
-def _elements(parameter: Parameter, labels: Sequence[str]) -> list[tuple[str, str]]:
+def elements_of(parameter: Parameter, labels: Sequence[str]) -> list[tuple[str, str]]:
     """The label and the name of each element of a parameter."""
     if parameter.labels is None:
         return [("", parameter.name)]

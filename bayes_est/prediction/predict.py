@@ -15,6 +15,7 @@ from bayes_est.arrays import Floats, Mask
 from bayes_est.assembly.parameter_draws import (
     Points,
     expected,
+    outcomes,
 )
 from bayes_est.assembly.prior_draws import new_effects
 from bayes_est.assembly.simulate import Simulator, stratified
@@ -92,14 +93,6 @@ class Request:
         full = np.full((len(self.rows.index), *values.shape[1:]), np.nan)
         full[self.rows.complete] = values
         return full
-
-
-def outcomes(problem: FormulaProblem) -> pd.Index | None:
-    """The levels or columns that each have an expected value, or None if there is just one."""
-    kind, design = problem.observation.support.kind, problem.design
-    if kind in ("ordered", "category"):
-        return pd.Index(design.levels, name="level")
-    return pd.Index(design.responses, name="response") if kind == "numbers" else None
 
 
 def predict(fit: FitRecord, new: object, new_groups: str, groups: bool) -> pd.DataFrame:

@@ -75,7 +75,9 @@ class GeneralProblem(FormulaProblem):
         mle = self._likelihood.mle(interval, None if draws is None else draws[:size])
         reasons = {**mle.reasons, **dict.fromkeys(self.layout.names[size:], UNUSED)}
         names = pd.Index(self.layout.names, name="parameter")
-        return replace(mle, table=mle.table.reindex(names), reasons=reasons)
+        table = mle.table.reindex(names)
+        root = None if mle.root is None else mle.root[mle.table.index.get_indexer(names)]
+        return replace(mle, table=table, reasons=reasons, root=root)
 
 
 class _Unwidened(GeneralProblem):
@@ -94,6 +96,6 @@ class _Unwidened(GeneralProblem):
         reasons = {
             name: mle.reasons[x] for name, x in zip(names, own, strict=True) if x in mle.reasons
         }
-        return replace(
-            mle, table=mle_table(names, *mle.table.to_numpy()[compiled.shown].T), reasons=reasons
-        )
+        table = mle_table(names, *mle.table.to_numpy()[compiled.shown].T)
+        root = None if mle.root is None else mle.root[compiled.shown]
+        return replace(mle, table=table, reasons=reasons, root=root)

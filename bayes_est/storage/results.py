@@ -70,6 +70,7 @@ def results_arrays(fit: FitRecord) -> dict[str, np.ndarray]:
         "mle": mle.table.to_numpy(),
         "loglik": np.array([mle.loglik]),
         **effects,
+        **({} if mle.root is None else {"mle_root": mle.root}),
     }
 
 
@@ -120,6 +121,7 @@ def _mle(contents: Contents) -> MLE:
         saved["free"],
         saved["reasons"],
         None if effects is None else pd.Series(effects, names[size:]),
+        arrays.get("mle_root"),
     )
 
 

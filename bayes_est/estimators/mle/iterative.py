@@ -232,6 +232,5 @@ def tabulate(space: Space, found: Found, interval: float) -> MLE:
     table[1:, list(notes)] = np.nan
     reasons = {names[at]: why for at, why in sorted((missing | notes).items())}
     loglik = optimum.value + problem.loglik_constant
-    return MLE(
-        mle_table(names, *table), loglik, found.method, int(space.ranges.free.sum()), reasons
-    )
+    free, root = int(space.ranges.free.sum()), jacobian @ optimum.root
+    return MLE(mle_table(names, *table), loglik, found.method, free, reasons, root=root)

@@ -41,9 +41,14 @@ def least_squares(problem: TunedModel, interval: float) -> MLE:
             value[lp.at] += coefficients[:, lp.element]
             se[lp.at][basis.kept] = noise[lp.element] * np.linalg.norm(basis.inverse, axis=1)
         correlation = layout.with_role("correlation")
-        ordinary = (residual.T @ residual / np.outer(sd, sd) / count)[np.tril_indices(len(sd), -1)]
+        between = residual.T @ residual / np.outer(sd, sd) / count
+        ordinary = between[np.tril_indices(len(sd), -1)]
         value[correlation], se[correlation] = ordinary, (1 - ordinary**2) / np.sqrt(count)
         lower, upper = wald_interval(value, se, ranges.lower, ranges.upper, interval)
+        mixing = _square_root(between)
+        root = np.zeros((layout.size, rank * len(sd)))
+        for lp in layout.predictors:
+            root[lp.at][basis.kept] = np.kron(noise[lp.element] * mixing[lp.element], basis.inverse)
         if estimated:
             first = slice(layout.predictors[-1].at.stop)
             reach = special.stdtrit(freedom, tail) * se[first]
@@ -51,6 +56,9 @@ def least_squares(problem: TunedModel, interval: float) -> MLE:
             value[scales], se[scales] = sd, sd / np.sqrt(2 * count)
             ends = np.sqrt(count / special.chdtri(freedom, [1 - tail, tail]))
             lower[scales], upper[scales] = np.outer(ends, sd)
+            spread = np.zeros((layout.size, len(scales + correlation)))
+            spread[scales + correlation] = _spread_root(sd, mixing) / np.sqrt(count)
+            root = np.hstack([root, spread])
         loglik = np.inf if estimated and not sd.all() else _loglik(problem, value, correlation)
 
     aliased = [s.at.start + j for s in layout.predictors for j in np.flatnonzero(basis.aliased)]
@@ -61,7 +69,30 @@ def least_squares(problem: TunedModel, interval: float) -> MLE:
     table[:, aliased] = np.nan
     parameters = rank * len(sd) + estimated * (len(scales) + len(correlation))
     method = "closed form (least squares)"
-    return MLE(mle_table(layout.names, *table), loglik, method, parameters, reasons)
+    return MLE(mle_table(layout.names, *table), loglik, method, parameters, reasons, root=root)
+
+
+def _square_root(correlations: Floats) -> Floats:
+    """A response that is fitted exactly is correlated with no other."""
+    matrix = np.nan_to_num(correlations, posinf=0.0, neginf=0.0)
+    np.fill_diagonal(matrix, 1.0)
+    strength, axes = np.linalg.eigh(matrix)
+    return axes * np.sqrt(strength.clip(min=0))
+
+
+def _spread_root(sd: Floats, mixing: Floats) -> Floats:
+    """A root of one row's covariance of the sds and then the correlations, by Wishart's law.
+
+    The standardised covariance moves by ``M E Mᵀ``, where E is symmetric with independent elements
+    of variance 2 on its diagonal and 1 off it.
+    """
+    (rows, columns), between, moves = np.tril_indices(len(sd), -1), mixing @ mixing.T, []
+    for i, j in zip(*np.tril_indices(len(sd)), strict=True):
+        move = np.outer(mixing[:, i], mixing[:, j])
+        move = (move + move.T) / np.sqrt(1 + (i == j))
+        half = np.diag(move) / 2
+        moves.append([*sd * half, *(move - between * (half + half[:, None]))[rows, columns]])
+    return np.transpose(moves)
 
 
 def weighted_columns(problem: TunedModel) -> Columns:

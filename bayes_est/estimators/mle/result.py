@@ -49,6 +49,8 @@ class MLE:
         The same reasons, by parameter.
     effects : pandas.Series
         The conditional mode of each group effect, in a multilevel model.
+    covariance : pandas.DataFrame
+        Of the estimates, with ``mle_se²`` on its diagonal; NaN where ``mle_se`` is.
     """
 
     table: pd.DataFrame
@@ -57,6 +59,18 @@ class MLE:
     free: int
     reasons: Mapping[str, str]
     effects: pd.Series | None = None
+    root: Floats | None = None
+    """(parameters, directions), with ``root @ root.T`` the covariance. Unlike the covariance, it
+    keeps the digits of a combination of nearly collinear estimates."""
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        se, names = self.table["mle_se"].to_numpy(), self.table.index
+        root = np.full((len(se), 1), np.nan) if self.root is None else self.root
+        with np.errstate(all="ignore"):
+            matrix = root @ root.T
+        matrix[np.isnan(se)] = matrix[:, np.isnan(se)] = np.nan
+        return pd.DataFrame(matrix, names, names)
 
     @property
     def reason(self) -> str:

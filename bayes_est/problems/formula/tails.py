@@ -12,7 +12,7 @@ from scipy import special
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.assembly.model import FormulaModel
-from bayes_est.declarations.links import UNIT
+from bayes_est.assembly.parameter_draws import is_bounded
 from bayes_est.estimators.lms.means import REMOTE_PROBABILITY
 from bayes_est.problems.answers import Tails
 
@@ -52,7 +52,7 @@ def derived_means(problem: FormulaModel) -> Mask:
 
 def is_probability(problem: FormulaModel) -> bool:
     """Whether the link holds the expected response between two bounds."""
-    return problem.layout.link.bounds == UNIT or problem.observation.support.kind == "category"
+    return is_bounded(problem)
 
 
 def known_tails(problem: FormulaModel, values: Floats) -> Tails:

@@ -79,7 +79,8 @@ class Likelihood:
         table = mle_table(names, values, errors, *ends)
         reasons = {name: str(each) for name, each in zip(names, why, strict=True) if each}
         free = best.root.shape[1] + int(best.runaway.sum())
-        return MLE(table, best.value, "iterative", free, reasons)
+        root = peak.root * ~self._constant[:, None]
+        return MLE(table, best.value, "iterative", free, reasons, root=root)
 
     @cached_property
     def _searched(self) -> Mask:

@@ -19,6 +19,8 @@ class Peak:
 
     values: Floats
     errors: Floats
+    root: Floats
+    """Of their covariance."""
     unsearched: Mask
     """It depends on an element that was left out of the search."""
     undetermined: Mask
@@ -64,7 +66,7 @@ def describe(
     steps = STEP * units
     values, behind, ahead = report(best.x + np.outer([0, -1, 0.5], travelled)).T
     jacobian = _jacobian(report, best.x, steps)
-    errors = best.standard_errors(jacobian)
+    errors, root = best.standard_errors(jacobian), jacobian @ best.root
     if runaway.size:
         # A probability that has rounded to 1 shows its dependence only further back.
         saturated = np.abs(jacobian) @ units <= 1e-9 * np.abs(values)
@@ -74,7 +76,7 @@ def describe(
         settles = np.abs(ahead - values) < 1e-3 * np.abs(values - behind)
     unsearched = jacobian[:, ~best.basis.any(axis=1)].any(axis=1)
     undetermined = best.undetermined(jacobian) | ~np.isfinite(values)
-    return Peak(values, errors, unsearched, undetermined, diverging, diverging & settles)
+    return Peak(values, errors, root, unsearched, undetermined, diverging, diverging & settles)
 
 
 def _jacobian(report: Callable[[Floats], Floats], x: Floats, steps: Floats) -> Floats:
