@@ -47,10 +47,12 @@ _PARTIALS: dict[type, Any] = {
 
 @dataclass(frozen=True)
 class Rows(Evaluator):
-    """The fitted rows, with some columns or some whole factors set to other values."""
+    """Rows, with some columns or some whole factors set to other values."""
 
     given: dict[str, Column] = field(default_factory=dict)
     """The factors that are set, by their keys."""
+    groups: bool = True
+    allow_new_groups: bool = False
 
     @classmethod
     def of(cls, design: Design) -> Rows:
@@ -58,7 +60,7 @@ class Rows(Evaluator):
 
     def with_column(self, name: str, values: Column) -> Rows:
         table = replace(self.table, columns={**self.table.columns, name: values})
-        return Rows(table, self.constants)
+        return replace(self, table=table, _values={}, given={})
 
     def with_factor(self, factor: Expression, values: Column) -> Rows:
         return replace(self, given={factor.key: values})
@@ -73,7 +75,8 @@ class Rows(Evaluator):
         return self.numbers(Expression(ast.unparse(node), label_of(node), node, ()))
 
     def predictors(self, encoding: Encoding) -> tuple[Predictor, ...]:
-        return encoding.builder(self).build()
+        builder = encoding.builder(self)
+        return replace(builder, groups=self.groups, allow_new_groups=self.allow_new_groups).build()
 
 
 def uses(node: ast.AST, column: str) -> bool:
