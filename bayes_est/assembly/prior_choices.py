@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from bayes_est.assembly.layout import Layout
-from bayes_est.assembly.prior_text import check_prior
+from bayes_est.assembly.prior_text import check_prior, parse_prior
 from bayes_est.declarations.priors import Prior
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.formulas.encoding import Design
 from bayes_est.formulas.records import INTERCEPT
 from bayes_est.models import PRIORS
 
-type PriorSpec = Mapping[str, Prior | float] | str | None
+type PriorSpec = Mapping[str, Prior | float | str] | str | None
 
 EVERY_SLOPE = "*"
 
@@ -44,9 +44,10 @@ def choose(spec: PriorSpec, design: Design, layout: Layout) -> tuple[Layout, Cho
         return layout, Choices({}, {}, spec)
     if not isinstance(spec, Mapping):
         raise BayesEstError(
-            f"priors must be a dict from parameter names to be.Prior or numbers, or 'reference'; "
-            f"got {spec!r}."
+            f"priors must be a dict from parameter names to be.Prior, text or numbers, as in "
+            f"{{'*': 'Normal(0, 1)'}}, or 'reference'; got {spec!r}."
         )
+    spec = {key: _read(key, choice) for key, choice in spec.items()}
     layout = _with_hierarchies(spec, design, layout)
     covers = _coverage(design, layout)
     for key, choice in spec.items():
@@ -59,6 +60,13 @@ def choose(spec: PriorSpec, design: Design, layout: Layout) -> tuple[Layout, Cho
         {at: float(choice) for at, choice in chosen.items() if not isinstance(choice, Prior)},
         dict(spec),
     )
+
+
+def _read(key: str, choice: Any) -> Any:
+    try:
+        return parse_prior(choice) if isinstance(choice, str) else choice
+    except BayesEstError as error:
+        raise BayesEstError(f"For {key!r}: {error}") from None
 
 
 def _with_hierarchies(spec: Mapping[str, Any], design: Design, layout: Layout) -> Layout:
@@ -139,7 +147,7 @@ def _check(key: str, choice: object, places: list[int], layout: Layout) -> None:
             )
     elif not isinstance(choice, Real) or isinstance(choice, bool) or not math.isfinite(choice):
         raise BayesEstError(
-            f"The prior of {key!r} must be a be.Prior, such as be.Prior('Normal', mu=0, sigma=1), "
+            f"The prior of {key!r} must be a be.Prior, text such as 'Normal(0, 1)', "
             f"or a finite number that fixes it; got {choice!r}."
         )
     is_lkj = isinstance(choice, Prior) and choice.name == "LKJ"

@@ -1,7 +1,8 @@
-"""Treatment coding: from terms to named columns that are structurally of full rank."""
+"""The coding of factors: from terms to named columns that are structurally of full rank."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 from math import prod
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.formulas.algebra import Product
+from bayes_est.formulas.contrasts import Contrasts
 from bayes_est.formulas.expressions import Expression
 from bayes_est.formulas.parser import name_of
 from bayes_est.formulas.records import INTERCEPT
@@ -24,11 +26,20 @@ class Part:
     value: Column
     first: int = 0
     """The first level that gets a column: 1 leaves the reference level out."""
+    contrasts: Contrasts | None = None
+    """What takes the place of comparisons with the reference level."""
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        assert self.contrasts is not None
+        return self.contrasts.matrix(self.width + 1)
 
     @property
     def names(self) -> list[str]:
         if isinstance(self.value, Categories):
-            return [f"{self.label}[{level}]" for level in self.value.levels[self.first :]]
+            levels = self.value.levels
+            own = self.contrasts.names(levels) if self.contrasts else levels[self.first :]
+            return [f"{self.label}[{name}]" for name in own]
         if self.value.ndim == 1:
             return [self.label]
         return [f"{self.label}[{k + 1}]" for k in range(self.width)]
@@ -41,7 +52,8 @@ class Part:
 
     def column(self, k: int) -> np.ndarray:
         if isinstance(self.value, Categories):
-            return self.value.codes == k + self.first
+            codes = self.value.codes
+            return self._matrix[codes, k] if self.contrasts else codes == k + self.first
         return self.value if self.value.ndim == 1 else self.value[:, k]
 
 
@@ -98,7 +110,9 @@ def plan_columns(terms: Sequence[Product], values: Mapping[Expression, Column]) 
         numbers = frozenset(term).difference(factors)
         for coding in _codings(factors, numbers, spanned):
             parts = tuple(
-                Part(each.label, values[each], coding.get(each, 0))
+                Part(each.label, values[each], 1, each.contrasts)
+                if coding.get(each)
+                else Part(each.label, values[each])
                 for each in term
                 if each in numbers or each in coding
             )

@@ -37,7 +37,7 @@ class Encoding:
     levels: Mapping[str, tuple[str, ...]]
     """The levels of each factor, each grouping, and the response if it has any."""
     constants: Mapping[str, Constants]
-    """What each call of ``center``, ``scale``, ``poly`` or ``bs`` has learnt."""
+    """What each call of a transform, such as ``scale`` or ``ns``, has learnt."""
     readings: dict[str, str]
     """How each column was read, in words."""
     learnt: Mapping[str, Any]
@@ -134,6 +134,8 @@ class Encoding:
             "constants": {key: list(numbers) for key, numbers in self.constants.items()},
             "readings": dict(self.readings),
             "learnt": dict(self.learnt),
+            "dot": list(self.specification.dot),
+            "pi": self.specification.has_pi,
         }
 
     @classmethod
@@ -143,8 +145,14 @@ class Encoding:
         formulas, response = saved.get("formulas"), saved.get("response")
         if not isinstance(formulas, list) or response not in get_args(ResponseKind.__value__):
             raise stored.damaged("formulas")
+        try:
+            dot = stored.names(saved["dot"]) if saved.get("dot") else ()
+        except TypeError:
+            raise stored.damaged("dot") from None
         encoding = cls(
-            Specification(tuple(formulas), saved["response"], roles, terms),
+            Specification(
+                tuple(formulas), saved["response"], roles, terms, dot, bool(saved.get("pi"))
+            ),
             stored.entries(saved, "columns", lambda x: None if x is None else stored.names(x)),
             stored.entries(saved, "levels", stored.names),
             stored.entries(saved, "constants", stored.numbers),

@@ -54,7 +54,7 @@ class Evaluator:
     _values: dict[str, Column] = field(default_factory=dict)
 
     def value(self, expression: Expression) -> Column:
-        """Levels, a vector, or the (n, k) basis of ``poly`` or ``bs``."""
+        """Levels, a vector, or the (n, k) basis of ``poly``, ``bs`` or ``ns``."""
         if expression.key not in self._values:
             with np.errstate(all="ignore"):
                 self._values[expression.key] = self._evaluate(expression.tree)
@@ -80,9 +80,16 @@ class Evaluator:
     def check_comparisons(self, expressions: Iterable[Expression]) -> None:
         """Refuse ``==`` or ``!=`` between sides that can never be equal, as with a misspelt level.
 
+        So too a reference that is no level.
         The table's columns must have the levels of the whole data, since a part may lack any.
         """
-        nodes = (node for expression in expressions for node in ast.walk(expression.tree))
+        nodes = [node for expression in expressions for node in ast.walk(expression.tree)]
+        for call in (x for x in nodes if isinstance(x, ast.Call) and _reference(x) is not None):
+            if _reference(call) not in (levels := self._factor(call).present()):
+                raise BayesEstError(
+                    f"The reference {_reference(call)!r} is not a level of "
+                    f"{label_of(call.args[0])!r}. Choose one of {listing(levels)}."
+                )
         for node in (node for node in nodes if isinstance(node, ast.Compare)):
             sides = [node.left, *node.comparators]
             for left, operator, right in zip(sides, node.ops, sides[1:], strict=False):
@@ -179,7 +186,10 @@ class Evaluator:
         argument = call.args[0]
         column = categories_of(_single(self._evaluate(argument), argument))
         levels = stated_levels(call)
-        return self.conform(column, levels, label_of(argument)) if levels else column
+        column = self.conform(column, levels, label_of(argument)) if levels else column
+        if (reference := _reference(call)) not in column.levels:
+            return column
+        return column.renamed(column.levels, (reference, *column.levels))
 
     def conform(self, column: Categories, levels: tuple[str, ...], name: str) -> Categories:
         """Put a column on the known `levels`, which must cover it."""
@@ -215,6 +225,12 @@ def stated_levels(call: ast.Call) -> tuple[str, ...]:
     if not levels or len(set(levels)) < len(levels):
         raise BayesEstError(f"In {label_of(call)}, levels must list each level once: ['a', 'b'].")
     return levels
+
+
+def _reference(call: ast.Call) -> Any:
+    """The level in ``C(x, ref=...)``, or None."""
+    given = settings(call).get("ref")
+    return None if given is None else level_name(given)
 
 
 def _has_number(levels: Iterable[str]) -> bool:

@@ -1,21 +1,25 @@
 """The expressions in a formula, such as ``log(x)``: checked syntax trees that are never run."""
 
 import ast
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from bayes_est.errors import BayesEstError, unknown_name
+from bayes_est.formulas.contrasts import CONTRASTS, Contrasts
+from bayes_est.formulas.dialects import PI
 from bayes_est.tables import limits
 from bayes_est.tables.tokens import NAME, NUMBER, QUOTING
 
 ELEMENTWISE = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
 SETTINGS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys((*ELEMENTWISE, "I", "offset", "center", "scale"), ()),
-    "C": ("levels",),
+    "C": ("levels", "contrasts", "ref"),
     "poly": ("degree", "raw"),
     "bs": ("df", "degree", "knots"),
+    "ns": ("df", "knots", "boundary"),
 }
 """Each function's constant arguments, which follow the one that holds the data."""
 
@@ -23,6 +27,15 @@ SETTINGS: dict[str, tuple[str, ...]] = {
 _IN_PYTHON = {"^": "**", "&": "and", "|": "or", "!": "not", "TRUE": "True", "FALSE": "False"}
 _SYMBOLS = {*"()[],=+-*/%<>", "**", "<=", ">=", "==", "!=", "True", "False"}
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare)
+
+
+class _Pi(float):
+    """A number that keeps its name in a label."""
+
+    __str__ = float.__repr__
+
+    def __repr__(self) -> str:
+        return "pi"
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,16 @@ class Expression:
     def function(self) -> str | None:
         """The outermost function."""
         return function_name(self.tree) if isinstance(self.tree, ast.Call) else None
+
+    @property
+    def contrasts(self) -> Contrasts | None:
+        """Those that it asks for, in place of comparisons with a reference level."""
+        node = self.tree
+        while isinstance(node, ast.Call) and function_name(node) == "C":
+            if name := settings(node).get("contrasts"):
+                return CONTRASTS[name]
+            node = node.args[0]
+        return None
 
 
 def function_name(call: ast.Call) -> str:
@@ -73,11 +96,14 @@ def column_of(name: ast.Name) -> str:
     return name.id[1:-1]
 
 
+def bare_column(name: str) -> Expression:
+    return Expression(f"`{name}`", name, ast.Name(f"`{name}`"), (name,))
+
+
 def parse_expression(tokens: Sequence[str]) -> Expression:
     """Read one name, or one call up to its closing bracket."""
     if len(tokens) == 1:
-        name = tokens[0].strip("`")
-        return Expression(f"`{name}`", name, ast.Name(f"`{name}`"), (name,))
+        return bare_column(tokens[0].strip("`"))
     limits.check_limit(
         len(tokens) - 2 * tokens.count(","),
         limits.EXPRESSION_TOKENS,
@@ -87,8 +113,8 @@ def parse_expression(tokens: Sequence[str]) -> Expression:
     tree, columns = _syntax_tree(tokens)
     _check(tree)
     shown = tree
-    if isinstance(tree, ast.Call) and function_name(tree) == "C":
-        shown = tree.args[0]
+    while isinstance(shown, ast.Call) and function_name(shown) == "C":
+        shown = shown.args[0]
     if not columns:
         raise BayesEstError(f"{label_of(tree)} uses no column. Name one inside the brackets.")
     return Expression(ast.unparse(tree), label_of(shown), tree, columns)
@@ -106,10 +132,20 @@ def _syntax_tree(tokens: Sequence[str]) -> tuple[ast.expr, tuple[str, ...]]:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise BayesEstError(f"Cannot read {' '.join(tokens)!r}. {QUOTING}") from None
     columns = {stand_in: f"`{name}`" for name, stand_in in stand_ins.items()}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name):
-            node.id = columns.get(node.id, node.id)
+    tree = _Named(columns).visit(tree)
     return tree, tuple(stand_ins)
+
+
+@dataclass
+class _Named(ast.NodeTransformer):
+    """Puts the columns, and pi, in the place of their stand-ins."""
+
+    columns: dict[str, str]
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        if node.id == "_pi":
+            return ast.Constant(_Pi(math.pi))
+        return ast.Name(self.columns.get(node.id, node.id), ast.Load())
 
 
 def _python_word(token: str, following: str, stand_ins: dict[str, str]) -> str:
@@ -128,11 +164,15 @@ def _python_word(token: str, following: str, stand_ins: dict[str, str]) -> str:
         return function
     if following == "=":
         return token
+    if token == PI:
+        return "_pi"
     return stand_ins.setdefault(token.strip("`"), f"_{len(stand_ins)}")
 
 
 def unreadable(token: str) -> BayesEstError:
     """The error for a token that has no meaning where it stands."""
+    if token == ".":
+        return BayesEstError("'.' stands for the other columns only as a term, as in y ~ . - x.")
     if token[0].isdigit() and not re.fullmatch(NUMBER, token):
         return BayesEstError(f"A name that starts with a digit needs back-quotes: `{token}`.")
     return BayesEstError(f"{token!r} has no meaning here. {QUOTING}")
@@ -141,7 +181,8 @@ def unreadable(token: str) -> BayesEstError:
 def _check(node: ast.AST) -> None:
     """Allow arithmetic, comparisons and the listed functions, and nothing else."""
     if isinstance(node, ast.Call) and function_name(node) in SETTINGS:
-        settings(node)
+        if settings(node).get("contrasts", "Sum") not in list(CONTRASTS):
+            raise _wrong_arguments(node)
         _check(node.args[0])
     elif isinstance(node, _OPERATIONS):
         for child in ast.iter_child_nodes(node):
@@ -157,4 +198,6 @@ def _check(node: ast.AST) -> None:
 def _wrong_arguments(call: ast.Call) -> BayesEstError:
     function = function_name(call)
     usage = ", ".join(["x", *(f"{name}=constant" for name in SETTINGS[function])])
+    if function == "C":
+        usage = "g, Sum), C(g, ref='b') or C(g, levels=['b', 'a']"
     return BayesEstError(f"Wrong arguments in {label_of(call)}. Write {function}({usage}).")

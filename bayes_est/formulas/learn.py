@@ -191,7 +191,9 @@ def _uses(
     for factor in specification.factors():
         known = levels.get(factor.key)
         for name in factor.columns:
-            if known and factor.label == name:
+            if known and factor.label == name and factor.contrasts:
+                yield name, f"category, {factor.contrasts.words} contrasts of {listing(known, 10)}"
+            elif known and factor.label == name:
                 yield name, f"category, reference {known[0]!r} ({len(known):,} levels)"
             else:
                 yield name, "number" if column_levels[name] is None else "category"

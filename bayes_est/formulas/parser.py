@@ -1,16 +1,24 @@
 """From the text of a formula to its terms, offsets and group terms."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from textwrap import shorten
-from typing import Any
+from typing import Any, TypeGuard
 
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.formulas.algebra import Item, Product, expand
-from bayes_est.formulas.expressions import SETTINGS, Expression, parse_expression, unreadable
+from bayes_est.formulas.dialects import arguments_of, respelt
+from bayes_est.formulas.expressions import (
+    SETTINGS,
+    Expression,
+    bare_column,
+    parse_expression,
+    unreadable,
+)
 from bayes_est.tables import limits
 from bayes_est.tables.tokens import NAME, QUOTING, TOKEN
 
@@ -37,6 +45,8 @@ class Formula:
     groups: tuple[Grouped, ...]
     calls: tuple[Expression, ...]
     """Of declared terms. Their keys hold them as they were written."""
+    removed: tuple[Expression, ...] = ()
+    """The columns that are taken from ``.``, which need not have been in it."""
 
 
 def name_of(product: Product) -> str:
@@ -45,13 +55,19 @@ def name_of(product: Product) -> str:
 
 
 @lru_cache(maxsize=256)
-def parse_formula(text: str, terms: tuple[str, ...] = ()) -> Formula:
-    """Parse a formula, which may call the terms of these names. Nothing in it is run."""
+def parse_formula(
+    text: str, terms: tuple[str, ...] = (), dot: tuple[str, ...] = (), has_pi: bool = False
+) -> Formula:
+    """Parse a formula, which may call the terms of these names. Nothing in it is run.
+
+    Until `dot` gives the columns of ``.``, a sum that holds it is read as an intercept alone.
+    """
     limits.check_limit(
         len(text), limits.FORMULA_CHARACTERS, "Characters in the formula", "Use fewer terms."
     )
     try:
-        return _formula(list(_items(TOKEN.findall(text), terms)))
+        _check_brackets(tokens := TOKEN.findall(text))
+        return _formula(list(_items(respelt(tokens, terms, pi=has_pi), terms)), dot)
     except BayesEstError as error:
         raise BayesEstError(f"In the formula {shorten(text, 200)!r}: {error}") from None
 
@@ -61,23 +77,25 @@ def _depths(items: Sequence[Item]) -> list[int]:
     return list(accumulate((item == "(") - (item == ")") for item in items))
 
 
-def _items(tokens: list[str], terms: tuple[str, ...]) -> Iterator[Item]:
-    """Gather each name and each call into an expression."""
+def _check_brackets(tokens: list[str]) -> None:
     depths = _depths(tokens)
     if depths and (depths[-1] or min(depths) < 0):
         raise BayesEstError(f"The brackets do not match. {QUOTING}")
     limits.check_limit(max(depths, default=0), limits.NESTING, "Nested brackets", "Use fewer.")
-    start = 0
+
+
+def _items(tokens: list[str], terms: tuple[str, ...]) -> Iterator[Item]:
+    """Gather each name and each call into an expression."""
+    _check_brackets(tokens)
+    depths, start = _depths(tokens), 0
     while start < len(tokens):
         token, end = tokens[start], start + 1
         if NAME.fullmatch(token):
             if tokens[end : end + 1] == ["("]:
                 end = depths.index(depths[start], end) + 1
             yield _expression(tokens[start:end], terms)
-        elif token in _OPERATORS or (token.isascii() and token.isdecimal() and len(token) < 10):
+        elif token in (*_OPERATORS, ".") or re.fullmatch("[0-9]{1,9}", token):
             yield token
-        elif token == ".":
-            raise BayesEstError("'.' does not stand for the other columns. Name each of them.")
         else:
             raise unreadable(token)
         start = end
@@ -87,7 +105,8 @@ def _expression(tokens: list[str], terms: tuple[str, ...]) -> Expression:
     if len(tokens) == 1 or tokens[0].removeprefix("np.") in SETTINGS:
         return parse_expression(tokens)
     if tokens[0] not in terms:
-        raise BayesEstError(f"{unknown_name('function', tokens[0], [*SETTINGS, *terms])} {QUOTING}")
+        unknown = unknown_name("function", tokens[0], [*SETTINGS, *terms])
+        raise BayesEstError(f"{unknown} Compute any other as a column of the table. {QUOTING}")
     call = ast.Call(ast.Name(tokens[0]), [], [])
     return Expression(" ".join(tokens), "".join(tokens), call, ())
 
@@ -96,7 +115,7 @@ def _is_call(item: Item) -> bool:
     return isinstance(item, Expression) and item.function not in (None, *SETTINGS)
 
 
-def _formula(items: list[Item]) -> Formula:
+def _formula(items: list[Item], dot: tuple[str, ...]) -> Formula:
     _check_neighbours(items)
     tilde = items.index("~") if items.count("~") == 1 else 0
     if not 0 < tilde < len(items) - 1:
@@ -105,23 +124,38 @@ def _formula(items: list[Item]) -> Formula:
     offsets: list[Expression] = []
     groups: list[Grouped] = []
     calls: list[Any] = []
+    removed: list[Expression] = []
     for sign, part in _summands(items[tilde + 1 :]):
         first = part[0]
-        if sign == "+" and _is_group_term(part):
-            groups.extend(_grouped(part[1:-1]))
+        if sign == "-" and "." in fixed and len(part) == 1 and _is_column(first):
+            removed.append(first)
+            fixed += [sign, first] if first.label in dot or first in fixed else []
+        elif sign == "+" and _is_group_term(part):
+            groups.extend(_grouped(part[1:-1], dot))
         elif sign == "+" and len(part) == 1 and _is_offset(first):
             offsets.append(first)  # type: ignore[arg-type]
         elif sign == "+" and len(part) == 1 and _is_call(first):
             calls.append(first)
         else:
             fixed += [sign, *part]
-    terms = _terms(fixed, intercept=True)
+    terms = _terms(_with_dot(fixed, dot), intercept=True)
     left, offsets, calls = (
         _left_side(items[:tilde]),
         [*dict.fromkeys(offsets)],
         [*dict.fromkeys(calls)],
     )
-    return Formula(left, terms, tuple(offsets), tuple(groups), tuple(calls))
+    return Formula(left, terms, tuple(offsets), tuple(groups), tuple(calls), tuple(removed))
+
+
+def _is_column(item: Item) -> TypeGuard[Expression]:
+    return isinstance(item, Expression) and item.function is None
+
+
+def _with_dot(items: Sequence[Item], dot: tuple[str, ...]) -> Sequence[Item]:
+    if "." in items and not dot:
+        return ["1"]
+    columns: list[Item] = [x for name in dot for x in ("+", bare_column(name))]
+    return [x for item in items for x in (["(", *columns[1:], ")"] if item == "." else [item])]
 
 
 def _check_neighbours(items: Sequence[Item]) -> None:
@@ -167,10 +201,10 @@ def _is_group_term(part: Sequence[Item]) -> bool:
     return bracketed and any(item in _BARS for item in part)
 
 
-def _grouped(items: Sequence[Item]) -> Iterator[Grouped]:
+def _grouped(items: Sequence[Item], dot: tuple[str, ...]) -> Iterator[Grouped]:
     bar = next(i for i, item in enumerate(items) if item in _BARS)
     effects, by = items[:bar], items[bar + 1 :]
-    terms = _terms(effects, intercept=True) if effects else ()
+    terms = _terms(_with_dot(effects, dot), intercept=True) if effects else ()
     if not terms or not by or any(isinstance(x, str) and x not in ":/()" for x in by):
         raise BayesEstError(
             "Write a group term as (1 | g), (x | g), (0 + x | g), (x || g), (1 | a/b) or "
@@ -188,6 +222,8 @@ def _terms(items: Sequence[Item], *, intercept: bool) -> tuple[Product, ...]:
 
 
 def _check_in_term(item: Item, *, alone: bool, exponent: bool) -> None:
+    if item == ".":
+        raise unreadable(".")
     if item in _BARS:
         raise BayesEstError("A group term is added on its own, in brackets: y ~ x + (1 | g).")
     if isinstance(item, Expression) and _is_call(item):
@@ -214,9 +250,4 @@ def parse_terms(tokens: list[str], *, intercept: bool) -> tuple[Product, ...]:
 
 def split_arguments(call: Expression) -> Iterator[tuple[str, list[str]]]:
     """Each argument's keyword, which is empty if it has none, and its tokens."""
-    tokens = TOKEN.findall(call.key)[2:-1]
-    depths = list(accumulate((x in ("(", "[")) - (x in (")", "]")) for x in tokens))
-    commas = [i for i, token in enumerate(tokens) if token == "," and not depths[i]]
-    for start, end in pairwise([-1, *commas, len(tokens)]):
-        own = tokens[start + 1 : end]
-        yield (own[0], own[2:]) if own[1:2] == ["="] else ("", own)
+    return arguments_of(TOKEN.findall(call.key)[2:-1])

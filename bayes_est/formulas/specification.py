@@ -12,10 +12,11 @@ from bayes_est.errors import BayesEstError, listing
 from bayes_est.formulas.algebra import Product
 from bayes_est.formulas.calls import Call, calls_of, known_terms
 from bayes_est.formulas.evaluate import stated_levels
-from bayes_est.formulas.expressions import Expression, column_of
+from bayes_est.formulas.expressions import Expression, column_of, function_name
 from bayes_est.formulas.parser import Formula, parse_formula
 from bayes_est.tables import limits
 from bayes_est.tables.columns import Request, valid_text
+from bayes_est.tables.tokens import TOKEN
 
 _EITHER, _NUMBER, _CATEGORY = Request("either"), Request("number"), Request("category")
 
@@ -29,6 +30,10 @@ class Specification:
     roles: Mapping[str, str]
     terms: Sequence[Term] = ()
     """The user's own."""
+    dot: tuple[str, ...] = ()
+    """The columns that ``.`` stands for, once the table is known."""
+    has_pi: bool = False
+    """Whether ``pi`` is the number, as it is if the table has no such column."""
 
     def __post_init__(self) -> None:
         if not self.formulas or not all(isinstance(text, str) for text in self.formulas):
@@ -53,7 +58,8 @@ class Specification:
 
     @cached_property
     def parsed(self) -> tuple[Formula, ...]:
-        return tuple(parse_formula(text, tuple(known_terms(self.terms))) for text in self.formulas)
+        terms = tuple(known_terms(self.terms))
+        return tuple(parse_formula(text, terms, self.dot, self.has_pi) for text in self.formulas)
 
     @cached_property
     def _calls(self) -> list[list[Call]]:
@@ -106,8 +112,21 @@ class Specification:
         expressions = [*self.read_as(*READINGS, groups=groups), *self.offsets]
         return tuple(dict.fromkeys(name for each in expressions for name in each.columns))
 
+    def columns_apart(self) -> set[str]:
+        """Those that ``.`` leaves out: of responses, offsets, options, groups and whole terms."""
+        whole = (x for call in self.calls() if call.label for x in call.read_as(*READINGS))
+        products = [self.responses, self.offsets, *self.groupings, *whole]
+        return {
+            *self.roles.values(),
+            *(x for own in products for each in own for x in each.columns),
+        }
+
     def requests(self) -> dict[str, Request]:
         """How to read each used column. One that is used in several ways is read by its content."""
+        if not self.dot and "." in TOKEN.findall(" ".join(self.formulas)):
+            raise BayesEstError(
+                "'.' needs the names of a table's columns. Pass a table or a file, or name each."
+            )
         requests: dict[str, Request] = {}
         for name, request in self._uses():
             earlier = requests.setdefault(name, request)
@@ -160,14 +179,10 @@ class Specification:
 
 def _uses(expression: Expression, bare: Request) -> Iterator[tuple[str, Request]]:
     """Each column of an expression, with `bare` as the reading of a column that stands alone."""
-    tree = expression.tree
+    tree, levels = expression.tree, tuple[str, ...]()
+    while isinstance(tree, ast.Call) and function_name(tree) == "C":
+        levels, tree = stated_levels(tree) or levels, tree.args[0]
     if isinstance(tree, ast.Name):
-        yield column_of(tree), bare
-    elif (
-        isinstance(tree, ast.Call)
-        and expression.function == "C"
-        and isinstance(tree.args[0], ast.Name)
-    ):
-        yield expression.columns[0], Request("category", stated_levels(tree))
+        yield column_of(tree), bare if tree is expression.tree else Request("category", levels)
     else:
         yield from ((name, _EITHER) for name in expression.columns)

@@ -100,21 +100,46 @@ def _quantiles(x: Floats, weights: Floats, shares: Floats) -> Floats:
 def _learn_spline(
     x: Floats, weights: Floats, df: int | None = None, degree: int = 3, knots: Any = None
 ) -> Constants:
-    """The knots, with the two ends of the data."""
-    checked_degree(degree)
+    return _knots("bs", x, weights, df, knots, checked_degree(degree), (x.min(), x.max()))
+
+
+def _learn_natural(
+    x: Floats, weights: Floats, df: int | None = None, knots: Any = None, boundary: Any = None
+) -> Constants:
+    if boundary is None:
+        return _knots("ns", x, weights, df, knots, 1, (x.min(), x.max()))
+    if not (_are_numbers(boundary) and len(boundary) == 2 and boundary[0] < boundary[1]):
+        raise BayesEstError(f"boundary must be two numbers, the lower first, not {boundary!r}.")
+    within = (boundary[0] <= x) & (x <= boundary[1])
+    if knots is None and df not in (None, 1) and not within.any():
+        raise BayesEstError(f"no row lies within the boundary {boundary!r}. Widen it.")
+    return _knots("ns", x[within], weights[within], df, knots, 1, boundary)
+
+
+def _are_numbers(values: Any) -> bool:
+    is_list = isinstance(values, list | tuple)
+    return is_list and all(type(x) in (int, float) and abs(x) < 1e308 for x in values)
+
+
+def _knots(
+    name: str, x: Floats, weights: Floats, df: int | None, knots: Any, least: int, ends: Any
+) -> Constants:
+    """The knots between the two ends, and those. With no knots a spline has `least` columns."""
+    example = f"{name}(x, knots=[1, 2])"
     if knots is None:
-        count = _whole("df", degree if df is None else df, degree, limits.SPLINE_COLUMNS) - degree
-        knots = _quantiles(x, weights, np.arange(1, count + 1) / (count + 1)).tolist()
-    elif df is not None or not isinstance(knots, list | tuple):
-        raise BayesEstError("give either df or a list of knots, as in bs(x, knots=[1, 2]).")
-    if not all(type(knot) in (int, float) for knot in knots):
-        raise BayesEstError(f"knots must be numbers, not {knots!r}.")
-    limits.check_limit(len(knots) + degree, limits.SPLINE_COLUMNS, "Columns", "Use fewer knots.")
-    points = [x.min(), *sorted(knots), x.max()]
+        count = _whole("df", least if df is None else df, least, limits.SPLINE_COLUMNS) - least
+        shares = np.arange(1, count + 1) / (count + 1)
+        knots = _quantiles(x, weights, shares).tolist() if count else []
+    elif df is not None:
+        raise BayesEstError(f"give either df or a list of knots, as in {example}.")
+    if not _are_numbers(knots):
+        raise BayesEstError(f"knots must be numbers in a list, as in {example}, not {knots!r}.")
+    limits.check_limit(len(knots) + least, limits.SPLINE_COLUMNS, "Columns", "Use fewer knots.")
+    points = [ends[0], *sorted(knots), ends[1]]
     if not all(points[i] < points[i + 1] for i in range(len(knots) + 1)):
         raise BayesEstError(
-            f"the knots must differ and lie strictly between {x.min():g} and {x.max():g}, but "
-            f"they are {knots}. Lower df, or state the knots, as in bs(x, knots=[1, 2])."
+            f"the knots must differ and lie strictly between {ends[0]:g} and {ends[1]:g}, but "
+            f"they are {knots}. Lower df, or state the knots, as in {example}."
         )
     return tuple(map(float, points))
 
@@ -129,9 +154,32 @@ def _spline(x: Floats, constants: Constants, degree: int = 3, **_: Any) -> Float
     return BSpline(knots, np.eye(count)[:, 1:], degree)(x)
 
 
+def _natural(x: Floats, constants: Constants, **_: Any) -> Floats:
+    """The cubic splines with no curvature at either end, continued as straight lines.
+
+    Any basis of them gives the same curve. This one is R's, so that the coefficients agree too:
+    what two Householder reflections, with LINPACK's signs, leave orthogonal to the two conditions.
+    """
+    from scipy.interpolate import BSpline
+
+    low, width = constants[0], constants[-1] - constants[0]
+    knots, z = np.pad((np.array(constants) - low) / width, 3, mode="edge"), (x - low) / width
+    limits.check_memory(len(x), len(constants) - 1)
+    members = np.eye(len(knots) - 4)[:, 1:]
+    for end in (0.0, 1.0):
+        normal = BSpline(knots, members, 3)(end, nu=2)
+        normal[0] += np.linalg.norm(normal) * (-1 if normal[0] < 0 else 1)
+        members = (members - 2 * np.outer(members @ normal, normal) / (normal @ normal))[:, 1:]
+    spline, within = BSpline(knots, members, 3), z.clip(0, 1)
+    basis, beyond = spline(within), z != within
+    basis[beyond] += spline(within[beyond], nu=1) * (z - within)[beyond, None]
+    return basis
+
+
 TRANSFORMS = {
     "center": Transform(lambda x, weights: (_mean(x, weights),), lambda x, at: x - at[0]),
     "scale": Transform(_learn_scale, lambda x, at: (x - at[0]) / at[1]),
     "poly": Transform(_learn_poly, _poly),
     "bs": Transform(_learn_spline, _spline),
+    "ns": Transform(_learn_natural, _natural),
 }

@@ -38,7 +38,7 @@ def fit_many(
 ) -> FitMany:
     """Fit one model to each group of rows, in parallel.
 
-    Levels, reference levels and the constants of ``center``, ``scale``, ``poly`` and ``bs`` are
+    Levels, reference levels and the constants of transforms such as ``scale`` and ``ns`` are
     those of the whole table, so a parameter means the same in every group. Default priors are each
     group's own. A group that cannot be fitted, or that kills its worker, is listed in
     ``.failures``, and the rest finish.

@@ -81,7 +81,7 @@ class Plan:
         return own.design_of(kept)
 
     def _needed_levels(self, table: Table) -> Iterator[tuple[str, str, tuple[str, ...]]]:
-        """The levels by which parameters are defined: references, and those between thresholds."""
+        """The levels that define parameters: references, all under contrasts, and ranks."""
         whole, specification = self.encoding, self.encoding.specification
         if specification.has_levels:
             levels = whole.levels[key := response_key(specification)]
@@ -93,7 +93,8 @@ class Plan:
         contrasted = {part.label for parts in blocks for part in parts if part.first}
         for factor in specification.factors():
             if factor.label in contrasted:
-                yield factor.key, factor.label, whole.levels[factor.key][:1]
+                levels = whole.levels[factor.key]
+                yield factor.key, factor.label, levels if factor.contrasts else levels[:1]
 
 
 def fit_group(shared: tuple[Plan, frozenset[str]], member: tuple[Table, int]) -> Fitted | str:

@@ -17,6 +17,7 @@ from bayes_est.formulas.evaluate import Evaluator
 from bayes_est.formulas.fitted_rows import fitted_rows
 from bayes_est.formulas.learn import learn_encoding
 from bayes_est.formulas.specification import Specification
+from bayes_est.partitions.header import with_header
 from bayes_est.partitions.reader import gather
 from bayes_est.partitions.sources import Resources, find_source
 from bayes_est.tables.columns import TRUTH, RawColumns, Request, Table, categories_of, level_name
@@ -45,10 +46,13 @@ def split(
     specification: Specification, data: object, by: object, missing: str, resources: Resources
 ) -> Split:
     """Read a table once, and split it by one column or several."""
-    keys, wanted = _key_columns(by, specification), wanted_by(specification)
+    keys, source = _key_columns(by), find_source(data, resources)
+    specification = with_header(specification, data, source, keys)
+    _refuse_constants(specification, keys)
+    wanted = wanted_by(specification)
     by_key = Wanted(dict.fromkeys(keys, Request("category")))
     both = replace(wanted, requests={**by_key.requests, **wanted.requests})
-    if (source := find_source(data, resources)) is not None:
+    if source is not None:
         whole = gather(source.only(both), both, TOO_LARGE)
         raw, places = raw_columns(whole.to_frame(), Wanted(both.requests))[0], whole.places
     else:
@@ -64,10 +68,15 @@ def split(
     return Split(labels, names, tables, faults, encoding, int((~key_table.complete()).sum()))
 
 
-def _key_columns(by: object, specification: Specification) -> list[str]:
+def _key_columns(by: object) -> list[str]:
     keys: list[Any] = list(by) if isinstance(by, list | tuple) else [by]
     if not keys or not all(isinstance(key, str) for key in keys) or len(set(keys)) < len(keys):
         raise BayesEstError(f"by must name a column, or list different columns; got {by!r}.")
+    return keys
+
+
+def _refuse_constants(specification: Specification, keys: list[str]) -> None:
+    by = keys if keys[1:] else keys[0]
     terms = [(factor,) for factor in specification.factors()] + list(specification.groupings)
     for term in [*terms, specification.responses]:
         if (columns := {name for each in term for name in each.columns}) and columns <= set(keys):
@@ -75,7 +84,6 @@ def _key_columns(by: object, specification: Specification) -> list[str]:
                 f"by={by!r} leaves {listing(sorted(columns))} constant within each group, so the "
                 "formula cannot use it. Take it out of the formula, or fit one model with be.fit."
             )
-    return keys
 
 
 def _members(keys: Table, missing: str) -> tuple[list[Integers], list[tuple[str, ...]]]:

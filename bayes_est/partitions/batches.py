@@ -84,10 +84,14 @@ class FilePartition:
         with reading(self.path), self.path.open("rb") as stream:
             return sum(block.count(b"\n") for block in iter(partial(stream.read, TEXT_BYTES), b""))
 
-    def batches(self, wanted: Wanted) -> Iterator[RawColumns]:
+    @property
+    def folder_columns(self) -> dict[str, str]:
         """A folder named ``column=value`` above the file gives a column that the file lacks."""
         pairs = (folder.partition("=") for folder in self.path.parent.parts if "=" in folder)
-        given = {unquote(name): unquote(value) for name, _, value in pairs}
+        return {unquote(name): unquote(value) for name, _, value in pairs}
+
+    def batches(self, wanted: Wanted) -> Iterator[RawColumns]:
+        given = self.folder_columns
         stored = {
             name: replace(request, required=name not in given)
             for name, request in wanted.requests.items()

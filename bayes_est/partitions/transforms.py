@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
@@ -18,7 +19,7 @@ MOST_QUANTILE_VALUES = 1_000_000
 
 @dataclass(frozen=True)
 class Points:
-    """What one call of ``center``, ``scale``, ``poly`` or ``bs`` needs to know of its argument."""
+    """What one call of a transform, such as ``scale`` or ``ns``, needs to know of its argument."""
 
     call: ast.Call
     x: Floats
@@ -27,7 +28,8 @@ class Points:
     def condensed(self) -> Points:
         x, position = np.unique(self.x, return_inverse=True)
         weights = np.bincount(position, self.weights)
-        condense = _for_spline if function_name(self.call) == "bs" else _for_moments
+        name = function_name(self.call)
+        condense = partial(_for_spline, name) if name in ("bs", "ns") else _for_moments
         try:
             return Points(self.call, *condense(x, weights, **settings(self.call)))
         except BayesEstError as error:
@@ -63,15 +65,15 @@ def _for_moments(
 
 
 def _for_spline(
-    x: Floats, weights: Floats, df: int | None = None, degree: int = 3, knots: object = None
+    name: str, x: Floats, weights: Floats, df: int | None = None, degree: int = 3, **others: object
 ) -> tuple[Floats, Floats]:
     """The two ends; or every distinct value, if the knots are to be quantiles."""
-    if knots is not None or df in (None, degree):
+    if others.get("knots") is not None or df in (None, degree if name == "bs" else 1):
         return x[[0, -1]], np.ones(2)
     if len(x) > MOST_QUANTILE_VALUES:
         raise BayesEstError(
             f"df puts the knots at quantiles, which cannot be found exactly among more than "
             f"{MOST_QUANTILE_VALUES:,} distinct values in partitions. State the knots, as in "
-            "bs(x, knots=[1, 2])."
+            f"{name}(x, knots=[1, 2])."
         )
     return x, weights

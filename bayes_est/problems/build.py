@@ -15,6 +15,7 @@ from bayes_est.formulas.design import design_from, specify, wanted_by
 from bayes_est.formulas.encoding import Design
 from bayes_est.models import OPTIONS, find_family
 from bayes_est.partitions.design import design_of_source, has_sufficient_statistics
+from bayes_est.partitions.header import with_header
 from bayes_est.partitions.sources import Resources, find_source
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.problems.general import GeneralProblem
@@ -78,7 +79,9 @@ def formulate(
     family, reduced = find_family(family), False
     specification = specify(formulas, find_support(family.support).kind, **roles)
     model = partial(problem_for, family=family, link=link, priors=priors, censor=censor)
-    if (source := find_source(data, resources or Resources())) is None:
+    source = find_source(data, resources or Resources())
+    specification = with_header(specification, data, source)
+    if source is None:
         design = design_from(specification, read_columns(data, wanted_by(specification)), missing)
     else:
         reduced = censor is None and has_sufficient_statistics(specification, family, link)

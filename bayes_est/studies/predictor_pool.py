@@ -10,6 +10,7 @@ from bayes_est.formulas.encoding import Design
 from bayes_est.formulas.fitted_rows import fitted_rows
 from bayes_est.formulas.learn import learn_encoding
 from bayes_est.formulas.specification import Specification
+from bayes_est.partitions.header import with_header
 from bayes_est.tables.columns import Categories, Column, Places, Request, Table, gaps
 from bayes_est.tables.headers import Wanted
 from bayes_est.tables.read import read_columns
@@ -20,6 +21,7 @@ PLAIN_ROWS = 100
 
 def read_pool(specification: Specification, data: object) -> tuple[Design, bool]:
     """The rows with complete predictors under a placeholder response, and whether it had one."""
+    specification = with_header(specification, data)
     table, responses = _read(specification, data)
     kept = fitted_rows(table, specification.roles, "drop")
     count = len(kept.table)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bayes_est.errors import BayesEstError, listing, unknown_name
@@ -60,6 +60,24 @@ class Wanted:
                     f"The column {name!r} needs back-quotes in a formula: `{name}`. If you mean "
                     "an operator between two columns, put spaces around it."
                 )
+
+
+class _Met(Exception):
+    """Ends a reading, and carries the header out of it."""
+
+
+class _Probe(Wanted):
+    def locate(self, header: Sequence[object]) -> dict[str, int]:
+        raise _Met([str(name) for name in header])
+
+
+def header_met(read: Callable[[Wanted], object], wanted: Wanted) -> list[str]:
+    """The names among which `read` would look for the wanted columns. It is stopped there."""
+    try:
+        read(_Probe(wanted.requests, wanted.formulas))
+    except _Met as met:
+        return met.args[0]
+    return []
 
 
 def folded(name: str) -> str:

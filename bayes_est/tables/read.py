@@ -2,6 +2,9 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ import pyarrow as pa
 
 from bayes_est.errors import BayesEstError
 from bayes_est.numerics.precision import widened
+from bayes_est.runtime.paths import expand_home
 from bayes_est.tables.cells import Source, read_text, read_words
 from bayes_est.tables.columns import (
     TRUTH,
@@ -22,12 +26,21 @@ from bayes_est.tables.columns import (
     valid_text,
 )
 from bayes_est.tables.files import read_file
-from bayes_est.tables.headers import Wanted
+from bayes_est.tables.headers import Wanted, header_met
 
 
 def read_columns(data: object, wanted: Wanted) -> Table:
     """Read the wanted columns into arrays that share no memory with `data`."""
     return convert(*raw_columns(data, wanted), wanted)
+
+
+def header_of(data: object, wanted: Wanted) -> list[str] | None:
+    """The names of all columns; None with no table, or with a pipe, which is read only once."""
+    if isinstance(data, str | os.PathLike):
+        with suppress(OSError, ValueError):
+            if Path(expand_home(data)).is_fifo():
+                return None
+    return None if data is None else header_met(partial(raw_columns, data), wanted)
 
 
 def convert(raw: Mapping[str, Any], places: Places, wanted: Wanted) -> Table:

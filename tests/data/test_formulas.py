@@ -122,7 +122,7 @@ def test_group_terms(right, expected):
 
 
 def test_group_codes_point_to_each_rows_group():
-    (term,) = predictor("(x | a:c)").groups
+    (term,) = predictor("(x | a:c)").effects
     assert term.levels == ("p:1", "p:2", "p:10", "q:1", "q:2", "q:10")
     assert [term.levels[i] for i in term.codes] == list(
         TABLE.a + ":" + TABLE.c.astype(int).astype(str)
@@ -161,7 +161,7 @@ def test_awkward_names_work_in_quotes_and_get_a_hint_without(name):
         ("y ~ x^2", r"I\(x\^2\)"),
         ("y ~ 2 * x", r"inside I\(\)"),
         ("y ~ x - z", "not in the model"),
-        ("y ~ .", "Name each"),
+        ("y ~ log(.)", "only as a term"),
         ("y ~ x + y", "both the response"),
         ("y + z ~ x", "mvnormal"),
         ("y ~ flga", "Did you mean 'flag'"),
@@ -269,6 +269,7 @@ PIECES = [
         "'p'",
         "True",
     ],
+    *[".", "pi", "%in%", "c(", "ns(", "factor(", "relevel(", "Sum", "ref=", "Surv(", "cbind(", "$"],
     *["log(", "I(", "C(", "poly(", "bs(", "offset(", "scale(", "levels=", "knots=", "(1|a)"],
 ]
 EXPRESSIONS = st.recursive(
@@ -279,6 +280,7 @@ EXPRESSIONS = st.recursive(
             [f"{{}} {sign} {{}}" for sign in ["+", "-", "*", ":", "/", "^", "==", ">", "&"]]
             + [f"{name}({{}})" for name in ["log", "I", "C", "scale", "offset", "", "bs", "-"]]
             + ["({} | {})", "poly({}, {})", "C({}, {})", "bs({}, knots={})"]
+            + ["ns({}, {})", "ns({}, boundary={})", "C({}, ref={})", "C({}, Poly)", "{} %in% {}"]
         ),
         inner,
         inner,
