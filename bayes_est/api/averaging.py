@@ -74,12 +74,49 @@ class Averaging(FitRecord):
 
         return means(self, **_options(locals()))
 
-    def effects(self, column: str) -> pd.DataFrame:
-        """A column's average slope, or its levels' contrasts, on the response's scale.
+    def effects(
+        self,
+        column: str,
+        contrast: str = "difference",
+        pairs: str | Sequence[tuple[Any, Any]] | None = None,
+        *,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        data: object = None,
+        weights: Any = None,
+        balanced: bool = False,
+        parameter: str | None = None,
+        groups: str = "own",
+        new_groups: str = "raise",
+        scale: str = "response",
+        interval: float | None = None,
+    ) -> pd.DataFrame:
+        """A column's average effect: ``m(b) - m(a)``, where m(a) is the mean with it set to a.
 
-        The average is over the fitted rows. A jump, as at ``I(age >= 65)``, has a row of its own.
-        The columns are ``lms mcse sd lower upper mle median``.
+        A column of numbers has its average slope, and a row for each jump, as at ``I(age >= 65)``.
+        The options from `by` on are those of `means`.
+
+        Parameters
+        ----------
+        column : str
+        contrast : {"difference", "ratio", "odds_ratio"}
+            Ratios are of the averaged means. For numbers, they are those of one unit more.
+        pairs : {"reference", "all", "sequential"} or list of (b, a), optional
+            Each level against the first, which is the default; every pair; each level against the
+            one before; or the listed pairs of levels or numbers.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As from `means`, with ``effect`` first in the index.
+
+        Examples
+        --------
+        >>> import bayes_est as be
+        >>> fit = be.fit("body_mass_g ~ species * sex", be.penguins(), seed=1)
+        >>> fit.effects("sex", "ratio", by="species")["mle"].round(2).tolist()
+        [1.2, 1.12, 1.17]
         """
         from bayes_est.prediction.effects import effects
 
-        return effects(self, column)
+        return effects(self, column, contrast, pairs, **_options(locals()))

@@ -60,6 +60,11 @@ class Average:
     unseen: Mapping[int, int]
     """How many new groups the blocks have."""
 
+    @property
+    def size(self) -> int:
+        """How many numbers it holds."""
+        return sum(map(len, self.design.columns()))
+
     def __call__(self, points: Points, drawn: bool) -> Floats:
         """(cells, outcomes, m). At the posterior's own draws, new groups' effects are drawn too."""
         estimand, layout = self.estimand, points.layout
@@ -135,6 +140,7 @@ class LinearAverage:
     """For each block, the average of Z for each of a level's effects."""
     empty: Mask
     unseen: Mapping[int, int]
+    size = 0
 
     def __call__(self, points: Points, drawn: bool) -> Floats:
         points = _with_new_groups(self.estimand, points, self.unseen, drawn)

@@ -1,38 +1,47 @@
 """The changes in one column whose effects are reported: its slope, its jumps and its contrasts."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.errors import BayesEstError
-from bayes_est.formulas.encoding import Design, Encoding
+from bayes_est.formulas.encoding import Encoding
 from bayes_est.formulas.expressions import label_of
 from bayes_est.formulas.records import Predictor
 from bayes_est.prediction.derivatives import Rows, design_slope, uses
-from bayes_est.tables.columns import TRUTH, Categories, level_name
+from bayes_est.prediction.pairs import Pair
+from bayes_est.tables.columns import TRUTH, Categories, Column
 
 HALVINGS = 100
 NEGLIGIBLE = 1e-6
 """A step in a column of the design is none, at this share of the column's range."""
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """The rows go from one design to another, and the difference is divided by `step`."""
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """One side of a contrast."""
 
-    label: str
-    before: Sequence[Predictor]
-    after: Sequence[Predictor]
-    step: float = 1.0
+    design: Callable[[], Sequence[Predictor]]
     among: Mask | bool = True
     """The rows to average over."""
 
 
 @dataclass(frozen=True)
+class Contrast:
+    """The rows go from one design to another, which is `step` units away."""
+
+    label: str
+    before: Setting
+    after: Setting
+    step: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
 class Slope:
     """The rows' design, and its derivative."""
 
@@ -52,34 +61,42 @@ class Undefined:
 type Change = Contrast | Slope | Undefined
 
 
-def changes(design: Design, column: str) -> Iterator[Change]:
-    """Each change, with the other columns and the groups kept as they are."""
-    rows, encoding = Rows.of(design), design.encoding
-    x = rows.table.columns[column]
+def changes(
+    rows: Rows,
+    encoding: Encoding,
+    column: str,
+    pairs: Sequence[Pair],
+    *,
+    is_ratio: bool,
+    is_set: bool,
+) -> Iterator[Change]:
+    """Each change, with the other columns and the groups kept as they are.
 
-    def set_to(value: Any) -> tuple[Predictor, ...]:
-        return _with_own_groups(rows.with_column(column, value), rows, encoding)
+    Without pairs, a ratio is that of one unit more. A column that `is_set` has its slope alone.
+    """
+    x: Any = rows.table.columns[column]
 
-    if isinstance(x, Categories):
-        first, *others = _levels_in_the_model(encoding, column)
-        reference = set_to(_all_at(x.levels, first, len(x.codes)))
-        for level in others:
-            after = set_to(_all_at(x.levels, level, len(x.codes)))
-            yield Contrast(f"{column}[{level}]", reference, after)
-    elif any(column in each.columns for each in encoding.specification.read_as("factor")):
-        for value in np.unique(x)[1:]:
-            before, after = (set_to(np.full_like(x, each)) for each in (x.min(), value))
-            yield Contrast(f"{column}[{level_name(value)}]", before, after)
-    elif (low := x.min()) < (high := x.max()) and np.all((x == low) | (x == high)):
-        before, after = (set_to(np.full_like(x, end)) for end in (low, high))
-        yield Contrast(column, before, after, high - low)
+    def design(values: Column) -> tuple[Predictor, ...]:
+        return _with_own_groups(rows.with_column(column, values), rows, encoding)
+
+    @cache
+    def set_to(value: Any) -> Setting:
+        if levels := encoding.column_levels[column]:
+            return Setting(lambda: design(_all_at(levels, value, len(rows.table))))
+        return Setting(lambda: design(np.full_like(x, value)))
+
+    if pairs:
+        yield from (Contrast(p.label, set_to(p.before), set_to(p.after), p.step) for p in pairs)
+    elif is_ratio:
+        yield Contrast(column, Setting(lambda: design(x)), Setting(lambda: design(x + 1)))
     else:
         if (derivative := design_slope(rows, encoding, column)) is None:
             yield Undefined(column, "its slope is infinite in some rows, as a root's is at zero")
         else:
-            yield Slope(column, design.predictors, derivative)
-        yield from _jumps(rows, design, column, x)
-        yield from _derived_levels(rows, encoding, column)
+            yield Slope(column, rows.predictors(encoding), derivative)
+        if not is_set:
+            yield from _jumps(rows, encoding, column, x)
+            yield from _derived_levels(rows, encoding, column)
 
 
 def _all_at(levels: tuple[str, ...], level: str, count: int) -> Categories:
@@ -95,27 +112,13 @@ def _with_own_groups(moved: Rows, rows: Rows, encoding: Encoding) -> tuple[Predi
     return moved.predictors(encoding)
 
 
-def _levels_in_the_model(encoding: Encoding, column: str) -> tuple[str, ...]:
-    """The column's levels in the order of its coefficients, so with the reference first."""
-    own = encoding.column_levels[column] or ()
-    for factor in encoding.specification.factors():
-        whole = factor.columns == (column,) and factor.label == column
-        if whole and set(stated := encoding.levels.get(factor.key, ())) == set(own):
-            return stated
-    return own
-
-
 def _derived_levels(rows: Rows, encoding: Encoding, column: str) -> Iterator[Change]:
     """The contrasts of each factor that numbers were made into, as by ``C(month % 3)``."""
     for factor in encoding.specification.factors():
         levels = encoding.levels.get(factor.key)
         if column in factor.columns and levels and not set(levels) <= set(TRUTH):
-            first, *others = (
-                rows.with_factor(factor, _all_at(levels, level, len(rows.table))).predictors(
-                    encoding
-                )
-                for level in levels
-            )
+            moved = (rows.with_factor(factor, _all_at(levels, x, len(rows.table))) for x in levels)
+            first, *others = (Setting(partial(each.predictors, encoding)) for each in moved)
             for level, after in zip(levels[1:], others, strict=True):
                 yield Contrast(f"{factor.label}[{level}]", first, after)
 
@@ -131,12 +134,12 @@ def _comparisons(encoding: Encoding, column: str) -> Iterator[ast.Compare]:
                     yield link
 
 
-def _jumps(rows: Rows, design: Design, column: str, x: Floats) -> Iterator[Change]:
+def _jumps(rows: Rows, encoding: Encoding, column: str, x: Floats) -> Iterator[Change]:
     """The step in the design where each comparison turns from false to true, if there is one."""
-    encoding, seen = design.encoding, list[Floats]()
+    fitted, seen = rows.fitted or rows, list[Floats]()
     for comparison in _comparisons(encoding, column):
         false, true, crosses = _turning_points(rows, comparison, column, x)
-        rounding = 1e-12 * np.ptp(x)
+        rounding = 1e-12 * np.ptp(np.asarray(fitted.table.columns[column]))
         if not crosses.any() or any(np.allclose(true, other, 1e-14, rounding) for other in seen):
             continue
         seen.append(true)
@@ -149,10 +152,12 @@ def _jumps(rows: Rows, design: Design, column: str, x: Floats) -> Iterator[Chang
         except BayesEstError as error:
             yield Undefined(label, f"the design cannot be evaluated there ({error})")
             continue
-        if _differ(before, beyond, design.predictors):
+        whole = fitted.predictors(encoding)
+        if _differ(before, beyond, whole):
             yield Undefined(label, "the design is unbounded beside that point")
-        elif _differ(before, after, design.predictors):
-            yield Contrast(label, before, after, among=crosses)
+        elif _differ(before, after, whole):
+            low, high = (Setting(partial(tuple, each), crosses) for each in (before, after))
+            yield Contrast(label, low, high)
 
 
 def _turning_points(
@@ -166,8 +171,9 @@ def _turning_points(
     def holds(at: Floats) -> Mask:
         return rows.with_column(column, at).at(comparison) > 0
 
-    own, partner = holds(x), x.copy()
-    for value in (x[own.argmax()], x[own.argmin()], x.min(), x.max()):
+    fitted, own, partner = rows.fitted or rows, holds(x), x.copy()
+    seen, truth = np.asarray(fitted.table.columns[column]), fitted.at(comparison)
+    for value in (seen[truth.argmax()], seen[truth.argmin()], seen.min(), seen.max()):
         try:
             partner[(partner == x) & (holds(np.full_like(x, value)) != own)] = value
         except BayesEstError:
@@ -191,6 +197,5 @@ def _differ(first: Any, second: Any, fitted: Sequence[Predictor]) -> bool:
                 yield each.offset
 
     each = zip(arrays(first), arrays(second), arrays(fitted), strict=True)
-    return any(
-        (np.abs(1.0 * a - b) > NEGLIGIBLE * np.ptp(1.0 * x, axis=0)).any() for a, b, x in each
-    )
+    gaps = ((np.abs(1.0 * a - b), np.ptp(1.0 * x, axis=0)) for a, b, x in each)
+    return any((gap > NEGLIGIBLE * np.where(span > 0, span, 1)).any() for gap, span in gaps)

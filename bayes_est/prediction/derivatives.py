@@ -12,7 +12,7 @@ import numpy as np
 from bayes_est.arrays import Floats
 from bayes_est.declarations.term import Nonlinear
 from bayes_est.errors import BayesEstError
-from bayes_est.formulas.encoding import Design, Encoding, table_of
+from bayes_est.formulas.encoding import Encoding
 from bayes_est.formulas.evaluate import Evaluator
 from bayes_est.formulas.expressions import Expression, column_of, function_name, label_of, settings
 from bayes_est.formulas.records import Predictor
@@ -53,10 +53,8 @@ class Rows(Evaluator):
     """The factors that are set, by their keys."""
     groups: bool = True
     allow_new_groups: bool = False
-
-    @classmethod
-    def of(cls, design: Design) -> Rows:
-        return cls(table_of(design), design.encoding.constants)
+    fitted: Rows | None = None
+    """The fitted rows, if they were kept, which give each column's range."""
 
     def with_column(self, name: str, values: Column) -> Rows:
         table = replace(self.table, columns={**self.table.columns, name: values})
@@ -73,6 +71,11 @@ class Rows(Evaluator):
     def at(self, node: ast.expr) -> Floats:
         """The numbers of any part of an expression."""
         return self.numbers(Expression(ast.unparse(node), label_of(node), node, ()))
+
+    def spread(self, node: ast.expr) -> float:
+        """A length on which any part of an expression varies."""
+        x = (self.fitted or self).at(node)
+        return float(x.std() if np.ptp(x) else abs(x[0]) or 1.0)
 
     def predictors(self, encoding: Encoding) -> tuple[Predictor, ...]:
         builder = encoding.builder(self)
@@ -100,7 +103,7 @@ def design_slope(rows: Rows, encoding: Encoding, column: str) -> list[Predictor]
                 return None
             if slope.any() and factor in numbers:
                 x = rows.numbers(factor)
-                step = STEP * (x.std() or 1.0) / np.abs(slope).max()
+                step = STEP * rows.spread(factor.tree) / np.abs(slope).max()
                 try:
                     ahead, behind = (
                         rows.with_factor(factor, x + side * slope).predictors(encoding)
@@ -175,7 +178,7 @@ def _outer_derivative(rows: Rows, call: ast.Call) -> Floats:
         return _DERIVATIVES[name](x)
     # The learnt transforms are polynomials, or are so between knots, so a difference will do.
     constants = rows.constants_for(call, x)
-    width: Any = x.std() or 1.0
+    width: Any = rows.spread(call.args[0])
     if name == "bs":
         knots, piece = np.array(constants), np.searchsorted(constants[1:-1], x)
         room = np.minimum(x - knots[piece], knots[piece + 1] - x)

@@ -1,136 +1,119 @@
-"""A column's average effect on the expected response, over the fitted rows."""
+"""A column's average effect: its slope, or a contrast between two marginal means."""
 
-import operator
-import warnings
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_est.arrays import Floats
-from bayes_est.assembly.parameter_draws import (
-    Points,
-    expected,
-)
-from bayes_est.errors import ConvergenceWarning, unknown_name
-from bayes_est.estimators.lms.means import explain_missing, full_averager, posterior_means
-from bayes_est.formulas.records import Predictor, options_at
-from bayes_est.prediction.centres import at_the_mle
-from bayes_est.prediction.changes import Change, Contrast, Slope, Undefined, changes
-from bayes_est.prediction.predict import outcomes
-from bayes_est.problems.formula.problem import FormulaProblem
-from bayes_est.problems.formula.tails import is_probability, remote_points
+from bayes_est.assembly.parameter_draws import Points, find_parameter
+from bayes_est.errors import BayesEstError, unknown_name
+from bayes_est.prediction.answers import answers
+from bayes_est.prediction.averages import average_of
+from bayes_est.prediction.changes import Change, Contrast, Setting, Slope, Undefined, changes
+from bayes_est.prediction.estimand import Estimand, chosen
+from bayes_est.prediction.means import Request
+from bayes_est.prediction.pairs import pairs_of
+from bayes_est.prediction.population import Population, moved_columns
 from bayes_est.runner.record import FitRecord
-from bayes_est.runner.summary import POSTERIOR_COLUMNS
-from bayes_est.runtime.threads import in_threads, one_blas_thread
 
-type Etas = Sequence[Floats]
+CONTRASTS: dict[str, Callable[[Floats, Floats, float], Floats]] = {
+    "difference": lambda before, after, step: (after - before) / step,
+    "ratio": lambda before, after, step: (after / before) ** (1 / step),
+    "odds_ratio": lambda p, q, step: (q * (1 - p) / (p * (1 - q))) ** (1 / step),
+}
+MOST_KEPT = 2**24
+"""How many numbers of the designs to keep. Further designs are built each time they are used."""
 
 
-def effects(fit: FitRecord, column: str) -> pd.DataFrame:
-    """The table behind `Fit.effects`: ``lms mcse sd lower upper mle median`` of each effect.
-
-    Each row keeps its other columns and its groups. A column of numbers has its average slope and
-    its jumps, and one with levels or with just two values has each one's difference from the first.
-    """
-    problem = fit.problem.formula("effects")
-    problem.require_rows("effects")
-    formulas = problem.design.encoding.specification
-    used = formulas.read_as("columns", "number", "factor") + formulas.offsets
-    valid = dict.fromkeys(name for each in used for name in each.columns)
+def effects(fit: FitRecord, column: str, contrast: Any, pairs: Any, **options: Any) -> pd.DataFrame:
+    """The table behind `Fit.effects`."""
+    encoding = fit.problem.formula("effects").design.encoding
+    valid = moved_columns(encoding)
     if not isinstance(column, str) or column not in valid:
         raise unknown_name("predictor column", column, valid)
-    levels, labels, averages, undefined = outcomes(problem), [], [], []
-    with one_blas_thread():
-        for change in changes(problem.design, column):
-            labels.append(change.label)
-            averages.append(_averages(fit, problem, change, 1 if levels is None else len(levels)))
-            if isinstance(change, Undefined):
-                undefined.append(f"The effect of {change.label} is NaN: {change.reason}.")
-        draws, remote, mle = (np.concatenate(each) for each in zip(*averages, strict=True))
-        found = posterior_means(
-            draws,
-            full_averager(fit.run.draws, fit.settings.precision),
-            fit.settings.interval,
-            remote=remote,
-            bounded=is_probability(problem),
+    is_ratio = chosen("contrast", contrast, CONTRASTS) != "difference"
+    request = Request.of(fit, "effects", [column], **options)
+    estimand, is_set = request.estimand, column in request.grid.table.columns
+    _check_contrast(estimand, contrast)
+    values = (request.grid if is_set else request.population).table.columns[column]
+    compared = pairs_of(estimand.problem, column, values, pairs, "/" if is_ratio else "-")
+    if is_set and compared:
+        raise BayesEstError(
+            f"at sets {column!r}, whose values the effect compares. Leave it out of at, and choose "
+            "the values with pairs=[(after, before)]."
         )
-    index = pd.Index(labels, name="effect")
-    if levels is not None:
-        index = pd.MultiIndex.from_product([index, levels])
-    columns = {name: getattr(found, name) for name in POSTERIOR_COLUMNS}
-    table = pd.DataFrame(columns | {"mle": mle[:, 0], "median": found.median}, index)
-    if undefined:
-        table.attrs["reason"] = " ".join(undefined)
-        warnings.warn(table.attrs["reason"], ConvergenceWarning, stacklevel=3)
-    return explain_missing(table, "the effect {}", index[found.meanless])
+    bounded, tables, undefined = estimand.is_bounded and not is_ratio, [], []
+    for batch, rows in request.batches(len(compared) or 1):
+        own = list(changes(rows, encoding, column, compared, is_ratio=is_ratio, is_set=is_set))
+        keys = batch.keys.iloc[np.tile(np.arange(len(batch.keys)), len(own))]
+        labels = np.repeat([each.label for each in own], len(batch.keys))
+        keys = pd.concat([pd.Series(labels, keys.index, name="effect"), keys], axis=1)
+        question = request.question(_effects(estimand, batch, own, CONTRASTS[contrast]))
+        index = request.index(keys)
+        tables.append(answers(request.fit, question, index, bounded=bounded, what="the effect {}"))
+        undefined += [reason for each in own if (reason := _why_undefined(each, batch))]
+    words = f"{contrast.replace('_', ' ')} {'of' if is_ratio else 'in'} {estimand.scale}"
+    if not compared or any(each.step != 1 for each in compared):
+        words += f", per unit of {column}"
+    table = request.joined(tables, words, undefined)
+    return table.iloc[np.argsort(pd.factorize(table.index.get_level_values(0))[0], kind="stable")]
 
 
-def _averages(fit: FitRecord, problem: FormulaProblem, change: Change, width: int) -> list[Floats]:
-    """The effect, (outcomes, points), at the draws, at the remote points and at the MLE."""
-    values = fit.run.draws.values
-    draws, remote = Points.of(problem, values), Points.of(problem, remote_points(problem, values))
+def _check_contrast(estimand: Estimand, contrast: str) -> None:
+    if estimand.on_link and contrast != "difference":
+        raise BayesEstError(
+            f"contrast={contrast!r} compares means on the response's scale. Leave scale='link' "
+            "out, or take the difference."
+        )
+    own = find_parameter(estimand.problem.layout, estimand.parameter)
+    if contrast == "odds_ratio" and (
+        not estimand.is_bounded or (own and own.role == "correlation")
+    ):
+        raise BayesEstError(
+            f"contrast='odds_ratio' needs a probability, and this is the {estimand.scale}. Use "
+            "'ratio' or 'difference'."
+        )
+
+
+def _effects(
+    estimand: Estimand, batch: Population, own: Sequence[Change], contrast: Callable[..., Floats]
+) -> Callable[[Points, bool], Floats]:
+    """A function that gives (changes, cells, outcomes, m). Pairs share the means of their sides."""
+    averages: dict[Setting | Slope, Callable[[Points, bool], Floats]] = {}
+    kept = 0
+
+    def rebuilt(side: Setting, points: Points, drawn: bool) -> Floats:
+        return average_of(estimand, batch, side.design(), among=side.among)(points, drawn)
+
+    for change in own:
+        if isinstance(change, Slope):
+            averages[change] = average_of(estimand, batch, change.design, change.derivative)
+        for side in (change.before, change.after) if isinstance(change, Contrast) else ():
+            if side not in averages and kept < MOST_KEPT:
+                averages[side] = one = average_of(estimand, batch, side.design(), among=side.among)
+                kept += one.size
+            averages.setdefault(side, partial(rebuilt, side))
+
+    def values(points: Points, drawn: bool) -> Floats:
+        found = {key: average(points, drawn) for key, average in averages.items()}
+        total = np.full((len(own), len(batch.keys), estimand.width, points.count), np.nan)
+        for target, change in zip(total, own, strict=True):
+            if isinstance(change, Contrast):
+                target[:] = contrast(found[change.before], found[change.after], change.step)
+            elif isinstance(change, Slope):
+                target[:] = found[change]
+        return total
+
+    return values
+
+
+def _why_undefined(change: Change, batch: Population) -> str:
     if isinstance(change, Undefined):
-        return [np.full((width, count), np.nan) for count in (draws.count, remote.count, 1)]
-    design = problem.design
-    # Each trial counts as an observation, so that grouping the trials into rows changes nothing.
-    weights = design.repeats * (1.0 if design.trials is None else design.trials)
-    designs: tuple[Sequence[Predictor], Sequence[Predictor]]
-    if isinstance(change, Contrast):
-        designs, weights = (change.before, change.after), weights * change.among
-        weights = weights / (weights.sum() * change.step)
-    else:
-        designs, weights = (change.design, change.derivative), weights / weights.sum()
-    (point, first), (_, second) = (at_the_mle(problem, fit.mle, each) for each in designs)
-    rule: Callable[..., Etas] = _slopes if isinstance(change, Slope) else _differences
-    per_trial = {name: column for name, column in design.options.items() if name != "trials"}
-    means = expected(problem.observation, first, point, options_at(per_trial))
-    if isinstance(change, Slope) and all(map(operator.is_, means, first)):
-        rule = partial(_predictors_slopes, len(means))
-
-    def total(points: Points, part: slice, first: Etas, second: Etas) -> Floats:
-        def means(etas: Etas) -> list[Floats]:
-            return expected(problem.observation, etas, points, options_at(per_trial, part))
-
-        with np.errstate(all="ignore"):
-            return np.array([weights[part] @ each for each in rule(means, first, second)])
-
-    def over_rows(points: Points) -> Floats:
-        def chunk(part: slice) -> Floats:
-            return total(points, part, *(points.etas(each, part) for each in designs))
-
-        if not points.count:
-            return np.empty((width, 0))
-        with np.errstate(invalid="ignore"):
-            return reduce(np.add, in_threads(chunk, points.chunks(len(weights)), fit.threads))
-
-    return [over_rows(draws), over_rows(remote), total(point, slice(None), first, second)]
-
-
-def _differences(means: Callable[[Etas], list[Floats]], before: Etas, after: Etas) -> list[Floats]:
-    return [high - low for low, high in zip(means(before), means(after), strict=True)]
-
-
-def _predictors_slopes(count: int, _: object, etas: Etas, slopes: Etas) -> Etas:
-    """Where each expected response is a linear predictor, its slope is exactly that predictor's."""
-    return slopes[:count]
-
-
-def _slopes(means: Callable[[Etas], list[Floats]], etas: Etas, slopes: Etas) -> list[Floats]:
-    """The derivative of each expected response, as the predictors move at the rates `slopes`."""
-    # The expected response is smooth in its predictors, and the step is small on their own scale.
-    rates = (
-        _largest(rate) / (1e-5 + 1e-7 * _largest(eta))
-        for eta, rate in zip(etas, slopes, strict=True)
-    )
-    pace = np.maximum(reduce(np.maximum, rates), np.finfo(float).tiny)
-    steps = [rate / pace for rate in slopes]
-    behind, ahead = (
-        [move(*pair) for pair in zip(etas, steps, strict=True)] for move in (np.subtract, np.add)
-    )
-    return [gap * (pace / 2) for gap in _differences(means, behind, ahead)]
-
-
-def _largest(values: Floats) -> Floats:
-    return np.maximum(values.max(axis=1), -values.min(axis=1))[:, None]
+        return f"The effect of {change.label} is NaN: {change.reason}."
+    among = change.after.among if isinstance(change, Contrast) else True
+    if np.bincount(batch.cells, batch.weights * among).all():
+        return ""
+    return f"The effect of {change.label} is NaN in the cells where no row can cross that point."

@@ -61,7 +61,7 @@ class Estimand:
             groups = "own" if groups else "typical"
         sample = chosen("new_groups", new_groups, ("raise", "sample")) == "sample"
         groups = chosen("choice of groups", groups, GROUPS)
-        name = problem.layout.family.parameters[0].name if on_link and not own else own and own.name
+        name = own.name if own else problem.layout.family.parameters[0].name if on_link else None
         return cls(fit, problem, name, on_link, groups, sample or groups == "average")
 
     @cached_property
@@ -109,6 +109,19 @@ class Estimand:
     @cached_property
     def integral(self) -> GroupIntegral:
         return GroupIntegral(self.values, replace(self.centre, effects=(), unseen=()))
+
+    @property
+    def undefined(self) -> list[str]:
+        """Why it has no value, if it has none."""
+        layout = self.problem.layout
+        blocks = [layout.effect_blocks[k] for k in self.grouped if self.groups == "average"]
+        return [
+            f"The average over groups is infinite, so it is NaN: the effects of {x.group!r} on "
+            f"{layout.predictors[x.predictor].parameter.name} raise the mean faster than they grow "
+            "rare. Use groups='own' or 'typical'."
+            for x in blocks
+            if self.integral.growth[x.predictor] == "explosive"
+        ]
 
     @property
     def _link(self) -> Any:

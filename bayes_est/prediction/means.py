@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,8 @@ import pandas as pd
 
 from bayes_est.arrays import Floats
 from bayes_est.assembly.parameter_draws import Points
-from bayes_est.errors import BayesEstError
+from bayes_est.errors import BayesEstError, ConvergenceWarning
+from bayes_est.formulas.encoding import table_of
 from bayes_est.prediction.answers import answers
 from bayes_est.prediction.averages import average_of
 from bayes_est.prediction.delta_method import Question
@@ -80,7 +82,7 @@ class Request:
             for each in (names, [x for x in (*needed, *moved) if x not in optional], optional)
         )
         population = population_of(
-            estimand.problem, by, data, weights, balanced=balanced, needed=needed, optional=optional
+            estimand.problem, by, data, weights, bool(balanced), needed, optional
         )
         return cls(estimand, population, grid, level)
 
@@ -88,17 +90,17 @@ class Request:
         estimand = self.estimand
         encoding, draws = estimand.problem.design.encoding, estimand.fit.run.draws.values[0].size
         most = max(1, NUMBERS_AT_ONCE // (draws * estimand.width * answers_each))
+        grouped = estimand.groups != "typical"
+        fitted = None
+        if estimand.problem.has_rows:
+            fitted = Rows(table_of(estimand.problem.design), encoding.constants, groups=grouped)
         for batch in self.population.batches(self.grid, most):
             table, codes = batch.table, np.zeros(len(batch.table), dtype=np.int64)
             # Where the effects are integrated out, a row needs no group: it is in a new one.
             new = {x: Categories(codes, (f"a new {x}",), False) for x in group_columns(encoding)}
-            rows = Rows(
-                replace(table, columns=new | dict(table.columns)),
-                encoding.constants,
-                groups=estimand.groups != "typical",
-                allow_new_groups=estimand.allow_new_groups,
-            )
-            yield batch, rows
+            table = replace(table, columns=new | dict(table.columns))
+            rows = Rows(table, encoding.constants, groups=grouped, fitted=fitted)
+            yield batch, replace(rows, allow_new_groups=estimand.allow_new_groups)
 
     @cached_property
     def fit(self) -> FitRecord:
@@ -125,11 +127,16 @@ class Request:
         index = pd.MultiIndex.from_arrays(columns or [["mean"]])
         return index.get_level_values(0) if index.nlevels == 1 else index
 
-    def joined(self, tables: Sequence[pd.DataFrame], scale: str) -> pd.DataFrame:
+    def joined(
+        self, tables: Sequence[pd.DataFrame], scale: str, undefined: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        """The batches' tables as one. `undefined` says why any of their rows are NaN."""
         table = pd.concat(tables)
         table.attrs = {"scale": scale, "interval": self.interval}
-        if reasons := [each.attrs["reason"] for each in tables if "reason" in each.attrs]:
-            table.attrs["reason"] = " ".join(dict.fromkeys(reasons))
+        if reasons := list(dict.fromkeys([*undefined, *self.estimand.undefined])):
+            warnings.warn(" ".join(reasons), ConvergenceWarning, stacklevel=4)
+        if reasons := reasons + [each.attrs["reason"] for each in tables if "reason" in each.attrs]:
+            table.attrs["reason"] = " ".join(reasons)
         if doubts := [x for each in tables for x in each.attrs.get("warnings", ())]:
             table.attrs["warnings"] = doubts
         if self.population.dropped:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.errors import BayesEstError, listing, unknown_name
+from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.formulas.encoding import Encoding, table_of
 from bayes_est.formulas.fitted_rows import option_columns
 from bayes_est.models import OPTIONS
@@ -81,7 +81,7 @@ class Grid:
         valid = (*encoding.specification.predictor_columns(groups=True), *known_columns(encoding))
         for name in (name for name in at if name not in valid):
             raise unknown_name("column in at", name, valid)
-        given = {name: _set_values(encoding, name, values) for name, values in at.items()}
+        given = {name: read_values(encoding, "at", name, at[name]) for name in at}
         places = _crossed([len(column) for column in given.values()], "at")
         columns, keys = {}, {}
         for (name, table), rows in zip(given.items(), places, strict=True):
@@ -97,7 +97,6 @@ def population_of(
     by: Sequence[str],
     data: object,
     weights: Any,
-    *,
     balanced: bool,
     needed: Sequence[str],
     optional: Sequence[str],
@@ -157,21 +156,22 @@ def _request(encoding: Encoding, name: str) -> Request:
     return encoding._request(name) if name in encoding.column_levels else Request()
 
 
-def _set_values(encoding: Encoding, name: str, values: Any) -> Table:
+def read_values(encoding: Encoding, option: str, name: str, values: Any) -> Table:
+    """The values that an option gives a column."""
     listed = list(values) if pd.api.types.is_list_like(values) else [values]
     try:
         table = read_columns({name: listed}, Wanted({name: _request(encoding, name)}))
     except BayesEstError as error:
-        raise BayesEstError(f"In at: {error}") from None
+        raise BayesEstError(f"In {option}: {error}") from None
     column = table.columns[name]
     if not listed or gaps(column).any() or len(np.unique(_codes(column))) < len(listed):
         raise BayesEstError(
-            f"at needs one or more different values for {name!r}, none of them missing; got "
-            f"{values!r}."
+            f"{option} needs values for {name!r} that differ and are not missing; got "
+            f"{values!r:.60}."
         )
     if isinstance(column, Categories) and (levels := encoding.column_levels[name]):
         for level in (level for level in column.present() if level not in levels):
-            raise unknown_name(f"level of {name!r} in at", level, levels)
+            raise unknown_name(f"level of {name!r} in {option}", level, levels)
     return table
 
 
@@ -262,21 +262,26 @@ def _tied(
     return sets
 
 
+def moved_columns(encoding: Encoding) -> list[str]:
+    """The columns that can have an effect."""
+    specification = encoding.specification
+    used = specification.read_as("columns", "number", "factor") + specification.offsets
+    return list(dict.fromkeys(name for each in used for name in each.columns))
+
+
 def group_columns(encoding: Encoding) -> list[str]:
     """The columns that say only which group a row is in."""
-    specification = encoding.specification
-    others = specification.read_as("columns", "number", "factor") + specification.offsets
-    taken = {name for each in others for name in each.columns}
-    return [name for name in specification.predictor_columns(groups=True) if name not in taken]
+    moved = moved_columns(encoding)
+    return [x for x in encoding.specification.predictor_columns(groups=True) if x not in moved]
 
 
 def _crossed(sizes: Sequence[int], option: str) -> Integers:
     """(len(sizes), combinations): every combination of positions, the last moving fastest."""
     if (count := math.prod(sizes)) > MOST_COMBINATIONS:
         raise BayesEstError(
-            f"{option} makes {count:,} combinations, from columns with {listing(sizes)} values; the "
-            f"most is {MOST_COMBINATIONS:,}. Set some columns to one value with at=, or leave the "
-            "groups out with groups='typical' or 'average'."
+            f"{option} makes {count:,} combinations, of {' by '.join(map(str, sizes))} values; "
+            f"the most is {MOST_COMBINATIONS:,}. Set some columns to one value with at=, or leave "
+            "the groups out with groups='typical' or 'average'."
         )
     return np.indices(sizes).reshape(len(sizes), count)
 
