@@ -2,42 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from bayes_est.lazy import xr
-from bayes_est.prediction.functions import summarise_function
+from bayes_est.prediction.functions import Asked, estimate
 from bayes_est.runner.record import FitRecord
 from bayes_est.runtime.threads import one_blas_thread
 
 
 class Estimating(FitRecord):
-    def estimate(self, function: Callable[[Mapping[str, Any]], Any]) -> pd.Series:
-        """The LMS estimate of a function of the parameters, ``E[f(θ) | y]``.
+    def estimate(self, function: Asked) -> Any:
+        """The LMS estimate of a function of the parameters, ``E[f(θ) | y]``, beside its MLE.
 
         Parameters
         ----------
-        function : callable
-            From a mapping of names to arrays of draws, to one value for each draw. It is also
-            called at points beyond the draws, to look for jumps and heavy tails.
+        function : str, callable, or a dict or list of them
+            Text is arithmetic of the parameters as `summary` names them, such as ``"exp(x)"``. A
+            comparison, such as ``"x > 0"``, gives its probability. A function takes a mapping of
+            names to arrays of draws, and returns one value for each draw, or several such arrays
+            in a dict, a list or the columns of a matrix. It is also called at the MLE, and at
+            points beyond the draws, to look for jumps and heavy tails.
 
         Returns
         -------
-        pandas.Series
-            ``lms mcse sd lower upper median``. Where there is no mean the first three are NaN, and
-            a `ConvergenceWarning` and ``attrs["reason"]`` say why.
+        pandas.Series or pandas.DataFrame
+            ``lms mcse sd lower upper median mle mle_se mcse_lower mcse_upper``; for several
+            values, a frame with a row for each. ``mle_se`` is by the delta method. Where there is
+            no mean the first three are NaN, and a `ConvergenceWarning` and ``attrs["reason"]`` say
+            why. Any check that an answer fails is in a warning and in ``attrs["warnings"]``.
 
         Examples
         --------
         >>> import bayes_est as be
         >>> fit = be.fit("body_mass_g ~ sex", be.penguins(), seed=1)
-        >>> print(fit.estimate(lambda p: p["sex[male]"] > 680).lms.round(1))
+        >>> print(fit.estimate("sex[male] > 680").lms.round(1))
         0.5
+        >>> asked = {"male": "Intercept + sex[male]", "d": lambda p: p["sex[male]"] / p["sigma"]}
+        >>> fit.estimate(asked)["mle"].round(2).to_dict()
+        {'male': 4545.68, 'd': 0.94}
         """
         with one_blas_thread():
-            return summarise_function(function, self.run.draws, self.problem, self.settings)
+            return estimate(self, function)
 
     def estimates(self) -> pd.DataFrame:
         """Five estimators side by side: ``lms map mle llms exact``, NaN where one is not defined.

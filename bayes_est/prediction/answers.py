@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,15 @@ from bayes_est.arrays import Floats, Mask
 from bayes_est.diagnostics.convergence import judge
 from bayes_est.errors import BayesEstError, ConvergenceWarning
 from bayes_est.estimators.lms.chain_statistics import chain_statistics
-from bayes_est.estimators.lms.estimates import Estimates
-from bayes_est.estimators.lms.means import explain_missing, full_averager, posterior_means
+from bayes_est.estimators.lms.control_variates import HEADROOM
+from bayes_est.estimators.lms.estimates import Estimates, allowing_for_neglect, estimate_means
+from bayes_est.estimators.lms.means import (
+    Posteriors,
+    explain_missing,
+    full_averager,
+    posterior_means,
+    probability,
+)
 from bayes_est.prediction.delta_method import Question, delta_method
 from bayes_est.problems.answers import Tails
 from bayes_est.runner.record import FitRecord
@@ -22,6 +29,7 @@ COLUMNS = (
     *("lms", "mcse", "sd", "lower", "upper", "mle", "mle_se"),
     *("median", "mcse_lower", "mcse_upper"),
 )
+SMALL_STEP = 1e-3
 REMEDIES = {
     "r_hat": "Fit again with more draws; chains that stay apart point to several modes.",
     "ess": "Fit again with more draws.",
@@ -36,6 +44,8 @@ def answers(
     *,
     bounded: Mask | bool = False,
     what: str = "the answer {}",
+    margins: Floats | None = None,
+    least_error: Floats | float = 0.0,
 ) -> pd.DataFrame:
     """A frame of `COLUMNS`, with a row for each answer.
 
@@ -49,33 +59,74 @@ def answers(
         Whether all the answers, or which of them, lie between bounds and so have a mean.
     what
         Names some answers in a warning, with their labels at the braces.
+    margins
+        (answers, draws): for an answer that is the event g > 0, the draws of g; NaN for any other.
+    least_error
+        Monte Carlo errors below which none is claimed.
     """
-    draws, settings = fit.run.draws, fit.settings
+    draws = fit.run.draws.values
     with one_blas_thread(), np.errstate(all="ignore"):
-        values = question(draws.values.reshape(len(draws.values), -1))
-        bounded = np.broadcast_to(bounded, len(values))
-        remote = None if bounded.all() else _at_remote_points(fit, question)
-        table, meanless = pd.DataFrame(np.nan, index, list(COLUMNS)), np.zeros_like(bounded)
-        average = full_averager(draws, settings.precision)
-        for kind in np.unique(bounded):
-            rows = np.flatnonzero(bounded == kind)
-            far = None if remote is None else remote[rows]
-            found = posterior_means(
-                values[rows], average, settings.interval, remote=far, bounded=kind
-            )
-            meanless[rows] = found.meanless
-            for at, name in enumerate(COLUMNS):
-                table.iloc[rows, at] = getattr(found, name, np.nan)
-        spread = (table["upper"] - table["lower"]).to_numpy()
-        table["mle"], table["mle_se"] = delta_method(fit, question, spread)
+        values = question(draws.reshape(len(draws), -1))
+        found = _posteriors(fit, question, values, np.broadcast_to(bounded, len(values)), margins)
         events = np.isin(values, (0, 1)).all(axis=1) & (np.ptp(values, axis=1) > 0)
-        table.loc[events, "mle_se"] = np.nan
+        _smooth(fit, question, values, found, ~events)
+        found["mcse"] = np.maximum(found["mcse"], least_error)
+        found["mle"], errors = delta_method(fit, question, found["upper"] - found["lower"])
+        found["mle_se"] = np.where(events, np.nan, errors)
+        table = pd.DataFrame({name: found[name] for name in COLUMNS}, index)
         doubts = _doubts(fit, values, table, events)
-    explain_missing(table, what, index[meanless])
+    explain_missing(table, what, index[found["meanless"] == 1])
     if doubts:
         table.attrs["warnings"] = doubts
         warnings.warn(" ".join(doubts), ConvergenceWarning, stacklevel=4)
     return table
+
+
+def _posteriors(
+    fit: FitRecord, question: Question, values: Floats, bounded: Mask, margins: Floats | None
+) -> dict[str, Floats]:
+    """The fields of `Posteriors`."""
+    average, interval = full_averager(fit.run.draws, fit.settings.precision), fit.settings.interval
+    compared = np.zeros_like(bounded) if margins is None else np.isfinite(margins[:, 0])
+    found = {each.name: np.empty(len(values)) for each in fields(Posteriors)}
+
+    def keep(rows: Mask, part: Posteriors) -> None:
+        for name, column in found.items():
+            column[rows] = getattr(part, name)
+
+    if margins is not None and compared.any():
+        keep(compared, probability(margins[compared], average, interval))
+    if (rows := bounded & ~compared).any():
+        keep(rows, posterior_means(values[rows], average, interval, bounded=True))
+    if (rows := ~bounded & ~compared).any():
+        far = _at_remote_points(fit, question)
+        remote = None if far is None else far[rows]
+        keep(rows, posterior_means(values[rows], average, interval, remote=remote))
+    return found
+
+
+def _smooth(
+    fit: FitRecord, question: Question, values: Floats, found: dict[str, Floats], open_to: Mask
+) -> None:
+    """Mend imprecise means with the terms of mean zero that steady the group effects' own.
+
+    Any fixed combination of those terms has mean zero too. An answer's slopes give the best one.
+    """
+    draws, precision = fit.run.draws, fit.settings.precision
+    rows = np.flatnonzero(open_to & (found["mcse"] > HEADROOM * precision * found["sd"]))
+    if draws.smoothing is None or not len(rows):
+        return
+    terms, raw = draws.smoothing.reshape(len(draws.values), -1), fit.run.estimates.raw
+    centre, sd = raw.mean[:, None], np.where(raw.sd > 0, raw.sd, 1.0)[:, None]
+    few = len(terms) < terms.shape[1]
+    moves = SMALL_STEP * (np.diagflat(raw.sd) if few else terms.astype(float))
+    slopes = (question(centre + moves) - question(centre - moves))[rows] / (2 * SMALL_STEP)
+    own = np.nan_to_num(slopes @ (terms / sd) if few else slopes).astype(np.float32)
+    shape = (len(rows), *draws.values.shape[1:])
+    means = estimate_means(draws, values[rows].reshape(shape), precision, own.reshape(shape))
+    means = allowing_for_neglect(means, draws.neglected)
+    better = means.mcse < found["mcse"][rows]
+    found["lms"][rows[better]], found["mcse"][rows[better]] = means.lms[better], means.mcse[better]
 
 
 def _at_remote_points(fit: FitRecord, question: Question) -> Floats | None:

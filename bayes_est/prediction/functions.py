@@ -1,27 +1,32 @@
-"""The posterior of a user's function of the parameters, of which only values can be seen."""
+"""The posterior of a user's functions of the parameters, of which only values can be seen."""
+
+from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_est.arrays import Floats
+from bayes_est.arrays import Floats, Mask
 from bayes_est.errors import BayesEstError, unknown_name
-from bayes_est.estimators.lms.means import explain_missing, full_averager, posterior_means
-from bayes_est.problems.protocol import Problem
-from bayes_est.runner.summary import POSTERIOR_COLUMNS
-from bayes_est.sampling.draws import Draws
-from bayes_est.sampling.settings import Settings
+from bayes_est.prediction.answers import answers
+from bayes_est.prediction.arithmetic import Arithmetic, Vocabulary
+from bayes_est.prediction.margins import Traced, margin_of
+from bayes_est.runner.record import FitRecord
 
 type Function = Callable[[Mapping[str, Any]], Any]
+type Asked = str | Function | Mapping[Any, str | Function] | Sequence[str | Function]
+type Move = Callable[[Floats, Any], Floats]
 
 STRETCH = 1.6
 """Jumps are sought this many times as far from the centre as the draws lie: about 5.5 sd."""
-RAYS = 8
+RAYS, MOST_SEARCHES = 8, 32
 FAR = 1000.0
+UNNAMED = "function"
+OF_ONE = ("lms", "mcse", "sd", "lower", "upper", "median", "mle", "mle_se")
 
 
 class NamedDraws(Mapping[str, Floats]):
@@ -30,12 +35,7 @@ class NamedDraws(Mapping[str, Floats]):
     `move` turns the draws of the quantities at some positions into other points.
     """
 
-    def __init__(
-        self,
-        names: Sequence[str],
-        values: Floats,
-        move: Callable[[Floats, Any], Floats] | None = None,
-    ) -> None:
+    def __init__(self, names: Sequence[str], values: Floats, move: Move | None = None) -> None:
         self._places = {name: at for at, name in enumerate(names)}
         self._values, self._move = values.reshape(len(names), -1), move
 
@@ -61,61 +61,146 @@ class NamedDraws(Mapping[str, Floats]):
         return len(self._places)
 
 
-def summarise_function(
-    function: Function, draws: Draws, problem: Problem, settings: Settings
-) -> pd.Series:
-    """The series behind `Fit.estimate`."""
-    total = draws.values[0].size
-    with np.errstate(over="ignore"):
-        values = np.asarray(function(NamedDraws(problem.names, draws.values)), dtype=float)
-    if values.shape != (total,):
-        raise BayesEstError(
-            f"The function must return one value for each of the {total:,} draws; it returned "
-            f"shape {values.shape}."
-        )
-    # A few infinities are a heavy tail that overflows, which leaves the median.
-    if np.isnan(values).any() or np.isinf(values).mean() > 0.01:
-        bad = np.sum(~np.isfinite(values))
-        raise BayesEstError(f"The function is not finite at {bad:,} of the {total:,} draws.")
+def estimate(fit: FitRecord, asked: Asked) -> pd.Series | pd.DataFrame:
+    """The answer behind `Fit.estimate`."""
+    names, several = fit.problem.names, isinstance(asked, Mapping | list | tuple)
+    vocabulary, probes, labels = Vocabulary(names), [], []
+    for label, question in _labelled(asked):
+        function = Arithmetic(question, vocabulary) if isinstance(question, str) else question
+        probes.append(probe := _Probe(function, names, fit.run.draws.values, label))
+        if probe.labels is None:
+            labels.append(label)
+        elif several or isinstance(question, str):
+            labels += [f"{label}[{each}]" for each in probe.labels]
+        else:
+            labels += probe.labels
+    if not labels:
+        raise BayesEstError(f"estimate was given no question: {asked!r}. Pass one, as 'x > 0'.")
+    one = not several and probes[0].labels is None
 
-    probe, remote = _Probe(function, problem.names, draws.values), None
-    with suppress(BayesEstError):  # A fit that was loaded without its family has only the draws.
-        remote = probe.at(problem.remote_points(draws.values))[None]
-    found = posterior_means(
-        values[None],
-        full_averager(draws, settings.precision),
-        settings.interval,
-        remote=remote,
-        bounded=probe.is_probability(values),
+    def joined(part: Callable[[_Probe], Any]) -> Any:
+        return np.concatenate([part(probe) for probe in probes])
+
+    table = answers(
+        fit,
+        lambda points: joined(lambda probe: probe.at(points)),
+        pd.Index(labels, name="question", tupleize_cols=False),
+        bounded=joined(_Probe.is_probability),
+        what="this function" if one and callable(asked) else "{}",
+        margins=joined(lambda probe: probe.margins),
+        least_error=joined(_Probe.least_error),
     )
-    series = pd.Series({name: getattr(found, name)[0] for name in (*POSTERIOR_COLUMNS, "median")})
-    # Control variates can fit every draw exactly, if none has crossed a jump or a kink. The error
-    # is then at least what one such draw would give.
-    if not found.meanless[0]:
-        series["mcse"] = max(series["mcse"], 2 * probe.unseen_step(values) / total)
-    return explain_missing(series, "this function", np.flatnonzero(found.meanless))
+    table.loc[joined(lambda probe: probe.events), "mle_se"] = np.nan
+    table.loc[~joined(_Probe.is_pointwise), ["mle", "mle_se"]] = np.nan
+    return table.iloc[0][[*OF_ONE, "mcse_lower", "mcse_upper"]].rename(None) if one else table
+
+
+def _labelled(asked: Any) -> Iterator[tuple[Any, Any]]:
+    listed = asked if isinstance(asked, list | tuple) else [asked]
+    own = ((x if isinstance(x, str) else _name_of(x), x) for x in listed)
+    for label, question in asked.items() if isinstance(asked, Mapping) else own:
+        if not (isinstance(question, str) or callable(question)):
+            raise BayesEstError(
+                "A question must be text such as 'x > 0' or a function of the draws, and several "
+                f"go in a dict; got {question!r}."
+            )
+        yield label, question
+
+
+def _name_of(function: Any) -> str:
+    return getattr(function, "__name__", UNNAMED).replace("<lambda>", UNNAMED)
 
 
 class _Probe:
-    """The function at points other than the draws, always given arrays of the draws' length."""
+    """A function at the draws and at other points, always given arrays of the draws' length.
 
-    def __init__(self, function: Function, names: Sequence[str], values: Floats) -> None:
-        self._function, self._names, self._values = function, names, values
-        self._total = values[0].size
+    Attributes
+    ----------
+    labels
+        Of its values, or None if it has just one.
+    values
+        (values, draws).
+    """
 
-    def _call(self, move: Callable[[Floats, Any], Floats]) -> Floats:
+    def __init__(self, function: Function, names: Sequence[str], draws: Floats, label: Any) -> None:
+        self._function, self._names, self._draws = function, names, draws
+        self._total = total = draws[0].size
+        with np.errstate(over="ignore"):
+            found = function(NamedDraws(names, draws))
+        self.labels: Any = None
+        if isinstance(function, Arithmetic):
+            self.labels = function.elements
+        elif isinstance(found, Mapping | pd.DataFrame):
+            self.labels = list(found.keys())
+        try:
+            self.values = self._rows(found)
+        except (TypeError, ValueError) as error:
+            raise BayesEstError(
+                f"The function must return one value for each of the {total:,} draws, or several "
+                f"such arrays in a dict, a list or the columns of a matrix; {error}."
+            ) from None
+        if not isinstance(function, Arithmetic) and self.labels is None:
+            self.labels = range(len(self.values)) if np.ndim(found) > 1 else None
+        self.events = self._rows(found, lambda x: np.full(np.shape(x), _is_truth(x)))[:, 0] == 1
+        # A few infinities are a heavy tail that overflows, which leaves the median.
+        if np.isnan(self.values).any() or np.any(np.isinf(self.values).mean(axis=1) > 0.01):
+            bad = np.sum(~np.isfinite(self.values).all(axis=0))
+            name = "" if label == UNNAMED else f" {label!r}"
+            raise BayesEstError(
+                f"The function{name} is not finite at {bad:,} of the {total:,} draws."
+            )
+
+    def _rows(self, found: Any, read: Callable[[Any], Any] = np.asarray) -> Floats:
+        """(values, draws), from whatever the function returns."""
+        if isinstance(found, Mapping | pd.DataFrame):
+            rows = np.array([read(found[key]) for key in found], dtype=float)
+        elif isinstance(found, list | tuple) and len(found) and np.ndim(found[0]):
+            rows = np.array([read(each) for each in found], dtype=float)
+        else:
+            rows = np.asarray(read(found), dtype=float)
+            if rows.shape[:1] == (self._total,) and rows.ndim < 3:
+                rows = rows.reshape(self._total, -1).T
+        if rows.shape[1:] != (self._total,) or not rows.size:
+            raise ValueError(f"it returned shape {rows.shape}")
+        return rows
+
+    def _call(self, move: Move, read: Callable[[Any], Any] = np.asarray) -> Floats:
         """NaN throughout if the function refuses points that lie outside the parameters' ranges."""
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                found = self._function(NamedDraws(self._names, self._values, move))
-            return np.asarray(found, dtype=float).reshape(self._total)
+                found = self._function(NamedDraws(self._names, self._draws, move))
+                return self._rows(found, read).reshape(self.values.shape)
         except Exception:
-            return np.full(self._total, np.nan)
+            return np.full(self.values.shape, np.nan)
 
     def at(self, points: Floats) -> Floats:
-        if not (count := min(points.shape[1], self._total)):
-            return np.empty(0)
-        return self._call(lambda rows, at: np.hstack([points[at, :count], rows[:, count:]]))[:count]
+        def padded(part: Floats, rows: Floats, at: Any) -> Floats:
+            return np.hstack([part[at], rows[:, part.shape[1] :]])
+
+        if points.shape[1] == self._total and np.may_share_memory(points, self._draws):
+            return self.values
+        parts = np.split(points, range(self._total, points.shape[1], self._total), axis=1)
+        return np.hstack([self._call(partial(padded, x))[:, : x.shape[1]] for x in parts])
+
+    def is_pointwise(self) -> Mask:
+        """One that adds noise of its own has no value at the MLE."""
+        turned = self._call(lambda rows, _: np.roll(rows, 1, axis=1))
+        with np.errstate(all="ignore"):
+            gaps = np.abs(turned - np.roll(self.values, 1, axis=1))
+            return ~np.any(
+                gaps > 1e-6 * np.ptp(self.values, axis=1)[:, None] + 1e-12 * np.abs(turned), axis=1
+            )
+
+    @cached_property
+    def margins(self) -> Floats:
+        """Positive just where a comparison holds; NaN for any other value."""
+        if not self.events.any():
+            return np.full(self.values.shape, np.nan)
+        margins = self._call(lambda rows, _: rows.view(Traced), margin_of)
+        # Where the sides are equal, >= holds.
+        margins = np.where((margins == 0) & (self.values == 1), np.finfo(float).tiny, margins)
+        right = np.all(np.isfinite(margins) & ((margins > 0) == self.values), axis=1)
+        return np.where(right[:, None], margins, np.nan)
 
     def _stretched(self, stretch: Any, which: Any = slice(None)) -> Floats:
         def move(rows: Floats, _: Any) -> Floats:
@@ -124,32 +209,38 @@ class _Probe:
 
         return self._call(move)
 
-    def is_probability(self, values: Floats) -> bool:
-        """Whether it stays between 0 and 1, at the draws and very far beyond them."""
-        if not 0 <= values.min() <= values.max() <= 1:
-            return False
-        far = self._stretched(FAR)
-        return bool(np.isfinite(far).any() and not np.any((far < 0) | (far > 1)))
+    def is_probability(self) -> Mask:
+        """Which values stay between 0 and 1, at the draws and very far beyond them."""
+        if (inside := (self.values.min(axis=1) >= 0) & (self.values.max(axis=1) <= 1)).any():
+            far = self._stretched(FAR)
+            inside &= np.isfinite(far).any(axis=1) & ~np.any((far < 0) | (far > 1), axis=1)
+        return inside | self.events
 
-    def unseen_step(self, values: Floats) -> float:
-        """How far one draw beyond the others might lie off their pattern: 0 for a linear function.
+    @np.errstate(all="ignore")
+    def least_error(self) -> Floats:
+        """Control variates can fit every draw exactly, if none has crossed a jump or a kink.
 
-        That is the sd, or else the largest jump on the rays that bend most beyond the draws.
+        The error is then at least what one such draw would give. It might lie off the others'
+        pattern by the sd, or by the largest jump on the rays that bend most beyond the draws.
         """
-        sd = float(values.std())
-        if not sd and values[0] in (0, 1):
-            sd = 1.0  # An event that no draw has seen.
-        with np.errstate(all="ignore"):
-            bends = np.abs(
-                values - 2 * self._stretched((1 + STRETCH) / 2) + self._stretched(STRETCH)
-            )
-            if np.ptp(values) > 0 and (bends <= 1e-9 * sd).all():
-                return 0.0
-            length = self._total // RAYS
-            rays = np.argsort(-np.where(np.isfinite(bends), bends, 0))[:RAYS]
-            which = np.resize(np.repeat(rays, length), self._total)
-            along = self._stretched(np.resize(np.linspace(1, STRETCH, length), self._total), which)
-            steps = np.abs(np.diff(along[: RAYS * length].reshape(RAYS, length)))
+        values, total, varies = self.values, self._total, np.ptp(self.values, axis=1) > 0
+        # An event that no draw has seen is a jump of 1.
+        sd = np.where(~varies & np.isin(values[:, 0], (0, 1)), 1.0, values.std(axis=1))
+        bends = np.abs(values - 2 * self._stretched((1 + STRETCH) / 2) + self._stretched(STRETCH))
+        linear = varies & np.all(bends <= 1e-9 * sd[:, None], axis=1)
+        sought = np.flatnonzero(~linear & ~(varies & np.isfinite(self.margins[:, 0])))
+        bends = np.where(np.isfinite(bends), bends, 0) / np.where(sd > 0, sd, 1)[:, None]
+        jumps, length = np.zeros(len(values)), total // RAYS
+        for own in filter(len, np.array_split(sought, MOST_SEARCHES)):
+            which = np.resize(np.repeat(np.argsort(-bends[own].max(axis=0))[:RAYS], length), total)
+            along = self._stretched(np.resize(np.linspace(1, STRETCH, length), total), which)
+            steps = np.abs(np.diff(along[own, : RAYS * length].reshape(-1, RAYS, length)))
             # A jump is one large step. Beside a pole, or on a steep curve, its neighbours are too.
-            inner, beside = steps[:, 1:-1], steps[:, :-2] + steps[:, 2:]
-            return float(inner[np.isfinite(inner) & (inner > 10 * beside)].max(initial=sd))
+            inner, beside = steps[..., 1:-1], steps[..., :-2] + steps[..., 2:]
+            is_jump = np.isfinite(inner) & (inner > 10 * beside)
+            jumps[own] = np.maximum(inner.max(axis=(1, 2), where=is_jump, initial=0), sd[own])
+        return 2 * jumps / total
+
+
+def _is_truth(value: Any) -> bool:
+    return np.asarray(value).dtype == bool

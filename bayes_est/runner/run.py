@@ -182,7 +182,7 @@ class _Runner:
                 out_of_time(self.settings.max_time, draws.length, draws.warm_up, verdict.ok)
             )
         neglected = self.rare + self.modes.neglected + float(pulls.max())
-        kept = replace(draws, smoothing=None, unchosen=None, neglected=neglected)
+        kept = replace(draws, unchosen=None, neglected=neglected)
         return Run(
             kept,
             estimates,

@@ -12,7 +12,9 @@ from tests.after.simulated import simulate
 from tests.checks import assert_means, codes, table
 
 close = np.testing.assert_allclose
-pytestmark = pytest.mark.filterwarnings("error::bayes_est.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::bayes_est.ConvergenceWarning", "ignore:The Monte Carlo error of 'function'"
+)
 EIGHT = {"y": [3, 8, 12, 21, 62, 5, 150, 9]}
 SEEDS = range(1, 5)
 
