@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from bayes_est.estimators.mle.result import MLE as MLE
     from bayes_est.examples import penguins as penguins
     from bayes_est.many_fits.fit_many import fit_many as fit_many
+    from bayes_est.printing.tables import table as table
     from bayes_est.studies.calibration.calibrate import calibrate as calibrate
     from bayes_est.studies.prior_check import prior_predictive as prior_predictive
     from bayes_est.studies.risk.study import risk as risk
@@ -53,6 +54,7 @@ _HOMES = {
     "penguins": "examples",
     "Fit": "api.result",
     "compare": "comparison.compare",
+    "table": "printing.tables",
     "load": "api.load",
     "llms": "api.llms",
     "risk": "studies.risk.study",

@@ -9,8 +9,9 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
+from itertools import batched
 from typing import Any, Literal
 
 import matplotlib.style
@@ -20,15 +21,19 @@ from arviz_plots import PlotCollection
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from bayes_est.text.characters import visible
 from bayes_est.text.numbers import at_place, beside, place_of
 
 BLUE, ORANGE, RED = "#1f5fa8", "#d9730d", "#c02b2b"
 INK, MUTED, GREY, PALE = "#1c2430", "#4b5565", "#8a94a3", "#8db4e2"
+DOTS = "#6b7686"
+"""The colour of the data, whose key is a dot."""
 CHAIN_COLOURS = (BLUE, ORANGE, "#1b9e77", "#a05fb4", "#56b4e9", "#b8a200", "#8c564b", "#e377c2")
 LONGEST_LABEL = 36
+ROW_INCHES = 0.13, 0.3
+"""The least and the most height of a labelled row."""
 DIMS = ("chain", "draw")
 
 type Shape = Literal["row", "small", "large"]
@@ -68,6 +73,8 @@ class Panel:
     title: str
     draw: Callable[[Axes], object]
     note: str = ""
+    rows: int = 0
+    """If it lists so many labelled rows, its height follows."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,12 @@ class Chart:
     shape: Shape
     panels: Sequence[Panel]
     legend: Mapping[str, str]
+    _: KW_ONLY
+    inches: tuple[float, float] | None = None
+    """A panel's size in a figure of its own, if that is not its shape's."""
+    columns: int | None = None
+    shared: bool = False
+    """Whether the panels have one vertical scale."""
 
 
 class Canvas(Figure):
@@ -150,29 +163,47 @@ def _shortened_path(path: re.Match[bytes]) -> bytes:
     return re.sub(rb"(\.\d\d)\d+|\n", rb"\1", path[0])
 
 
-def figure_of(chart: Chart) -> Figure:
-    """All of a chart's panels, and its legend, in one figure."""
+def figure_of(chart: Chart, warning: str = "") -> Figure:
+    """All of a chart's panels, and its legend, in one figure under any warning."""
     # The user's fonts are kept, since only they may have the script of the user's names.
     with _house_style(matplotlib.rcParams.find_all(r"^font\.(family|serif|sans-serif)$")):
-        return _assemble(chart)
+        figure = _assemble(chart)
+        if warning:
+            figure.suptitle(warning, color=RED, fontweight="bold")
+        return figure
 
 
 def _assemble(chart: Chart) -> Figure:
-    columns = min(_COLUMNS[chart.shape], len(chart.panels))
-    rows = math.ceil(len(chart.panels) / columns)
-    width, height = INCHES[chart.shape]
+    columns = min(chart.columns or _COLUMNS[chart.shape], len(chart.panels))
+    width, height = chart.inches or INCHES[chart.shape]
     for_labels, for_title = (2.4, 0.1) if chart.shape == "row" else (0.3, 0.3)
-    size = max(columns * (width + for_labels), 5.5), rows * (height + for_title) + 0.4
+    lines = [max(x.rows for x in line) for line in batched(chart.panels, columns)]
+    heights = [0.3 + n * np.clip(5 / n, *ROW_INCHES) if n else height for n in lines]
+    size = max(columns * (width + for_labels), 5.5), sum(heights) + len(lines) * for_title + 0.4
     figure = Canvas(figsize=size, layout="constrained")
-    for number, panel in enumerate(chart.panels, start=1):
-        axes = figure.add_subplot(rows, columns, number)
+    grid = figure.add_gridspec(len(lines), columns, height_ratios=heights)
+    for number, panel in enumerate(chart.panels):
+        axes = figure.add_subplot(grid[number])
         _fill(axes, panel)
         if chart.shape == "row":
             axes.set_ylabel(label(panel.title), rotation=0, ha="right", va="center")
         else:
             axes.set_title(label(panel.title, round(12 * width)))
-    keys = [Line2D([], [], color=c, linewidth=3, label=text) for text, c in chart.legend.items()]
-    figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False)
+    if chart.shared:
+        limits = np.array([axes.get_ylim() for axes in figure.axes])
+        for axes in figure.axes:
+            axes.set_ylim(limits.min(), limits.max())
+    keys = [
+        Line2D([], [], color=c, lw=3 * (c != DOTS), marker="." * (c == DOTS), label=text)
+        for text, c in chart.legend.items()
+    ]
+    # A key and its gaps take as much room as 9 letters, and an inch holds 15.
+    longest = max(map(len, chart.legend), default=0) + 9
+    fits = sum(len(text) + 9 for text in chart.legend) <= 15 * size[0]
+    across = max(1, len(keys) if fits else int(15 * size[0] // longest))
+    figure.set_figheight(size[1] + 0.18 * (math.ceil(len(keys) / across) - 1))
+    if keys:
+        figure.legend(handles=keys, loc="outside lower center", ncols=across, frameon=False)
     return figure
 
 
@@ -220,3 +251,16 @@ def spell_out_ticks(axes: Axes) -> None:
     if any("e" in text for text in texts):
         texts = [f"{Decimal(text):e}" if float(text) else "0" for text in texts]
     axes.set_xticks(ticks, [text.replace("-", "−") for text in texts])
+
+
+def log_axis(axes: Axes, which: Literal["x", "y"], low: float, high: float, most: int = 8) -> None:
+    """A logarithmic axis about a range, with its ticks in plain numbers."""
+    margin = max(high / low, 1.001) ** 0.04
+    low, high, decades = low / margin, high * margin, math.log10(high / low)
+    subs = (1, 2, 5) if 3 * decades < most else (1,)
+    locator = _round_ticks(most - 2) if decades < 1 else LogLocator(subs=subs, numticks=most + 1)
+    ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+    axes.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_ticks(ticks, [f"{tick:.7g}" for tick in ticks])
+    axis.set_minor_locator(NullLocator())

@@ -11,19 +11,31 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayes_est.comparison.lms_against_mle import effect_vectors
-from bayes_est.errors import BayesEstError
+from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.figures import canvas
 from bayes_est.figures.canvas import BLUE, GREY, ORANGE, Chart, Panel
 from bayes_est.figures.densities import Curve, drawable
 from bayes_est.figures.evidence import Evidence
+from bayes_est.figures.forests import shared_forest
 from bayes_est.figures.selection import MOST_PANELS
+from bayes_est.printing.ratios import Names
 
-MOST_NAMED_LEVELS = 20
+MOST_LABELLED = 120
 MOST_LEVELS = 150
 _COLUMNS = ["lms", "lower", "upper", "mle", "mle_lower", "mle_upper"]
 
 
-def forest(evidence: Evidence) -> Chart:
+def forest(
+    evidence: Evidence,
+    *,
+    parameters: Names | None = None,
+    exponentiate: bool | Names = False,
+    interval: float | None = None,
+    mle: bool = True,
+) -> Chart:
+    """Each parameter on an axis of its own; with any option, the chosen ones on one axis."""
+    if parameters is not None or exponentiate or interval is not None or not mle:
+        return shared_forest(evidence.fit, parameters, exponentiate, interval, mle)
     rows = evidence.everything.iloc[evidence.tabled]
     moving = rows[~evidence.fit.problem.constant[evidence.tabled]]
     values = pd.DataFrame(drawable(moving[_COLUMNS].to_numpy()), moving.index, _COLUMNS)
@@ -37,17 +49,34 @@ def forest(evidence: Evidence) -> Chart:
     return Chart("row", panels, legend)
 
 
-def groups(evidence: Evidence) -> Chart:
-    if not evidence.effect_blocks:
+def groups(evidence: Evidence, *, term: Names | None = None) -> Chart:
+    """Every level under its name, as far as a page can hold them."""
+    return group_effects(evidence, term, MOST_LABELLED)
+
+
+def group_effects(evidence: Evidence, term: Names | None, most_named: int) -> Chart:
+    """`term` names vectors of effects, as in ``Intercept|g``, or all those of a grouping."""
+    if not (blocks := evidence.effect_blocks):
         raise BayesEstError("Group effects need a formula with a group term, such as (1 | g).")
-    panels = [
-        Panel(name, partial(_draw_levels, rows), _levels_note(len(rows)))
-        for name, _, rows in effect_vectors(evidence.effect_blocks, evidence.effects)
-    ]
+    vectors = {name: rows for name, _, rows in effect_vectors(blocks, evidence.effects)}
+    chosen = list(vectors)[:MOST_PANELS]
+    if term is not None:
+        valid = {name: [name] for name in vectors}
+        for block in blocks:
+            valid.setdefault(block.group, []).extend(block.variables)
+        asked = list(term) if isinstance(term, list | tuple) and term else [term]
+        for name in (name for name in asked if not isinstance(name, str) or name not in valid):
+            raise unknown_name("term", name, valid)
+        chosen = list(dict.fromkeys(each for name in asked for each in valid[str(name)]))
+    panels = []
+    for name in chosen:
+        levels = len(vectors[name])
+        draw = partial(_draw_levels, vectors[name], levels <= most_named)
+        panels.append(Panel(name, draw, _levels_note(levels), levels * (levels <= most_named)))
     legend = {f"LMS, {evidence.level} interval": BLUE}
     if evidence.effects["mle"].notna().any():
         legend["conditional mode at the MLE"] = ORANGE
-    return Chart("large", panels[:MOST_PANELS], legend)
+    return Chart("large", panels, legend)
 
 
 def prior_posterior(evidence: Evidence) -> Chart:
@@ -95,18 +124,19 @@ def _levels_note(levels: int) -> str:
     return f"{MOST_LEVELS} of {levels:,} levels, evenly by rank" if levels > MOST_LEVELS else ""
 
 
-def _draw_levels(rows: pd.DataFrame, axes: Axes) -> None:
+def _draw_levels(rows: pd.DataFrame, few: bool, axes: Axes) -> None:
     kept = np.unique(np.linspace(0, len(rows) - 1, MOST_LEVELS).round().astype(int))
     rows = rows.sort_values("lms").iloc[kept]
     lms, lower, upper, mle = drawable(rows[_COLUMNS[:4]].to_numpy()).T
-    places, few = np.arange(len(rows)), len(rows) <= MOST_NAMED_LEVELS
+    places = np.arange(len(rows))
     axes.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
     axes.hlines(places, lower, upper, color=BLUE if few else canvas.PALE, lw=1.3 if few else 0.7)
     axes.plot(lms, places, "o", color=BLUE, markersize=4.5 if few else 2)
     axes.plot(mle, places, "D", color=ORANGE, markersize=2.8 if few else 1.2)
     axes.set_ylim(-0.7, len(rows) - 0.3)
+    axes.set_xlabel("departure from the population")
     if few:
-        axes.set_yticks(places, [canvas.label(level, 18) for level in rows.index], fontsize=7.5)
+        axes.set_yticks(places, [canvas.label(level, 24) for level in rows.index], fontsize=7.5)
     else:
         axes.set(yticks=[], ylabel="levels, in order of effect")
 

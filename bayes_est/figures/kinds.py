@@ -1,21 +1,30 @@
-"""Each of the report's figures alone."""
+"""The kinds of figure that `Fit.plot` draws."""
 
+import inspect
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from matplotlib.figure import Figure
 
-from bayes_est.errors import unknown_name
+from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.figures import chains as chain_charts
 from bayes_est.figures import estimates as estimate_charts
 from bayes_est.figures import model_checks as check_charts
 from bayes_est.figures import predictive as predictive_charts
 from bayes_est.figures.canvas import Chart, figure_of, quiet
+from bayes_est.figures.effects import effects
 from bayes_est.figures.evidence import Evidence
+from bayes_est.figures.forests import studies
+from bayes_est.figures.pairs import pairs
+from bayes_est.printing.ratios import at_any_precision
 from bayes_est.runner.record import FitRecord
 
-KINDS: Mapping[str, Callable[[Evidence], Chart]] = {
+KINDS: Mapping[str, Callable[..., Chart]] = {
+    "effects": effects,
     "forest": estimate_charts.forest,
     "groups": estimate_charts.groups,
+    "studies": studies,
+    "pairs": pairs,
     "prior_posterior": estimate_charts.prior_posterior,
     "rank": chain_charts.rank,
     "trace": chain_charts.trace,
@@ -26,34 +35,15 @@ KINDS: Mapping[str, Callable[[Evidence], Chart]] = {
 }
 
 
-def plot(fit: FitRecord, kind: str) -> Figure:
-    """One of the report's figures.
-
-    Parameters
-    ----------
-    fit : Fit
-    kind : str
-        ``forest``, ``groups``, ``prior_posterior``, ``rank``, ``trace``, ``energy``,
-        ``predictive``, ``loo`` or ``sensitivity``.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-        Pyplot does not track it: save it with ``savefig``, or end a notebook's cell with it.
-
-    Raises
-    ------
-    BayesEstError
-        For an unknown kind, or a figure that this fit cannot have.
-
-    Examples
-    --------
-    >>> import bayes_est as be
-    >>> fit = be.fit("body_mass_g ~ sex", be.penguins(), seed=1)
-    >>> [axes.get_title("left") for axes in plot(fit, "trace").axes]
-    ['Intercept', 'sex[male]', 'sigma']
-    """
+def plot(fit: FitRecord, kind: str, options: Mapping[str, Any]) -> Figure:
+    """The figure behind `Fit.plot`. A kind's options are its function's keywords."""
     if not isinstance(kind, str) or kind not in KINDS:
         raise unknown_name("kind of plot", kind, KINDS)
-    with quiet():
-        return figure_of(KINDS[kind](Evidence(fit)))
+    _, *valid = inspect.signature(KINDS[kind]).parameters
+    for name in (name for name in options if name not in valid and "options" not in valid):
+        if not valid:
+            raise BayesEstError(f"The {kind} plot takes no options; got {name!r}. Leave it out.")
+        raise unknown_name(f"option of the {kind} plot", name, valid)
+    with quiet(), at_any_precision():
+        chart = KINDS[kind](Evidence(fit), **options)
+        return figure_of(chart, "" if fit.diagnostics.ok else "This fit cannot be trusted.")

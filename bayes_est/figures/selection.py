@@ -21,9 +21,9 @@ def badness(fit: FitRecord) -> Floats:
 def shown(fit: FitRecord, most: int, *, moving: bool) -> Integers:
     """The positions of at most `most` quantities, in the model's order.
 
-    First come those that head a finding, then the rest that a finding names, then the worst
-    sampled. A group effect is shown only if it is at fault, or if nothing else was sampled.
-    `moving` leaves constants out.
+    First come those that head a finding, then the rest that a finding names, then scalars before
+    the elements of vectors, the worst sampled first. A group effect is shown only if it is at
+    fault, or if nothing else was sampled. `moving` leaves constants out.
     """
     problem, bad = fit.problem, badness(fit)
     places = {name: at for at, name in enumerate(problem.names)}
@@ -35,7 +35,7 @@ def shown(fit: FitRecord, most: int, *, moving: bool) -> Integers:
     main = np.arange(len(places)) < len(places) - problem.effects
     wanted = main | (bad > 1) | (named > 0) | problem.constant[main].all()
     wanted &= ~(problem.constant & moving)
-    order = np.lexsort((-bad, ~main, -named))
+    order = np.lexsort((-bad, np.array(["[" in name for name in places]), ~main, -named))
     return np.sort(order[wanted[order]][:most])
 
 
@@ -46,6 +46,6 @@ def omissions(fit: FitRecord, places: Integers) -> list[str]:
         return []
     return [
         f"Of {count:,} parameters, only the {len(places)} worst are shown: those that a finding "
-        "names, then those with the highest R-hat or the fewest effective draws. The checks cover "
-        "them all, and fit.summary() lists them."
+        "names, then scalars, then those with the highest R-hat or the fewest effective draws. The "
+        "checks cover them all, and fit.summary() lists them."
     ]

@@ -1,19 +1,28 @@
 """The sections on the estimates: their values, and what made them what they are."""
 
+import warnings
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from bayes_est.comparison import lms_against_mle as gaps
-from bayes_est.errors import BayesEstError
+from bayes_est.errors import BayesEstError, ConvergenceWarning
 from bayes_est.estimators.mle.result import BOUNDARY, mle_fact
 from bayes_est.figures import estimates as estimate_charts
+from bayes_est.figures.effects import curves_of, effects_chart
 from bayes_est.figures.evidence import Evidence
 from bayes_est.figures.selection import MOST_PANELS, MOST_ROWS
+from bayes_est.prediction.curves import Curves, Effort, effect_columns
 from bayes_est.printing import facts
+from bayes_est.printing.ratios import IMPRECISE
 from bayes_est.report.parts import Section, Table
 from bayes_est.text.numbers import at_place, beside
 from bayes_est.text.summaries import counted, some_names
 
+QUICK = Effort(points=24, evaluations=4e7)
+MOST_EFFECTS = 6
+MOST_NAMED_LEVELS = 20
 WEAKLY_LEARNT = 0.5
 """From this ratio of the posterior's width to the prior's, the prior still has a large say."""
 
@@ -40,6 +49,40 @@ def estimates(evidence: Evidence) -> Section:
             *(f"MLE of {why}." for why in mle_fact(fit.mle).lines[1:]),
             *evidence.row_notes,
         ],
+    )
+
+
+def effects(evidence: Evidence) -> Section | None:
+    fit = evidence.fit
+    if not (columns := list(effect_columns(fit.problem.formula("Effects").design.encoding))):
+        return None
+    if not fit.diagnostics.ok:
+        raise BayesEstError("The draws cannot be trusted, and so neither can a curve made of them.")
+    found, notes, panels = list[Curves](), [], 0
+    for x, by in columns[:MOST_EFFECTS]:
+        try:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                each = curves_of(evidence, x, by, {}, QUICK)
+        except BayesEstError as error:
+            notes.append(str(error))
+            continue
+        if (panels := panels + len(effects_chart([each], "").panels)) <= MOST_PANELS or not found:
+            found.append(each)
+    if not found:
+        raise BayesEstError(notes[0])
+    shown = {name for each in found for name in (each.x, *each.keys)}
+    if rest := [x for x, _ in columns if x not in shown]:
+        notes = [f"Not shown: {some_names(rest)}. fit.plot('effects', x=) draws any column."]
+    doubts = (doubt for each in found for doubt in each.fitted.attrs.get("warnings", ()))
+    notes += [doubt for doubt in doubts if not doubt.startswith(IMPRECISE)][:1]
+    chart = effects_chart(found, evidence.level)
+    return Section(
+        f"How the {found[0].scale.partition(', ')[0]} moves with each predictor.",
+        "Every row is given the value on the axis, and the fitted means are averaged. A band is "
+        "for that mean, and is narrower than the data's scatter. The data are not adjusted for the "
+        "other predictors, so a curve need not run through them.",
+        chart=replace(chart, panels=chart.panels[:MOST_PANELS]),
+        notes=notes,
     )
 
 
@@ -148,7 +191,7 @@ def groups(evidence: Evidence) -> Section | None:
         f"{len(effects):,} group effects.",
         "Each effect is a group's departure from the population. It is pulled towards zero, and "
         "more so where the group has few rows.",
-        chart=estimate_charts.groups(evidence),
+        chart=estimate_charts.group_effects(evidence, None, MOST_NAMED_LEVELS),
         notes=[f"The first {MOST_PANELS} of {vectors} vectors are shown."]
         * (vectors > MOST_PANELS),
     )

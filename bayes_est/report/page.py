@@ -32,6 +32,7 @@ class Heading:
 
 HEADINGS = (
     Heading("estimates", "Estimates", estimate_sections.estimates),
+    Heading("effects", "Fitted effects", estimate_sections.effects),
     Heading("forest", "Forest plot", estimate_sections.forest),
     Heading("differences", "Where LMS and MLE differ", estimate_sections.differences),
     Heading("groups", "Group effects", estimate_sections.groups),

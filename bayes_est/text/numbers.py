@@ -18,6 +18,8 @@ POSITIONAL = range(-6, 12)
 """The powers of ten that are written without an exponent."""
 MOST_PADDING = 4
 """How many zeros may stand between the last known digit and the decimal point."""
+SKEWED = 1.5
+"""An interval is skewed if it reaches this many times as far on one side of the median."""
 
 
 def place_of(size: float, figures: int = 1) -> int | None:
@@ -78,8 +80,7 @@ def posterior_cells(row: Any, interval: float) -> dict[str, str]:
             "mle": mle,
             "mle_se": "",
         }
-    places = [place_of(row.mcse), place_of(row.sd, SD_FIGURES)]
-    place = max((each for each in places if each is not None), default=None)
+    place = _coarser(place_of(row.mcse), place_of(row.sd, SD_FIGURES))
     sd_place = place_of(row.sd / math.sqrt(2 * _effective(row.ess_bulk)))
     ends_place = place_of(_quantile_error(row, interval))
     # A long tail must not round away the other end of a quantity that keeps one sign.
@@ -98,6 +99,34 @@ def posterior_cells(row: Any, interval: float) -> dict[str, str]:
     }
 
 
+def paper_cells(row: Any) -> dict[str, str]:
+    """``lms sd lower upper mle mle_se`` to two figures of the sd, less any that are only noise.
+
+    A row needs the Monte Carlo errors ``mcse mcse_lower mcse_upper``, and its ``median``.
+    """
+    if row.sd == 0:
+        return {"lms": _exactly(row.lms), "mle": _exactly(row.mle)}
+    place = place_of(row.sd if math.isfinite(row.sd) else (row.upper - row.lower) / 4, 2)
+    below, above = row.median - row.lower, row.upper - row.median
+    ends = [_coarser(place, place_of(row.mcse_lower), place_of(row.mcse_upper))] * 2
+    if row.lower * row.upper > 0 and max(below, above) > SKEWED * min(below, above):
+        # A long tail must not round away the other end of a quantity that keeps one sign.
+        ends = [
+            _coarser(_finer(place, place_of(end, 2)), place_of(min(error, abs(end))))
+            for end, error in ((row.lower, row.mcse_lower), (row.upper, row.mcse_upper))
+        ]
+    mle_place = _finer(place, place_of(row.mle_se, 2))
+    return {
+        "lms": at_place(row.lms, _coarser(place, place_of(row.mcse))),
+        "median": at_place(row.median, place_of(min(below, above) / 2, 2)),
+        "sd": at_place(row.sd, place),
+        "lower": at_place(row.lower, ends[0]),
+        "upper": at_place(row.upper, ends[1]),
+        "mle": at_place(row.mle, mle_place),
+        "mle_se": at_place(row.mle_se, mle_place),
+    }
+
+
 def mle_cells(row: Any) -> dict[str, str]:
     """``mle mle_se mle_lower mle_upper`` as text, to three figures of the standard error."""
     place = place_of(row.mle_se, 3)
@@ -111,6 +140,10 @@ def _exactly(value: float) -> str:
 
 def _finer(*places: int | None) -> int | None:
     return min((place for place in places if place is not None), default=None)
+
+
+def _coarser(*places: int | None) -> int | None:
+    return max((place for place in places if place is not None), default=None)
 
 
 def _effective(ess: float) -> float:

@@ -1,18 +1,24 @@
 """Labelled lines, lists of names and tables of strings, shortened to fit."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, groupby
 
+import numpy as np
 import pandas as pd
 
+from bayes_est.arrays import Mask
 from bayes_est.text.characters import visible
 from bayes_est.text.terminal import paragraph, table_text
 
-MOST_STUDY_ROWS = 100
-
-
 MOST_ROWS = 40
+
+MOST_LONG_ROWS = 100
+"""For a study's table, and for a model's scalars."""
+
+LEAST_ELEMENTS = 4
+"""The lines of a shortened vector: two elements, a count, and the last."""
 
 LAST_ROWS = 8
 """A shortened table keeps its end, where the residual and group sds are."""
@@ -45,13 +51,40 @@ def brief(fact: Fact) -> Fact:
     return Fact(fact.label, (*lines[:kept], gap, *lines[-2:]))
 
 
-def shortened(table: pd.DataFrame, most: int = MOST_ROWS) -> pd.DataFrame:
-    """A table of strings with its middle replaced by a count, if it has over `most` rows."""
-    if len(table) <= most:
-        return table
-    label = f"{ELLIPSIS} {len(table) - most + 1:,} more"
-    gap = pd.DataFrame("", pd.Index([label], name=table.index.name), table.columns)
-    return pd.concat([table.iloc[: most - LAST_ROWS - 1], gap, table.iloc[-LAST_ROWS:]])
+def shortened(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of parameters in which each long vector has its middle replaced by a count.
+
+    The vectors share the room that the scalars leave. Scalars give way only to one another.
+    """
+    vectors = [len(list(names)) for _, names in groupby(table.index, vector_of)]
+    fitting = (n for n in range(MOST_ROWS, 0, -1) if np.minimum(vectors, n).sum() <= MOST_ROWS)
+    room = max(next(fitting, 0), LEAST_ELEMENTS)
+    kept = np.concatenate([_ends(count, room, 1) for count in vectors or [0]])
+    if vectors.count(1) > MOST_LONG_ROWS or kept.sum() > 2 * MOST_LONG_ROWS:
+        kept = _ends(len(table), MOST_ROWS, LAST_ROWS)
+    return _with_gaps(table, kept)
+
+
+def vector_of(name: str) -> str:
+    """What the elements of one vector have in common: their name without its labels."""
+    return re.sub(r"\[.*?\](?=$|[:|,)])", "[]", name)
+
+
+def _ends(count: int, most: int, last: int) -> Mask:
+    """Which of some rows stay, if they and their count of the others may fill `most` lines."""
+    places = np.arange(count)
+    return (count <= most) | (places < most - last - 1) | (places >= count - last)
+
+
+def _with_gaps(table: pd.DataFrame, kept: Mask) -> pd.DataFrame:
+    parts, first = [table.iloc[:0]], 0
+    for shown, run in groupby(kept):
+        count = len(list(run))
+        label = pd.Index([f"{ELLIPSIS} {count:,} more"], name=table.index.name)
+        gap = pd.DataFrame("", label, table.columns)
+        parts.append(table.iloc[first : first + count] if shown else gap)
+        first += count
+    return pd.concat(parts)
 
 
 def some_names(names: Sequence[str]) -> str:
@@ -86,7 +119,8 @@ def facts_text(shown: Iterable[Fact]) -> str:
 
 def titled_table(title: str, cells: pd.DataFrame, notes: Iterable[str] = ()) -> str:
     """A heading, a frame of strings, and a paragraph for each note."""
-    table = shortened(cells.map(visible).rename(index=visible), MOST_STUDY_ROWS)
+    kept = _ends(len(cells), MOST_LONG_ROWS, LAST_ROWS)
+    table = _with_gaps(cells.map(visible).rename(index=visible), kept)
     parts = [paragraph(visible(title)), table_text(table)]
     parts.append("\n".join(paragraph(visible(note), hanging=2) for note in notes))
     return "\n\n".join(filter(None, parts))

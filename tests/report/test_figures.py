@@ -14,7 +14,7 @@ from bayes_est.estimators.lms.chain_statistics import chain_statistics
 from bayes_est.figures.kinds import KINDS
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "studies"])
 def test_each_kind_draws_awkward_names_without_a_warning(awkward, kind):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -26,7 +26,7 @@ def test_each_kind_draws_awkward_names_without_a_warning(awkward, kind):
 
 @pytest.mark.parametrize("kind", ["forrest", None, ["forest"]])
 def test_a_wrong_kind_lists_the_valid_ones(regression, kind):
-    with pytest.raises(be.BayesEstError, match=r"Valid names: 'forest', .*'sensitivity'"):
+    with pytest.raises(be.BayesEstError, match=r"Valid names: 'effects', .*'sensitivity'"):
         regression.plot(kind)
 
 
