@@ -187,7 +187,7 @@ def _assemble(chart: Chart) -> Figure:
         _fill(axes, panel)
         if chart.shape == "row":
             axes.set_ylabel(label(panel.title), rotation=0, ha="right", va="center")
-        else:
+        elif panel.title:
             axes.set_title(label(panel.title, round(12 * width)))
     if chart.shared:
         limits = np.array([axes.get_ylim() for axes in figure.axes])

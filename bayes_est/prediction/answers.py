@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.diagnostics.convergence import judge
+from bayes_est.diagnostics.findings import error_messages
 from bayes_est.errors import BayesEstError, ConvergenceWarning
 from bayes_est.estimators.lms.chain_statistics import chain_statistics
 from bayes_est.estimators.lms.control_variates import HEADROOM
@@ -76,6 +77,7 @@ def answers(
         table = pd.DataFrame({name: found[name] for name in COLUMNS}, index)
         doubts = _doubts(fit, values, table, events)
     explain_missing(table, what, index[found["meanless"] == 1])
+    table.attrs |= {"interval": fit.settings.interval, "ok": not error_messages(fit.run.findings)}
     if doubts:
         table.attrs["warnings"] = doubts
         warnings.warn(" ".join(doubts), ConvergenceWarning, stacklevel=4)

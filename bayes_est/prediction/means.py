@@ -132,7 +132,7 @@ class Request:
     ) -> pd.DataFrame:
         """The batches' tables as one. `undefined` says why any of their rows are NaN."""
         table = pd.concat(tables)
-        table.attrs = {"scale": scale, "interval": self.interval}
+        table.attrs = {"scale": scale, "interval": self.interval, "ok": tables[0].attrs["ok"]}
         if reasons := list(dict.fromkeys([*undefined, *self.estimand.undefined])):
             warnings.warn(" ".join(reasons), ConvergenceWarning, stacklevel=4)
         if reasons := reasons + [each.attrs["reason"] for each in tables if "reason" in each.attrs]:

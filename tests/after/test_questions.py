@@ -80,7 +80,7 @@ def test_group_effects_are_held_still_and_their_means_are_as_precise_as_paramete
     found = fit.estimate(f"Intercept + {own}")
     close(found.mle, summary.mle["Intercept"] + summary.mle[own])
     close(found.mle_se, summary.mle_se["Intercept"])
-    assert found.mcse < 0.01 * found.sd and not found.attrs
+    assert found.mcse < 0.01 * found.sd and found.attrs == {"interval": 0.95, "ok": True}
     gap = found.lms - summary.lms["Intercept"] - summary.lms[own]
     assert abs(gap) < 4 * (found.mcse + summary.mcse["Intercept"] + summary.mcse[own])
 
