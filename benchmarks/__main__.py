@@ -14,6 +14,7 @@ COMMANDS = {
     "coverage": "how often the Monte Carlo error covers an exactly known mean",
     "hunt": "random problems with several modes, against brute force",
     "after": "prediction, LOO, the report, saving and reading",
+    "questions": "means and effects beside Bambi's interpret, and a poststratification's memory",
     "checks": "how often the report's checks flag a true model, and a wrong one",
     "risk": "simulation studies beside a loop over nutpie, and against textbook values",
     "cluster": "huge tables and thousands of fits",
