@@ -57,17 +57,27 @@ class Estimating(FitRecord):
         return estimates(self)
 
     def predict(
-        self, new: object = None, new_groups: str = "raise", *, groups: bool = True
+        self,
+        new: object = None,
+        new_groups: str = "raise",
+        *,
+        groups: bool = True,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """Predict each row of a table, or of the fitted one.
 
         Parameters
         ----------
         new : table or path, optional
+            For a ``pm.Model``, a dict or table of new values under the names of its ``pm.Data``.
         new_groups : {"raise", "sample"}
             Whether an unseen group is an error, or gets an effect drawn from the population's.
         groups : bool
             If false, leave the group effects out and predict for the population.
+        parameter : str, optional
+            A parameter of the distribution, such as ``"sigma"``, to predict in place of the
+            expected response; or any variable of a ``pm.Model``. Only an observed variable has
+            ``pred_lower`` and ``pred_upper``.
 
         Returns
         -------
@@ -76,15 +86,27 @@ class Estimating(FitRecord):
             upper`` describe the expected response, ``pred_lower pred_upper`` a new observation,
             and ``mle`` is the expected response at the MLE. ``mcse`` is the Monte Carlo error of
             ``mean``. Where there is no mean both are NaN, with a warning; use ``median``.
+
+        Examples
+        --------
+        >>> import bayes_est as be
+        >>> fit = be.fit(["body_mass_g ~ sex", "sigma ~ sex"], be.penguins(), seed=1)
+        >>> fit.predict({"sex": ["female", "male"]}, parameter="sigma")["mle"].round().tolist()
+        [664.0, 785.0]
         """
         from bayes_est.prediction.predict import predict
 
-        return predict(self, new, new_groups, groups)
+        return predict(self, new, new_groups, groups, parameter)
 
     def predict_draws(
-        self, new: object = None, new_groups: str = "raise", *, groups: bool = True
+        self,
+        new: object = None,
+        new_groups: str = "raise",
+        *,
+        groups: bool = True,
+        parameter: str | None = None,
     ) -> xr.Dataset:
         """The draws behind `predict`: the expected response and a new observation, for each row."""
         from bayes_est.prediction.predict import predict_draws
 
-        return predict_draws(self, new, new_groups, groups)
+        return predict_draws(self, new, new_groups, groups, parameter)

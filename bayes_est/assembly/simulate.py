@@ -73,7 +73,7 @@ class Simulator:
         shape = etas[0].shape
         spread = [np.broadcast_to(each, shape) for each in extras]
         arguments = [*etas, *(each[None] for each in scalars), *spread]
-        (y,) = self._run(arguments, np.random.default_rng(seed), _shared)
+        (y,) = self._run(arguments, np.random.default_rng(seed), shared_noise)
         return np.asarray(y, dtype=float).reshape(*shape, self._responses)
 
 
@@ -82,7 +82,7 @@ def stratified(count: int, rng: np.random.Generator) -> Floats:
     return (rng.permutation(count) + 0.5) / count
 
 
-def _shared(
+def shared_noise(
     op: RandomVariable, rng: np.random.Generator, arguments: Sequence[Any], size: Any
 ) -> Any:
     """Draws (rows, draws, ...) whose rows all start from one state of the generator."""

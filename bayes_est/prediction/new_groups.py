@@ -28,10 +28,12 @@ class NewGroupAverage:
     """For each term that acts as a shift, its covariance's factor (columns, columns, m)."""
 
     @classmethod
-    def of(cls, problem: FormulaProblem, points: Points) -> NewGroupAverage:
+    def of(
+        cls, problem: FormulaProblem, points: Points, parameter: str | None = None
+    ) -> NewGroupAverage:
         unseen, factors = list(points.unseen), {}
         for number, block in enumerate(problem.layout.effect_blocks):
-            width, growth = len(block.columns), _growth(problem, block.predictor)
+            width, growth = len(block.columns), _growth(problem, block.predictor, parameter)
             if growth or not points.unseen:
                 unseen[number : number + 1] = [np.zeros((width, 1, points.count))]
             if growth == "exponential" and block.is_grouping:
@@ -48,7 +50,7 @@ class NewGroupAverage:
         return etas
 
 
-def _growth(problem: FormulaProblem, lp: int) -> str:
+def _growth(problem: FormulaProblem, lp: int, parameter: str | None) -> str:
     """How the expected response depends on one predictor: "linear", "exponential" or ""."""
     grid = np.array([[-9.0], [-3.0], [3.0], [9.0]])
     points = Points(problem.layout, np.full((problem.layout.size, 1), 0.7), ())
@@ -56,7 +58,7 @@ def _growth(problem: FormulaProblem, lp: int) -> str:
         grid if at == lp else np.full_like(grid, 0.3)
         for at in range(len(problem.layout.predictors))
     ]
-    means = np.array(expected(problem.observation, etas, points, {}))
+    means = np.array(expected(problem.observation, etas, points, {}, parameter))
     if np.allclose(np.diff(means, 2, axis=1), 0, atol=1e-12):
         return "linear"
     ratios = means / np.exp(grid)

@@ -15,6 +15,8 @@ from bayes_est.arrays import Floats, Mask
 from bayes_est.assembly.parameter_draws import (
     Points,
     expected,
+    find_parameter,
+    is_bounded,
     outcomes,
 )
 from bayes_est.assembly.prior_draws import new_effects
@@ -27,13 +29,19 @@ from bayes_est.formulas.records import NewRows, Selection, options_at
 from bayes_est.lazy import xr
 from bayes_est.prediction.centres import at_the_lms, at_the_mle, sharpened
 from bayes_est.prediction.new_groups import NewGroupAverage
+from bayes_est.prediction.own_model import own_columns, own_draws
+from bayes_est.problems.answers import Predictions
 from bayes_est.problems.formula.problem import FormulaProblem
-from bayes_est.problems.formula.tails import is_probability, remote_points
+from bayes_est.problems.formula.tails import remote_points
 from bayes_est.runner.record import FitRecord
 from bayes_est.runtime.progress import Progress
 from bayes_est.runtime.threads import in_threads, one_blas_thread
 
 STATISTICS = ("mean", "lower", "upper", "pred_lower", "pred_upper", "mle", "mcse", "median")
+NO_FORMULA = (
+    "PyMC has no formula for this distribution's mean, so mean is that of new observations, and "
+    "lower, upper, median and mle are NaN. Declare it as a pm.Deterministic, and use parameter=."
+)
 MOST_NUMBERS = 50_000_000
 """The most draws of the expected response that `predict_draws` returns: 400 MB."""
 
@@ -45,9 +53,18 @@ class Request:
     fit: FitRecord
     problem: FormulaProblem
     rows: NewRows
+    parameter: str | None = None
+    """One of the distribution's, to predict in place of the expected response."""
 
     @classmethod
-    def of(cls, fit: FitRecord, new: object, new_groups: Any, groups: bool) -> Request:
+    def of(
+        cls,
+        fit: FitRecord,
+        new: object,
+        new_groups: Any,
+        groups: bool,
+        parameter: str | None = None,
+    ) -> Request:
         problem = fit.problem.formula("Prediction")
         if not isinstance(groups, bool | np.bool_):
             raise BayesEstError(f"groups must be True or False; got {groups!r}.")
@@ -55,7 +72,8 @@ class Request:
             problem.require_rows("Prediction without a table")
             new = problem.design.frame
         rows = problem.design.encoding.apply(new, new_groups=new_groups, groups=groups)
-        return cls(fit, problem, rows)
+        own = find_parameter(problem.layout, parameter)
+        return cls(fit, problem, rows, own.name if own else None)
 
     @property
     def size(self) -> int:
@@ -80,55 +98,94 @@ class Request:
     def means(
         self, points: Points, etas: Sequence[Floats], part: Selection = slice(None)
     ) -> list[Floats]:
-        return expected(self.problem.observation, etas, points, options_at(self.rows.options, part))
+        options = options_at(self.rows.options, part)
+        return expected(self.problem.observation, etas, points, options, self.parameter)
 
     def extras(self, part: Selection) -> list[Any]:
         """A new observation is censored at the limits, but never by an event column."""
         return self.problem.observation.extras_of(None, options_at(self.rows.options, part))
 
-    def with_gaps(self, values: Floats) -> Floats:
-        """Values of the complete rows, among NaN for the others."""
-        if self.rows.complete.all():
-            return values
-        full = np.full((len(self.rows.index), *values.shape[1:]), np.nan)
-        full[self.rows.complete] = values
-        return full
+    index = property(lambda self: self.rows.index)
+    complete = property(lambda self: self.rows.complete)
+    labels = property(lambda self: outcomes(self.problem, self.parameter))
+    is_observed = property(lambda self: self.parameter is None)
+    has_levels = property(lambda self: self.is_observed and bool(self.problem.design.levels))
+    has_mean = True
 
 
-def predict(fit: FitRecord, new: object, new_groups: str, groups: bool) -> pd.DataFrame:
+def _asked(
+    fit: FitRecord, new: object, new_groups: str, groups: bool, parameter: str | None
+) -> Request | Predictions:
+    own = fit.problem.predictions(new, parameter, fit.run.draws.values[:, 0, :1])
+    if own is None:
+        return Request.of(fit, new, new_groups, groups, parameter)
+    if new_groups != "raise" or groups is not True:
+        raise BayesEstError(
+            f"new_groups={new_groups!r} and groups={groups!r} describe a formula's group terms, "
+            "and this is the fit of a pm.Model. Leave them out."
+        )
+    return own
+
+
+def _with_gaps(values: Floats, complete: Mask) -> Floats:
+    """The values of the complete rows, or of all, with NaN for the other rows."""
+    if complete.all():
+        return values
+    full = np.full((len(complete), *values.shape[1:]), np.nan)
+    full[complete] = values[complete] if len(values) == len(complete) else values
+    return full
+
+
+def predict(
+    fit: FitRecord, new: object, new_groups: str, groups: bool, parameter: str | None = None
+) -> pd.DataFrame:
     """The table behind `Fit.predict`."""
-    request = Request.of(fit, new, new_groups, groups)
-    problem, labels = request.problem, outcomes(request.problem)
+    rows = _asked(fit, new, new_groups, groups, parameter)
+    labels, interval = rows.labels, fit.settings.interval
+    size = rows.size if isinstance(rows, Request) else len(rows.index)
+    names = [name for name in STATISTICS if rows.is_observed or not name.startswith("pred_")]
+    table = {name: np.full((size, 1 if labels is None else len(labels)), np.nan) for name in names}
     with one_blas_thread():
-        table, meanless = _posterior_columns(request, 1 if labels is None else len(labels))
-        mle = request.means(*at_the_mle(problem, fit.mle, request.rows.predictors))
-    table["mle"] = np.hstack(mle)
-    values = np.hstack([table[name] for name in STATISTICS])
-    columns = pd.Index(STATISTICS)
+        if isinstance(rows, Request):
+            meanless = _formula_columns(rows, table)
+        else:
+            meanless = own_columns(fit, rows, table)
+    if rows.has_levels:
+        # Whether a new observation has a level is a Bernoulli trial with the mean probability.
+        table["pred_lower"][:] = table["mean"] > (1 + interval) / 2
+        table["pred_upper"][:] = table["mean"] > (1 - interval) / 2
+    columns = pd.Index(names)
     if labels is not None:
         columns = pd.MultiIndex.from_product([columns.rename("statistic"), labels])
-    frame = pd.DataFrame(request.with_gaps(values), request.rows.index, columns)
-    lacking = request.rows.index[request.rows.complete][meanless]
-    return explain_missing(
-        frame, f"the expected response in row{'s' * (len(lacking) > 1)} {{}}", lacking
+    values = _with_gaps(np.hstack(list(table.values())), rows.complete)
+    frame = pd.DataFrame(values, rows.index, columns)
+    if not rows.has_mean:
+        frame.attrs["reason"] = NO_FORMULA
+    lacking = rows.index[_with_gaps(meanless.astype(float), rows.complete) == 1]
+    what = (
+        "the expected response"
+        if rows.is_observed
+        else str(parameter).replace("{", "{{").replace("}", "}}")
     )
+    return explain_missing(frame, f"{what} in row{'s' * (len(lacking) > 1)} {{}}", lacking)
 
 
-def _posterior_columns(request: Request, width: int) -> tuple[dict[str, Floats], Mask]:
-    """Every statistic but the MLE, each (rows, width), and which rows have no mean."""
+def _formula_columns(request: Request, table: dict[str, Floats]) -> Mask:
+    """Fill in each statistic, (complete rows, columns), and say which rows have no mean."""
     fit, problem, predictors = request.fit, request.problem, request.rows.predictors
     draws, interval = _with_one_new_group(request), fit.settings.interval
-    simulator = None if problem.design.levels else Simulator(problem.observation)
-    batches, bounded = BatchAverager(fit.run.draws), is_probability(problem)
+    parameter = request.parameter
+    simulator = None if problem.design.levels or parameter else Simulator(problem.observation)
+    batches, bounded = BatchAverager(fit.run.draws), is_bounded(problem, parameter)
     at_lms = at_the_lms(problem, fit.run, predictors)
-    smooth = NewGroupAverage.of(problem, draws) if any(request.unseen) and not bounded else None
+    averaged = any(request.unseen) and not bounded
+    smooth = NewGroupAverage.of(problem, draws, parameter) if averaged else None
     remote: Any = request.remote
     if smooth and remote.count:
-        remote = NewGroupAverage.of(problem, remote)
+        remote = NewGroupAverage.of(problem, remote, parameter)
     # The quantile of whole numbers is a whole number; stratified noise stands at midpoints.
     method = "inverted_cdf" if problem.observation.support.discrete else "hazen"
     seed = fit.generator("noise").integers(2**63)
-    table = {name: np.empty((request.size, width)) for name in STATISTICS}
     meanless = np.zeros(request.size, dtype=bool)
 
     def observe(simulator: Simulator, etas: Sequence[Floats], part: slice) -> None:
@@ -168,11 +225,8 @@ def _posterior_columns(request: Request, width: int) -> tuple[dict[str, Floats],
         progress.expect(request.size)
         for done in in_threads(fill, draws.chunks(request.size), fit.threads):
             progress.advance(done)
-    if simulator is None:
-        # Whether a new observation has a level is a Bernoulli trial with the mean probability.
-        table["pred_lower"][:] = table["mean"] > (1 + interval) / 2
-        table["pred_upper"][:] = table["mean"] > (1 - interval) / 2
-    return table, meanless
+    table["mle"] = np.hstack(request.means(*at_the_mle(problem, fit.mle, predictors)))
+    return meanless
 
 
 def _with_one_new_group(request: Request) -> Points:
@@ -187,43 +241,47 @@ def _with_one_new_group(request: Request) -> Points:
     return replace(draws, unseen=unseen)
 
 
-def predict_draws(fit: FitRecord, new: object, new_groups: str, groups: bool) -> xr.Dataset:
+def predict_draws(
+    fit: FitRecord, new: object, new_groups: str, groups: bool, parameter: str | None = None
+) -> xr.Dataset:
     """`Fit.predict_draws`: the variables ``mean`` and ``prediction``, by chain, draw and row."""
-    request = Request.of(fit, new, new_groups, groups)
-    labels, lead = outcomes(request.problem), fit.run.draws.values.shape[1:]
+    rows = _asked(fit, new, new_groups, groups, parameter)
+    labels, lead = rows.labels, fit.run.draws.values.shape[1:]
     width = 1 if labels is None else len(labels)
-    if (most := MOST_NUMBERS // (width * request.draws.count)) < len(request.rows.index):
+    if (most := MOST_NUMBERS // (width * lead[0] * lead[1])) < len(rows.index):
         raise BayesEstError(
             f"predict_draws returns at most {MOST_NUMBERS:,} numbers, which is {most:,} rows of "
-            f"this fit; the table has {len(request.rows.index):,}. Pass fewer rows at a time, or "
+            f"this fit; the table has {len(rows.index):,}. Pass fewer rows at a time, or "
             "use predict(), which has no limit."
         )
     coords: dict[str, Any] = {"chain": np.arange(lead[0]), "draw": np.arange(lead[1])}
-    coords["row"] = request.rows.index.to_numpy()
+    coords["row"] = rows.index.to_numpy()
     if labels is not None:
         coords[str(labels.name)] = labels.to_numpy()
     with one_blas_thread():
-        arrays = _joint_draws(request, width)
+        arrays = _joint_draws(rows, width) if isinstance(rows, Request) else own_draws(fit, rows)
     variables = {}
-    for name, values in zip(("mean", "prediction"), arrays, strict=True):
-        shaped = np.moveaxis(request.with_gaps(values), 0, 1)
+    for name, values in arrays.items():
+        shaped = np.moveaxis(_with_gaps(values, rows.complete), 0, 1)
         shaped = shaped.reshape(*lead, *shaped.shape[1:])
         one = values.shape[2] == 1
         variables[name] = (list(coords)[: 4 - one], shaped[..., 0] if one else shaped)
     return xr.Dataset(variables, coords)
 
 
-def _joint_draws(request: Request, width: int) -> tuple[Floats, Floats]:
+def _joint_draws(request: Request, width: int) -> dict[str, Floats]:
     """Means and responses (rows, draws, columns), with noise and new groups all independent."""
     observation, draws = request.problem.observation, request.draws
-    rng, simulator = request.fit.generator("draws"), Simulator(observation)
+    rng = request.fit.generator("draws")
     if any(request.unseen):
         counts = [max(count, 1) for count in request.unseen]
         draws = replace(draws, unseen=new_effects(draws.layout, draws.parameters, counts, rng))
-    means = np.empty((request.size, draws.count, width))
-    responses = np.empty((request.size, draws.count, observation.responses))
+    arrays = {"mean": np.empty((request.size, draws.count, width))}
+    if simulator := request.is_observed and Simulator(observation):
+        arrays["prediction"] = np.empty((request.size, draws.count, observation.responses))
     for part in draws.chunks(request.size):
         etas = draws.etas(request.rows.predictors, part)
-        means[part] = np.stack(request.means(draws, etas, part), axis=-1)
-        responses[part] = simulator(etas, draws.scalars, request.extras(part), rng)
-    return means, responses
+        arrays["mean"][part] = np.stack(request.means(draws, etas, part), axis=-1)
+        if simulator:
+            arrays["prediction"][part] = simulator(etas, draws.scalars, request.extras(part), rng)
+    return arrays

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -65,6 +65,28 @@ class Pointwise:
     def map(self, reduce: Callable[[slice, Floats], Floats], threads: int) -> Iterator[Floats]:
         """What `reduce` makes of each chunk's rows and log densities, in order."""
         return in_threads(lambda chunk: reduce(chunk[0], chunk[1]()), self.chunks(), threads)
+
+
+class Predictions(Protocol):
+    """One variable of a model that takes new data by name. `values` are (names, m)."""
+
+    index: pd.Index
+    labels: pd.Index | None
+    """Of a row's levels or columns, if it has several."""
+    complete: Mask
+    """Which rows have no missing value."""
+    is_observed: bool
+    is_discrete: bool
+    is_bounded: bool
+    has_levels: bool
+    has_mean: bool
+    """Whether there is a formula for `expected`."""
+
+    def expected(self, values: Floats, rows: slice) -> Floats:
+        """(rows, m, columns): an observed variable's expected value, or another's value."""
+
+    def simulate(self, values: Floats, rows: slice, seed: Any, joint: bool) -> Floats:
+        """New observations in the same shape. Unless `joint`, the rows may share their noise."""
 
 
 @dataclass(frozen=True)

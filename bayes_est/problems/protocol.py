@@ -14,7 +14,15 @@ from bayes_est.estimators.mle.result import MLE
 from bayes_est.lazy import xr
 from bayes_est.modes.weights import Modes
 from bayes_est.numerics.target import Target
-from bayes_est.problems.answers import Description, Marginals, Observed, Pointwise, Scores, Tails
+from bayes_est.problems.answers import (
+    Description,
+    Marginals,
+    Observed,
+    Pointwise,
+    Predictions,
+    Scores,
+    Tails,
+)
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.problems.replicates import Replicates
 from bayes_est.sampling.draws import Sampled
@@ -112,6 +120,9 @@ class Problem(Sampled, Protocol):
 
     def formula(self, task: str) -> FormulaProblem:
         """The model of a table's rows, or the error that says why a task cannot do without one."""
+
+    def predictions(self, new: object, name: str | None, point: Floats, /) -> Predictions | None:
+        """A variable at new data, tried at one point, (names, 1). A `formula` gives None."""
 
     def fitted_model(self, values: Floats) -> Any:
         """`pymc_model`, with the data that were fitted."""

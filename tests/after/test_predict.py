@@ -185,7 +185,7 @@ def test_memory_does_not_grow_with_draws_times_rows():
 def test_what_cannot_predict_says_why():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("m"), observed=[0.0, 1.0])
-    with pytest.raises(be.BayesEstError, match="sample_posterior_predictive"):
+    with pytest.raises(be.BayesEstError, match=r"no pm\.Data"):
         be.fit(model, seed=1).predict({"x": [1]})
     fit, data = fitted("gaussian")
     reduced = replace(fit, problem=replace(fit.problem, has_rows=False))

@@ -57,6 +57,9 @@ class FormulaProblem(FormulaPosterior):
     def formula(self, task: str) -> FormulaProblem:
         return self
 
+    def predictions(self, *arguments: Any) -> None:
+        return None
+
     @property
     def effect_blocks(self) -> tuple[EffectBlock, ...]:
         return self.layout.effect_blocks

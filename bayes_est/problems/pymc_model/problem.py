@@ -39,6 +39,7 @@ from bayes_est.problems.pymc_model.landscape import MOST_MAXIMISED, Landscape
 from bayes_est.problems.pymc_model.likelihood import Likelihood
 from bayes_est.problems.pymc_model.maximum import describe
 from bayes_est.problems.pymc_model.placement import jitter, place
+from bayes_est.problems.pymc_model.predictions import ModelPredictions
 from bayes_est.problems.pymc_model.replicates import model_replicates
 from bayes_est.problems.pymc_model.simulation import model_llms
 from bayes_est.problems.pymc_model.starts import unconstrained
@@ -162,6 +163,9 @@ class PymcProblem(WithoutFormula):
 
     def record(self, values: Floats) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return {}, self.fingerprint(values)
+
+    def predictions(self, new: object, name: str | None, point: Floats) -> ModelPredictions:
+        return ModelPredictions(self, new, name, point)
 
     def linear_lms(self, seed: int) -> LLMS:
         return labelled_llms(self.names, *model_llms(self, seed))

@@ -23,7 +23,7 @@ class WithoutFormula:
     def formula(self, task: str) -> NoReturn:
         raise BayesEstError(
             f"{task} needs a formula, since a pm.Model does not say how a table becomes its data. "
-            "Use pm.set_data and pm.sample_posterior_predictive(fit.idata) with fit.pymc_model."
+            "Use fit.predict or fit.predict_draws with new values of its pm.Data, or fit.estimate."
         )
 
     def unvisited(self, values: Floats) -> Floats:
