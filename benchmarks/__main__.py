@@ -15,6 +15,7 @@ COMMANDS = {
     "hunt": "random problems with several modes, against brute force",
     "after": "prediction, LOO, the report, saving and reading",
     "questions": "means and effects beside Bambi's interpret, and a poststratification's memory",
+    "comparison": "how often the errors of LOO, k-fold and the evidence cover exact answers",
     "checks": "how often the report's checks flag a true model, and a wrong one",
     "risk": "simulation studies beside a loop over nutpie, and against textbook values",
     "cluster": "huge tables and thousands of fits",

@@ -77,10 +77,17 @@ def new_effects(
     ]
 
 
-def require_own_priors(problem: FormulaModel, purpose: str, remedy: str = "") -> None:
-    """Refuse priors that are improper, or that are defaults and so were read from the data."""
-    names, chosen = problem.layout.names, problem.choices
-    if absent := [n for at, n in enumerate(names) if at not in {*chosen.priors, *chosen.fixed}]:
+def require_own_priors(
+    problem: FormulaModel, purpose: str, remedy: str = "", hierarchies: bool = False
+) -> None:
+    """Refuse priors that are improper, or that are defaults and so were read from the data.
+
+    With `hierarchies`, to choose a hierarchical prior is to choose the priors of its parameters.
+    """
+    names, chosen = problem.layout.names, {*problem.choices.priors, *problem.choices.fixed}
+    for block in problem.layout.parameter_blocks if hierarchies else ():
+        chosen |= {scalar.at for scalar in block.scalars if block.prior}
+    if absent := [name for at, name in enumerate(names) if at not in chosen]:
         raise BayesEstError(
             f"{purpose} needs priors that do not depend on the data, as the defaults do. Give a "
             f"be.Prior or a number in priors= for {listing(absent)}{remedy}."

@@ -1,91 +1,194 @@
-"""Leave-one-out cross-validation, with no array of draws by rows."""
+"""Leave-one-out cross-validation, with no array of draws by rows.
+
+Importance sampling gives each row or group its predictive density. Where that fails the model is
+refitted, and the density is the ratio of the two posteriors' integrals, by bridge sampling.
+"""
 
 import math
 import warnings
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-import xarray as xr
-from arviz_stats.utils import ELPDDataLOO
+from scipy import special
 
-from bayes_est.arrays import Floats
-from bayes_est.comparison.psis import leave_one_out, tail_length
-from bayes_est.errors import BayesEstError
+from bayes_est.arrays import Floats, Integers
+from bayes_est.comparison import refits
+from bayes_est.comparison.bridge import LEAST_OVERLAP, bridge, error_of_mean
+from bayes_est.comparison.elpd import LOO, by_observation, labelled, totals
+from bayes_est.comparison.groups import Groups, groups_of
+from bayes_est.comparison.psis import influence, leave_one_out, tail_length
+from bayes_est.errors import BayesEstError, ConvergenceWarning
+from bayes_est.problems.answers import HeldOut, Pointwise
 from bayes_est.runner.record import FitRecord
 from bayes_est.runner.run import Run
+from bayes_est.runtime.interrupts import interruptible
 from bayes_est.runtime.progress import Progress
-from bayes_est.runtime.threads import one_blas_thread
+from bayes_est.runtime.threads import in_threads, one_blas_thread
 
-MOST_OBSERVATIONS = 5_000_000
+MOST_INTEGRALS = 5_000_000
+"""Rows times draws at which a group's effect is integrated out unasked."""
 
 
-def loo(fit: FitRecord) -> ELPDDataLOO:
-    """ArviZ's record of PSIS-LOO, with a warning if some rows' estimates are unreliable.
-
-    ``elpd_i`` and ``pareto_k`` have an entry for each observation, as ArviZ's functions assume, so
-    a row appears as many times as its weight says.
-    """
-    result = cross_validate(fit)
-    if result.warning:
+def loo(fit: FitRecord, by: Any = None, refit: bool | None = None) -> LOO:
+    """The record behind `Fit.loo`, with a warning if some of it is unreliable."""
+    groups = None if by is None else groups_of(by, fit.problem.observed())
+    result = cross_validate(fit, groups, refit)
+    if result.doubts:
+        warnings.warn(" ".join(result.doubts), ConvergenceWarning, stacklevel=3)
+    elif result.warning:
+        kind = result.elpd_i.dims[0]
         warnings.warn(
-            f"LOO is unreliable for {unreliable_rows(result):,} of {result.pareto_k.size:,} rows, "
-            f"whose Pareto shape is above {result.good_k:.2f}: each moves the posterior too far. "
-            "Look at those rows in pareto_k, and consider a family with heavier tails.",
+            f"LOO is unreliable for {unreliable_rows(result):,} of {result.pareto_k.size:,} "
+            f"{kind}s, whose Pareto shape is above {result.good_k:.2f}: each moves the posterior "
+            f"too far. Look at those {kind}s in pareto_k. refit=True refits the model without "
+            "each, and kfold() needs fewer refits.",
             stacklevel=3,
         )
-    if result.n_data_points == result.elpd_i.size:
-        return result
-    if result.n_data_points > MOST_OBSERVATIONS:
-        warnings.warn(
-            f"These {result.n_data_points:,} observations are too many to list, so elpd_i has one "
-            "entry for each row. az.compare would ignore its weight coordinate: use be.compare.",
-            stacklevel=3,
-        )
-        return result
-    rows = np.repeat(np.arange(result.elpd_i.size), result.elpd_i["weight"].astype(int))
-    once = {"weight": ("row", np.ones(len(rows)))}
-    elpd, shapes = (each[rows].assign_coords(once) for each in (result.elpd_i, result.pareto_k))
-    return replace(result, elpd_i=elpd, pareto_k=shapes)
+    return by_observation(result)
 
 
-def cross_validate(fit: FitRecord) -> ELPDDataLOO:
+def cross_validate(fit: FitRecord, groups: Groups | None = None, refit: bool | None = False) -> LOO:
     """`loo` without the warning, and with one entry and a ``weight`` for each row."""
-    rows, draws = fit.pointwise("LOO"), fit.run.draws.values[0].size
-    if (count := int(rows.weights.sum())) < 2:
+    if not (refit is None or isinstance(refit, bool | np.bool_)):
         raise BayesEstError(
-            "LOO needs two or more observations, and this likelihood is a single term. Write a "
-            "series or a multivariate variable as one distribution for each observation."
+            f"refit must be True, False or None (where it is quick); got {refit!r}."
         )
-    length, parts = tail_length(draws, _efficiency(fit.run)), []
-    with one_blas_thread(), Progress(fit.settings.progress, "LOO", "rows") as progress:
-        progress.expect(len(rows.weights))
-        for part in rows.map(lambda _, loglik: leave_one_out(loglik, length), fit.threads):
-            parts.append(part)
-            progress.advance(part.shape[1])
-    elpd, within, shape = np.hstack(parts)
-    good_k = min(1 - 1 / math.log10(draws), 0.7)
-    coords = {"row": rows.labels.to_numpy(), "weight": ("row", rows.weights)}
-    return ELPDDataLOO(
-        elpd=float(np.sum(rows.weights * elpd)),
-        se=error_of_total(elpd, rows.weights) * math.sqrt(count / (count - 1)),
-        p=float(np.sum(rows.weights * (within - elpd))),
+    rows, shape = fit.pointwise("LOO"), fit.run.draws.values.shape[1:]
+    require_rows_to_spare(rows, "LOO")
+    left, draws = _LeftOut(fit, rows, groups), math.prod(shape)
+    labels, weights = rows.labels, rows.weights
+    if groups is not None:
+        labels, weights = groups.labels, np.ones(len(groups.labels))
+    kind, parts, series = "row" if groups is None else "group", [], np.zeros(draws)
+    good_k, variance, doubts = min(1 - 1 / math.log10(draws), 0.7), 0.0, []
+    with interruptible(), one_blas_thread():
+        with Progress(fit.settings.progress, "LOO", f"{kind}s") as progress:
+            progress.expect(len(weights))
+            for part, own in left.smoothed(tail_length(draws, _efficiency(fit.run)), refit):
+                parts.append(part)
+                series += own
+                progress.advance(part.shape[1])
+        elpd, within, first_k = np.hstack(parts)
+        high, refitted = np.flatnonzero(first_k > good_k), np.zeros(len(weights), dtype=bool)
+        if refit is None:
+            refit = bool(high.size) and refits.is_quick(fit, left.held_out, len(high))
+        with Progress(fit.settings.progress, "Refitting", f"{kind}s") as progress:
+            progress.expect(len(high))
+            for at in high.tolist() if refit else ():
+                try:
+                    elpd[at], change, error, why = left.refitted(at)
+                    series += weights[at] * change
+                    variance += (weights[at] * error) ** 2
+                except BayesEstError as refusal:
+                    why = (str(refusal),)
+                name = fit.problem.row_name(at, labels[at]) if groups is None else repr(labels[at])
+                doubts += [f"The refit without {name} cannot be trusted. {x}" for x in why[:1]]
+                refitted[at] = not why
+                progress.advance(1)
+    pareto_k = np.where(refitted, 0.0, first_k)
+    arrays = {"pareto_k": pareto_k, "influence_pareto_k": first_k, "refitted": refitted}
+    return LOO(
+        **totals(labelled(elpd, "elpd_i", labels, weights, kind), within),
+        **{name: labelled(each, name, labels, weights, kind) for name, each in arrays.items()},
         n_samples=draws,
-        n_data_points=count,
-        scale="log",
-        warning=bool(np.any(shape > good_k)),
+        warning=bool(np.any(pareto_k > good_k)),
         good_k=good_k,
-        elpd_i=xr.DataArray(elpd, coords, "row", "elpd_i"),
-        pareto_k=xr.DataArray(shape, coords, "row", "pareto_k"),
+        mcse=math.sqrt(error_of_mean(series.reshape(shape)) ** 2 + variance),
+        doubts=tuple(doubts),
     )
 
 
-def unreliable_rows(result: ELPDDataLOO) -> int:
+def require_rows_to_spare(rows: Pointwise, task: str) -> None:
+    if rows.weights.sum() < 2:
+        raise BayesEstError(
+            f"{task} needs two or more observations, and this likelihood is a single term. Write a "
+            "series or a multivariate variable as one distribution for each observation."
+        )
+
+
+def unreliable_rows(result: LOO) -> int:
     return int(np.sum(result.pareto_k.to_numpy() > result.good_k))
 
 
-def error_of_total(values: Floats, weights: Floats) -> float:
-    """The standard error of a sum over observations, of which each row stands for several."""
-    return math.sqrt(np.sum(weights * (values - np.average(values, weights=weights)) ** 2))
+def log_mean(loglik: Floats) -> Floats:
+    """The log of the mean likelihood over the draws, which are the last axis."""
+    return special.logsumexp(loglik, axis=-1) - math.log(loglik.shape[-1])
+
+
+@dataclass
+class _LeftOut:
+    """What is left out in turn: one observation of each row, or all those of each group."""
+
+    fit: FitRecord
+    rows: Pointwise
+    groups: Groups | None
+    integrated: bool = True
+    """Whether a row that is alone in its group has had the group's effects integrated out."""
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        return self.fit.problem.held_out(self.fit.run.draws.values, "LOO")
+
+    def split(self, at: int) -> tuple[Integers, Floats, Floats]:
+        """The rows, how many observations of each go, and how many of every row's stay."""
+        rows = np.array([at]) if self.groups is None else self.groups.rows[at]
+        counts = np.ones(1) if self.groups is None else self.rows.weights[rows]
+        remaining = self.rows.weights.copy()
+        remaining[rows] -= counts
+        return rows, counts, remaining
+
+    def loglik(self, at: int) -> Floats:
+        return self.held_out.joint(*self.split(at), self.fit.generator(f"integral {at}"), True)
+
+    def smoothed(self, length: int, refit: bool | None) -> Iterator[tuple[Floats, Floats]]:
+        """In chunks: what `leave_one_out` gives, and the draws' influence on its total."""
+        weights, alone = self.rows.weights, np.zeros(len(self.rows.weights), dtype=bool)
+
+        def of_rows(part: slice, loglik: Floats) -> Any:
+            own = np.flatnonzero(alone[part])
+            within = log_mean(loglik[own]) if own.size else 0.0
+            for at in own:
+                loglik[at] = self.loglik(part.start + at)
+            series, found = influence(loglik, weights[part]), leave_one_out(loglik, length)
+            found[1, own] = within
+            return found, series
+
+        def of_group(at: int) -> tuple[Floats, Floats]:
+            loglik, (rows, counts, _) = self.loglik(at)[None], self.split(at)
+            series, found = influence(loglik, np.ones(1)), leave_one_out(loglik, length)
+            found[1] = log_mean(self.held_out.joint(rows, counts, weights, None, True))
+            return found, series
+
+        if self.groups is not None:
+            threads = self.fit.threads if self.fit.problem.effects else 1
+            return in_threads(of_group, range(len(self.groups.labels)), threads)
+        if refit is None or refit:
+            alone = self.held_out.in_small_groups(weights, 1)
+            self.integrated = (
+                refit or alone.sum() * self.fit.run.draws.values[0].size <= MOST_INTEGRALS
+            )
+            alone &= self.integrated
+        return self.rows.map(of_rows, self.fit.threads)  # type: ignore[return-value]
+
+    def refitted(self, at: int) -> tuple[float, Floats, float, tuple[str, ...]]:
+        """The density, the change in the fit's draws' influence, any other error, and doubts."""
+        fit, rng, split = self.fit, self.fit.generator(f"refit {at}"), self.split(at)
+        fewer, seen = refits.refit(fit, self.held_out, split[2], rng), self.loglik(at)
+        unseen = fewer.held_out.joint(*split, rng, False)
+        found = bridge(seen.reshape(fewer.chains, -1), unseen.reshape(fewer.chains, -1))
+        before = influence(
+            seen[None] if self.integrated else self.held_out.each(split[0]), np.ones(1)
+        )
+        doubts = fewer.doubts
+        if found.overlap < 4 * LEAST_OVERLAP and not doubts and not fit.problem.lacks_gradient:
+            ratio = refits.evidence_ratio(fit, fit.problem, fewer.problem, rng)
+            return ratio.value, -before, ratio.mcse, ratio.doubts
+        if found.overlap < LEAST_OVERLAP:
+            doubts += ("Its posterior lies too far from the fit's for the two to be bridged.",)
+        return found.value, found.at_p.ravel() - before, error_of_mean(found.at_q), doubts
 
 
 def _efficiency(run: Run) -> float:

@@ -43,6 +43,13 @@ def leave_one_out(loglik: Floats, length: int) -> Floats:
     return np.array([without, within, shape])
 
 
+@np.errstate(all="ignore")
+def influence(loglik: Floats, weights: Floats) -> Floats:
+    """A series over the draws, whose mean has the Monte Carlo error of the rows' weighted total."""
+    ratios = np.exp(loglik.min(axis=1, keepdims=True) - loglik)
+    return -(weights / ratios.mean(axis=1)) @ ratios
+
+
 def _smooth(excess: Floats) -> tuple[Floats, Floats]:
     """The Pareto shape of each row of ascending excesses, and the fitted quantiles."""
     length = excess.shape[1]

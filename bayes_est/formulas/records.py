@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayes_est.arrays import Floats, Integers, Mask
@@ -44,6 +45,14 @@ class Predictor:
             effects=tuple(each.take(rows) for each in self.effects),
             nonlinear=tuple(each.take(rows) for each in self.nonlinear),
         )
+
+
+def present(term: Effects) -> Effects:
+    """A grouping with only the levels that its rows hold."""
+    if not term.is_grouping:
+        return term
+    seen, codes = np.unique(term.codes, return_inverse=True)
+    return replace(term, levels=tuple(term.levels[level] for level in seen), codes=codes)
 
 
 @dataclass(frozen=True)

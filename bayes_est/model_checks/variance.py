@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,11 @@ from scipy import linalg
 
 from bayes_est.arrays import Floats, evenly
 from bayes_est.assembly.parameter_draws import Points, expected
+from bayes_est.errors import BayesEstError
 from bayes_est.estimators.lms.chain_statistics import chain_statistics
 from bayes_est.estimators.lms.means import posterior_means
 from bayes_est.formulas.records import options_at
+from bayes_est.prediction.answers import answers
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.runner.record import FitRecord
 from bayes_est.runtime.threads import one_blas_thread
@@ -43,28 +46,67 @@ def r_squared(fit: FitRecord) -> RSquared | None:
     """
     if not _has_r_squared(problem := fit.problem.formula("R²")):
         return None
-    design, values = problem.design, fit.run.draws.values
-    y, weights, of = _explained_response(problem)
-    most = int(np.clip(MOST_NUMBERS // len(y), FEWEST_DRAWS, MOST_DRAWS))
-    chains, length = values.shape[1:]
-    draws = Points.of(problem, values[..., evenly(length, math.ceil(most / chains))])
-    shares = weights / weights.sum()
-    centre, moments = shares @ y, np.zeros((2, 2, draws.count))
+    values, (chains, length) = fit.run.draws.values, fit.run.draws.values.shape[1:]
+    most = int(np.clip(MOST_NUMBERS // len(problem.design.y), FEWEST_DRAWS, MOST_DRAWS))
     with one_blas_thread():
-        for part in draws.chunks(len(y)):
-            etas = draws.etas(design.predictors, part)
-            if _normal_transform(problem):
-                mean = problem.layout.link.inverse(etas[0])
-            else:
-                options = options_at(design.options, part) | {"trials": 1.0}
-                (mean,) = expected(problem.observation, etas, draws, options)
-            for sums, gaps in zip(moments, (mean - centre, y[part] - mean), strict=True):
-                sums += shares[part] @ gaps, shares[part] @ gaps**2
-    explained, residual = moments[:, 1] - moments[:, 0] ** 2
-    ((share, mcse, lower, upper),) = _summarise(
-        fit, (explained / (explained + residual))[None]
-    ).tolist()
-    return RSquared(share, mcse, lower, upper, of)
+        shares = _share_explained(problem, values[..., evenly(length, math.ceil(most / chains))])
+    ((share, mcse, lower, upper),) = _summarise(fit, shares).tolist()
+    return RSquared(share, mcse, lower, upper, _explained_response(problem)[2][0])
+
+
+def r2(fit: FitRecord) -> pd.DataFrame:
+    """The table behind `Fit.r2`."""
+    problem = fit.problem.formula("R²")
+    problem.require_rows("R²")
+    if problem.observation.censor is not None or len(problem.design.levels) > 2:
+        why = "censored" if problem.observation.censor else "one of several levels"
+        raise BayesEstError(
+            f"R² needs a response with a variance, and {problem.design.responses[0]!r} is {why}. "
+            "Compare fits by loo() instead."
+        )
+    of, kinds = _explained_response(problem)[2], ["R2", "R2 marginal"]
+    kinds = kinds[: 1 + any(not block.is_basis for block in problem.effect_blocks)]
+    responses = problem.design.responses
+    names = [f"{kind}[{y}]" if responses[1:] else kind for kind in kinds for y in responses]
+    question = partial(_share_explained, problem, marginal=len(kinds) > 1)
+    table = answers(fit, question, pd.Index(names, name="quantity"), bounded=True)
+    table.attrs["scale"] = f"a share of the variance of {' and '.join(of)}"
+    return table
+
+
+def _share_explained(problem: FormulaProblem, values: Floats, marginal: bool = False) -> Floats:
+    """R² of each response, (responses, m); and then the part of it that needs no group effects."""
+    design, draws, (y, weights, _) = (
+        problem.design,
+        Points.of(problem, values),
+        _explained_response(problem),
+    )
+    blocks = zip(problem.effect_blocks, draws.effects, strict=True)
+    typical = replace(
+        draws, effects=[u * block.is_basis for block, u in blocks] if marginal else ()
+    )
+    shares = weights / weights.sum()
+    centre, moments = (
+        (shares @ y)[:, None, None],
+        np.zeros((2 + marginal, 2, y.shape[1], draws.count)),
+    )
+
+    def means(points: Points, part: slice) -> Floats:
+        etas = points.etas(design.predictors, part)
+        if _normal_transform(problem):
+            return problem.layout.link.inverse(etas[0])[None]
+        options = options_at(design.options, part) | {"trials": 1.0}
+        return np.array(expected(problem.observation, etas, points, options)[-y.shape[1] :])
+
+    for part in draws.chunks(len(y)):
+        mean = means(draws, part)
+        parts = [y[part].T[..., None] - mean, mean - centre]
+        parts += [means(typical, part) - centre] if marginal else []
+        for sums, gaps in zip(moments, parts, strict=True):
+            sums += shares[part] @ gaps, shares[part] @ gaps**2
+    variances = moments[:, 1] - moments[:, 0] ** 2
+    variances[variances < 1e-12 * moments[:, 1]] = 0.0  # A constant has none, rounding apart.
+    return np.vstack(variances[1:] / (variances[0] + variances[1]))
 
 
 def _normal_transform(problem: FormulaProblem) -> Callable[[Floats], Floats] | None:
@@ -73,14 +115,14 @@ def _normal_transform(problem: FormulaProblem) -> Callable[[Floats], Floats] | N
     return transform if inner and inner.least_squares else None
 
 
-def _explained_response(problem: FormulaProblem) -> tuple[Floats, Floats, str]:
+def _explained_response(problem: FormulaProblem) -> tuple[Floats, Floats, list[str]]:
     """The response on the scale that the model describes, each row's weight, and both in words.
 
     Counts of successes would credit the predictors with the spread of the trials. The mean of a
     transformed normal can be so uncertain that it swamps both variances, and R² tends to a half.
     """
     design = problem.design
-    y, weights, of = design.y, design.repeats, design.responses[0]
+    y, weights, of = design.y, design.repeats, "{}"
     if transform := _normal_transform(problem):
         y, of = transform(y), f"{getattr(transform, '__name__', 'f')}({of})"
     if design.trials is not None:
@@ -88,7 +130,7 @@ def _explained_response(problem: FormulaProblem) -> tuple[Floats, Floats, str]:
         of = f"{of} as a proportion, weighted by the trials"
     if design.se is not None:
         weights, of = weights * _precisions(design.se), f"{of}, weighted by precision"
-    return y, weights, of
+    return y, weights, [of.format(name) for name in design.responses]
 
 
 def _precisions(se: Floats) -> Floats:

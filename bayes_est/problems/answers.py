@@ -89,6 +89,34 @@ class Predictions(Protocol):
         """New observations in the same shape. Unless `joint`, the rows may share their noise."""
 
 
+class HeldOut(Protocol):
+    """The likelihood of rows that are left out, at some draws.
+
+    `remaining` says how many of each row's observations stay in.
+    """
+
+    @property
+    def gradient_cost(self) -> float:
+        """In evaluations of a row; infinite if each refit must be compiled."""
+
+    def each(self, rows: Integers) -> Floats:
+        """(rows, draws): the log density of one observation in each, given the group effects."""
+
+    def in_small_groups(self, remaining: Floats, most: int) -> Mask:
+        """Which rows belong to a group with at most so many observations."""
+
+    def joint(
+        self, rows: Integers, counts: Floats, remaining: Floats, rng: Any, seen: bool
+    ) -> Floats:
+        """The log density of some observations, over the effects of the groups that none stays in.
+
+        `seen` says whether the draws were fitted to these observations.
+        """
+
+    def refit(self, remaining: Floats) -> tuple[Any, Callable[[Floats, Any], Floats]]:
+        """The `Problem` of fewer observations, and the way from its draws and an rng to ours."""
+
+
 @dataclass(frozen=True)
 class Description:
     """A model in words."""

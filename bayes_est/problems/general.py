@@ -61,6 +61,9 @@ class GeneralProblem(FormulaProblem):
     def target(self, chains: int, rng: np.random.Generator) -> Target:
         return self._sampled.target(chains, rng)
 
+    def log_constant(self, size: int) -> float:
+        return 0.0
+
     def pymc_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
         return self._sampled.pymc_starts(chains, rng)
 

@@ -16,6 +16,7 @@ from bayes_est.modes.weights import Modes
 from bayes_est.numerics.target import Target
 from bayes_est.problems.answers import (
     Description,
+    HeldOut,
     Marginals,
     Observed,
     Pointwise,
@@ -102,6 +103,17 @@ class Problem(Sampled, Protocol):
 
     def pointwise(self, values: Floats, task: str) -> Pointwise:
         """The likelihood at some draws. `task` names what needs it, for an error."""
+
+    def held_out(self, values: Floats, task: str, /) -> HeldOut: ...
+
+    def log_constant(self, size: int, /) -> float:
+        """What the density of a target with so many coordinates lacks of likelihood times prior."""
+
+    def log_prior_mass(self, task: str, /) -> float:
+        """The log of the prior's integral, or the error that says why a task cannot rest on it."""
+
+    def workflow_groups(self, values: Floats, rng: np.random.Generator, /) -> dict[str, xr.Dataset]:
+        """ArviZ's groups for checking a model, with a prior draw for each posterior one."""
 
     def count_scores(self, values: Floats) -> Iterator[Scores]: ...
 

@@ -15,10 +15,11 @@ from bayes_est.assembly.responder import Responder
 from bayes_est.declarations.family import Family
 from bayes_est.declarations.links import REAL
 from bayes_est.declarations.support import find_support
-from bayes_est.declarations.term import Effects, Term
+from bayes_est.declarations.term import Term
 from bayes_est.errors import unknown_name
 from bayes_est.formulas.design import specify
 from bayes_est.formulas.encoding import Design, take_rows
+from bayes_est.formulas.records import present
 from bayes_est.models import find_family
 from bayes_est.problems.build import problem_for
 from bayes_est.problems.formula.problem import FormulaProblem
@@ -44,9 +45,7 @@ class Scenario:
     def problem(self, rows: Integers, y: Floats) -> FormulaProblem:
         """The model on some rows with new responses. It has only the groups that those hold."""
         design = take_rows(self.pool, rows)
-        predictors = (
-            replace(p, effects=tuple(map(_present, p.effects))) for p in design.predictors
-        )
+        predictors = (replace(p, effects=tuple(map(present, p.effects))) for p in design.predictors)
         return self._problem(replace(design, y=y, predictors=tuple(predictors)))
 
     def _problem(self, design: Design) -> FormulaProblem:
@@ -65,13 +64,6 @@ class Scenario:
         """Rows of the pool, drawn with replacement; each of them once if there is no size."""
         count = len(self.pool.y)
         return np.arange(count) if size is None else rng.integers(count, size=size)
-
-
-def _present(term: Effects) -> Effects:
-    if not term.is_grouping:
-        return term
-    seen, codes = np.unique(term.codes, return_inverse=True)
-    return replace(term, levels=tuple(term.levels[level] for level in seen), codes=codes)
 
 
 def scenario_for(

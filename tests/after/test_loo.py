@@ -94,7 +94,8 @@ def test_multilevel_censored_loo_equals_arviz():
     effects = np.concatenate([p[f"Intercept|g[{g}]"] for g in data.g], axis=-1)
     normal = stats.norm(p["Intercept"] + p["x"] * data.x.to_numpy() + effects, p["sigma"])
     loglik = np.where(data.y == 1, normal.logsf(1), normal.logpdf(data.y))
-    close(fit.loo().elpd_i, azs.loo(with_groups(fit, log_likelihood={"y": loglik}), True).elpd_i)
+    theirs = azs.loo(with_groups(fit, log_likelihood={"y": loglik}), True)
+    close(fit.loo(refit=False).elpd_i, theirs.elpd_i)
 
 
 def test_a_weight_counts_as_that_many_observations():
@@ -116,7 +117,7 @@ def test_an_influential_row_is_warned_of_by_its_label():
     data = DATA[:15].set_axis(list("abcdefghijklmno"))
     data.loc["c", ["x", "y"]] = 9, -20
     with pytest.warns(UserWarning, match="LOO is unreliable"):
-        shapes = be.fit("y ~ x", data, seed=1).loo().pareto_k
+        shapes = be.fit("y ~ x", data, seed=1).loo(refit=False).pareto_k
     assert shapes.idxmax() == "c"
 
 
@@ -189,6 +190,7 @@ def test_compare_equals_arviz_with_aic_beside_it(line, own_line):
     assert list(ours.index) == list(theirs.index)
     columns = ["elpd", "se", "p", "elpd_diff", "dse"]
     close(ours[columns], theirs[columns].astype(float), atol=1e-9)
+    close(ours["weight"], theirs["weight"].astype(float), atol=0.01)
     # statsmodels does not count sigma.
     close(ours.loc[["line", "own"], "aic"], smf.ols("y ~ x", DATA).fit().aic + 2)
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.assembly.model import FormulaModel
-from bayes_est.assembly.parameter_draws import Points
 from bayes_est.declarations.links import IDENTITY
 from bayes_est.formulas.records import INTERCEPT
 from bayes_est.problems.answers import Marginals, Observed, Pointwise, Scores
+from bayes_est.problems.formula.held_out import formula_held_out
 
 MOST_NUMBERS = 100_000
 
@@ -53,16 +53,10 @@ def confounded_sds(problem: FormulaModel) -> Iterator[str]:
 
 
 def formula_pointwise(problem: FormulaModel, values: Floats, task: str) -> Pointwise:
-    problem.require_rows(task)
-    design, kernel, draws = problem.design, problem.observation.kernel, Points.of(problem, values)
-    columns = kernel.prepare(problem.observation.data(design))
-
-    def log_density(part: slice) -> Floats:
-        data = [column[part, None] for column in columns]
-        return kernel.log_density(draws.etas(design.predictors, part), draws.scalars, data)
+    rows, design = formula_held_out(problem, values, task), problem.design
 
     def chunks() -> Iterator[tuple[slice, Callable[[], Floats]]]:
-        return ((part, partial(log_density, part)) for part in draws.chunks(len(design.y)))
+        return ((part, partial(rows.each, part)) for part in rows.draws.chunks(len(design.y)))
 
     return Pointwise(design.frame.index, design.repeats, chunks)
 
@@ -83,17 +77,23 @@ def formula_observed(problem: FormulaModel) -> Observed:
 
 
 def formula_log_prior(problem: FormulaModel, reported: Floats) -> Floats:
+    return sum(log_priors(problem, reported).values(), np.zeros(reported[0].size))
+
+
+def log_priors(problem: FormulaModel, reported: Floats) -> dict[str, Floats]:
+    """The log prior of each parameter that is not fixed, at each draw, up to a constant."""
     values = problem.reporter.parameters(reported.reshape(len(problem.names), -1))
-    total = np.zeros(values.shape[1])
+    terms = {}
     for at, stated in problem.priors.items():
         value = values[at] + sum(w * values[other] for other, w in stated.centring.items())
         if stated.prior.name == "LKJ":
             # The determinant of a correlation matrix is the product of 1 - partial².
-            total += (stated.prior.arguments["eta"] - 1) * np.log1p(-(value**2))
+            term = (stated.prior.arguments["eta"] - 1) * np.log1p(-(value**2))
         else:
             scale = stated.hierarchy.scale(at, values, np.stack) if stated.hierarchy else 1.0
-            total += stated.prior.log_density(value / scale) - np.log(scale)
-    return total
+            term = stated.prior.log_density(value / scale) - np.log(scale)
+        terms[problem.names[at]] = term
+    return terms
 
 
 def formula_marginals(problem: FormulaModel) -> Iterator[Marginals]:

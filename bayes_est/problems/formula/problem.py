@@ -31,10 +31,13 @@ from bayes_est.problems.formula.checks import (
     formula_scores,
 )
 from bayes_est.problems.formula.description import describe_formula
+from bayes_est.problems.formula.held_out import formula_held_out
+from bayes_est.problems.formula.normalisation import formula_log_prior_mass, tuned_log_constant
 from bayes_est.problems.formula.saved_model import formula_record
 from bayes_est.problems.formula.saved_rows import design_arrays
 from bayes_est.problems.formula.tails import known_tails, remote_points
 from bayes_est.problems.formula.target import posterior_target, starting_points
+from bayes_est.problems.formula.workflow import formula_workflow
 from bayes_est.problems.replicates import Replicates
 from bayes_est.text.equations import Equations
 
@@ -53,6 +56,8 @@ class FormulaProblem(FormulaPosterior):
     pointwise, observed, count_scores = formula_pointwise, formula_observed, formula_scores
     log_prior, prior_marginals = formula_log_prior, formula_marginals
     description = describe_formula
+    held_out, workflow_groups = formula_held_out, formula_workflow
+    log_constant, log_prior_mass = tuned_log_constant, formula_log_prior_mass
 
     def formula(self, task: str) -> FormulaProblem:
         return self

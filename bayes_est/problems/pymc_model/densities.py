@@ -85,12 +85,20 @@ def own_pointwise(problem: HeldModel, values: Floats, task: str) -> Pointwise:
 
 def own_log_prior(problem: HeldModel, values: Floats) -> Floats:
     """The log density of the variables that have priors, at each draw."""
-    inputs, densities = log_densities(problem, _with_priors(problem))
-    function = _compiled(inputs, sum((each.sum() for each in densities), pt.zeros(())))
-    return np.array([function(*point) for point in zip(*free_draws(problem, values), strict=True)])
+    terms = at_draws(problem, values, with_priors(problem))
+    return sum(
+        (each.reshape(len(each), -1).sum(axis=1) for each in terms), np.zeros(values[0].size)
+    )
 
 
-def _with_priors(problem: HeldModel) -> list[Tensor]:
+def at_draws(problem: HeldModel, values: Floats, variables: Sequence[Tensor]) -> list[Floats]:
+    """The terms of each variable's log density, (draws, ...)."""
+    function = _compiled(*log_densities(problem, variables))
+    found = (function(*point) for point in zip(*free_draws(problem, values), strict=True))
+    return [np.array(each) for each in zip(*found, strict=True)]
+
+
+def with_priors(problem: HeldModel) -> list[Tensor]:
     """The top-level variables, and the arrays that another multiplies but that are not standard.
 
     Only z in ``sd * z`` is a group effect. A location or a scale that the user chose is a prior.
@@ -112,7 +120,7 @@ def own_responses(
     values: Floats,
     variable: Tensor,
     draws: Integers,
-    rows: Integers,
+    rows: Integers | slice,
     rng: np.random.Generator,
 ) -> Floats:
     """(draws, rows, columns) of an observed variable, given the others that it depends on."""
@@ -138,14 +146,14 @@ def own_prior_draws(problem: HeldModel, n: int, rng: np.random.Generator) -> Flo
     run = interpreter(problem, [], variables)
     draws = [run([], rng, draw_or_nan) for _ in range(n)]
     # Forward sampling ignores a transform that narrows the support, such as an ordering.
-    narrowed = [rv for rv in model.free_RVs if not _has_own_support(model, rv)]
+    narrowed = [rv for rv in model.free_RVs if not has_own_support(model, rv)]
     lost = [bool(sources([each], narrowed)) for each in variables]
     blank = np.repeat(lost, [np.size(value) for value in draws[0]])
     values = np.array([np.concatenate(draw, axis=None, dtype=float) for draw in draws]).T
     return np.where(blank[:, None], np.nan, values)
 
 
-def _has_own_support(model: pm.Model, rv: Tensor) -> bool:
+def has_own_support(model: pm.Model, rv: Tensor) -> bool:
     transform = model.rvs_to_transforms[rv]
     if transform is None or not isinstance(rv, pt.TensorVariable):
         return True

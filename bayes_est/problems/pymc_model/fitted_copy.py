@@ -25,13 +25,13 @@ def held_dataset(problem: HeldModel) -> dict[str, xr.Dataset]:
     return {"constant_data": xr.Dataset(data)} if data else {}
 
 
-def _dims(model: Any, name: str, value: np.ndarray) -> list[str]:
+def dims_of(model: Any, name: str, value: np.ndarray) -> list[str]:
     stated = model.named_vars_to_dims.get(name) or [None] * value.ndim
     return [dim or f"{name}_dim_{at}" for at, dim in enumerate(stated)]
 
 
 def _labelled(model: Any, name: str, value: np.ndarray) -> tuple[list[str], np.ndarray]:
-    return list(map(variable_name, _dims(model, name, value))), value.copy()
+    return list(map(variable_name, dims_of(model, name, value))), value.copy()
 
 
 def fitted_copy(problem: HeldModel, values: Floats) -> Any:
@@ -50,7 +50,7 @@ def fitted_copy(problem: HeldModel, values: Floats) -> Any:
         if held is not None and not np.array_equal(held.data, each.get_value(), equal_nan=True):
             model[each.name].set_value(held.data.copy())
             for dim, length in zip(
-                _dims(original, each.name, held.data), held.data.shape, strict=True
+                dims_of(original, each.name, held.data), held.data.shape, strict=True
             ):
                 if dim in model.dim_lengths:
                     # The labels that came with later data do not describe these.

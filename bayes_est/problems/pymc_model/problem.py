@@ -34,16 +34,19 @@ from bayes_est.problems.pymc_model.densities import (
 from bayes_est.problems.pymc_model.draws import free_draws, interpreter
 from bayes_est.problems.pymc_model.fitted_copy import fitted_copy, held_dataset
 from bayes_est.problems.pymc_model.graph import FlatModel, Initvals
+from bayes_est.problems.pymc_model.held_out import own_held_out
 from bayes_est.problems.pymc_model.labels import Labels
 from bayes_est.problems.pymc_model.landscape import MOST_MAXIMISED, Landscape
 from bayes_est.problems.pymc_model.likelihood import Likelihood
 from bayes_est.problems.pymc_model.maximum import describe
+from bayes_est.problems.pymc_model.normalisation import own_log_prior_mass
 from bayes_est.problems.pymc_model.placement import jitter, place
 from bayes_est.problems.pymc_model.predictions import ModelPredictions
 from bayes_est.problems.pymc_model.replicates import model_replicates
 from bayes_est.problems.pymc_model.simulation import model_llms
 from bayes_est.problems.pymc_model.starts import unconstrained
 from bayes_est.problems.pymc_model.without_formula import WithoutFormula
+from bayes_est.problems.pymc_model.workflow import own_workflow
 from bayes_est.text.equations import Equation, Equations, bounded_lines, code
 
 
@@ -73,6 +76,7 @@ class PymcProblem(WithoutFormula):
     pointwise, observed, count_scores = own_pointwise, own_observed, own_scores
     log_prior, prior_marginals, prior_draws = own_log_prior, own_marginals, own_prior_draws
     replicates, fitted_model, data_groups = model_replicates, fitted_copy, held_dataset
+    held_out, log_prior_mass, workflow_groups = own_held_out, own_log_prior_mass, own_workflow
 
     shown: Integers | slice = slice(None)
     """Which of `names` the target and the modes report."""
@@ -204,6 +208,9 @@ class PymcProblem(WithoutFormula):
             for k, m in enumerate(modes.kept)
         ]
         return fold(parts, units, chains, rng)
+
+    def log_constant(self, size: int) -> float:
+        return 0.0
 
     def pymc_starts(self, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
         """For each chain, dispersed starting values of the free variables, for ``pm.sample``."""
