@@ -1,8 +1,10 @@
 """Means and effects beside Bambi's interpret, and the memory of a large poststratification.
 
 Both sides answer from as many draws, of the same model and rows. A time is the least of a few
-calls, and leaves out the fit. Ours include the MLE's columns and the checks. Memory is the peak of
-a process of its own, imports included, and is read from Linux's /proc.
+calls, and leaves out the fit. Ours include control variates, the MLE's columns and the checks. The
+gap is between the two sides' estimates, whose default priors differ. Bambi takes a slope at one
+value of the column, so both do. Memory is the peak of a process of its own, imports included, and
+is read from Linux's /proc.
 """
 
 import argparse
@@ -11,7 +13,7 @@ import logging
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter, process_time
@@ -24,7 +26,8 @@ from scipy.special import expit
 import bayes_est as be
 from benchmarks import children, tables
 
-ROWS = 1000
+ROWS = (1000, 10_000)
+"""The models are fitted to the first so many rows. Each number of rows is then averaged over."""
 MODELS = {
     "linear": ("y ~ arm * visit + x", "gaussian"),
     "logistic": ("cured ~ arm * visit + x", "bernoulli"),
@@ -38,7 +41,8 @@ SURVEY = "yes ~ origin + (1 | state) + (1 | age) + (1 | education) + (1 | income
 
 def trial() -> pd.DataFrame:
     rng = np.random.default_rng(1)
-    x, (arm, visit, site) = rng.normal(size=ROWS), rng.integers([[2], [4], [30]], size=(3, ROWS))
+    x = rng.normal(size=ROWS[-1])
+    arm, visit, site = rng.integers([[2], [4], [30]], size=(3, len(x)))
     eta = 0.5 * x + 0.2 * arm * visit
     labels = {"arm": arm, "visit": visit, "site": site}
     return pd.DataFrame(
@@ -48,32 +52,28 @@ def trial() -> pd.DataFrame:
     )
 
 
-def questions(fit: Any, model: Any, trace: Any) -> Iterator[tuple[str, Callable, Callable]]:
-    """Each question's name, our call and Bambi's."""
-    from bambi import interpret
+def questions(fit: Any, model: Any, trace: Any) -> dict[str, tuple[Callable, Callable]]:
+    """Our call and Bambi's, over the rows of Bambi's model."""
+    from bambi.interpret import comparisons, predictions, slopes
 
-    held = {"arm": ["arm0", "arm1"], "visit": ["visit0"]}
-    held |= {"site": ["site0"]} if "site" in fit.problem.design.frame else {}
-    yield (
-        "means by visit",
-        lambda: fit.means(by="visit"),
-        lambda: interpret.predictions(model, trace, average_by="visit"),
-    )
-    yield (
-        "two curves of 50 points",
-        lambda: fit.means(at={"x": CURVE, **held}),
-        lambda: interpret.predictions(model, trace, conditional={"x": CURVE, **held}),
-    )
-    yield (
-        "the arm's effect by visit",
-        lambda: fit.effects("arm", by="visit"),
-        lambda: interpret.comparisons(model, trace, "arm", average_by="visit"),
-    )
-    yield (
-        "average slope",
-        lambda: fit.effects("x"),
-        lambda: interpret.slopes(model, trace, "x", average_by="all"),
-    )
+    data, at = model.data, {"x": CURVE, "arm": ["arm0", "arm1"], "visit": ["visit0"]}
+    at |= {"site": ["site0"]} if "site" in fit.problem.design.frame else {}
+    calls = {
+        "means by visit": (
+            lambda: fit.means(by="visit", data=data),
+            lambda: predictions(model, trace, average_by="visit"),
+        ),
+        "the arm's effect by visit": (
+            lambda: fit.effects("arm", by="visit", data=data),
+            lambda: comparisons(model, trace, "arm", average_by="visit"),
+        ),
+        "average slope at x = 0": (
+            lambda: fit.effects("x", at={"x": 0}, data=data),
+            lambda: slopes(model, trace, {"x": 0.0}, average_by="all"),
+        ),
+    }
+    curves = lambda: fit.means(at=at), lambda: predictions(model, trace, at)
+    return calls | ({"two curves of 50 points": curves} if len(data) == ROWS[0] else {})
 
 
 def least(call: Callable[[], Any], clock: Callable[[], float], calls: int) -> tuple[float, Any]:
@@ -87,22 +87,27 @@ def least(call: Callable[[], Any], clock: Callable[[], float], calls: int) -> tu
 def race(clock: Callable[[], float]) -> None:
     import bambi
 
-    data, lines, ratios = trial(), [], []
+    data, lines = trial(), {rows: [] for rows in ROWS}
     for name, (formula, family) in MODELS.items():
-        fit = be.fit(formula, data, family=family, seed=1, progress=False)
+        fit = be.fit(formula, data[: ROWS[0]], family=family, seed=1, progress=False)
         _, chains, draws = fit.run.draws.values.shape
-        model = bambi.Model(formula, data, family=family)
-        trace = model.fit(draws, 300, chains=chains, cores=1, random_seed=1, progressbar=False)
-        for question, ours, theirs in questions(fit, model, trace):
-            (own, table), (peer, result) = least(ours, clock, 3), least(theirs, clock, 2)
-            gaps = np.sort(table["lms"]) - np.sort(result.summary["estimate"])
-            ratios.append(peer / own)
-            cells = [tables.seconds(own), tables.seconds(peer), tables.times(peer / own)]
-            gap = np.abs(gaps / table["sd"].to_numpy()[np.argsort(table["lms"])]).max()
-            lines.append([name, f"{chains * draws:,}", question, *cells, f"{gap:.2f} sd"])
-    lines.append(["geometric mean", "", "", "", "", tables.times(geometric_mean(ratios)), ""])
+        models = [bambi.Model(formula, data[:rows], family=family) for rows in ROWS]
+        trace = models[0].fit(draws, 300, chains=chains, cores=1, random_seed=1, progressbar=False)
+        models[1].build()
+        for rows, model in zip(ROWS, models, strict=True):
+            for question, (ours, theirs) in questions(fit, model, trace).items():
+                own, table = least(ours, clock, 3)
+                peer, result = least(theirs, clock, 2 if rows == ROWS[0] else 1)
+                table = table.sort_values("lms")
+                gaps = (table["lms"] - np.sort(result.summary["estimate"])) / table["sd"]
+                cells = [name, f"{chains * draws:,}", question, *map(tables.seconds, (own, peer))]
+                cells += [tables.times(peer / own), f"{gaps.abs().max():.2f} sd"]
+                lines[rows].append((peer / own, cells))
     header = ["model", "draws", "question", "bayes_est", "Bambi", "ratio", "largest gap"]
-    tables.print_table(f"Questions on {ROWS:,} rows", header, lines)
+    for rows, own in lines.items():
+        ratios, cells = zip(*own, strict=True)
+        mean = ["geometric mean", "", "", "", "", tables.times(geometric_mean(ratios)), ""]
+        tables.print_table(f"Questions on {rows:,} rows", header, [*cells, mean])
 
 
 def poststratify(result: Path) -> None:

@@ -17,7 +17,8 @@ REAL = (-math.inf, math.inf)
 POSITIVE = (0.0, math.inf)
 UNIT = (0.0, 1.0)
 
-_NUMPY = SimpleNamespace(exp=np.exp, expm1=np.expm1, sigmoid=special.expit, erfc=special.erfc)
+_NUMPY = SimpleNamespace(exp=np.exp, expm1=np.expm1, erfc=special.erfc)
+_NUMPY.sigmoid = lambda x: 1 / (1 + np.exp(-x))  # SciPy's expit, in under half its time.
 
 
 @dataclass(frozen=True)

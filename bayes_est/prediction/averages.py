@@ -110,7 +110,7 @@ class Average:
             return values(etas, sds)
 
         # The estimand is smooth in its predictors, and the steps are small on their own scale.
-        slopes = [np.zeros_like(etas[0])] * self.estimand.width
+        slopes = list(np.zeros((self.estimand.width, *etas[0].shape)))
         rates = [(at, x, True) for at, x in enumerate(points.etas(self.rate.predictors, part))]
         rates += [
             (at, np.where(sds[at] > 0, x / sds[at], 0), False)
@@ -118,15 +118,16 @@ class Average:
         ]
         for at, rate, of_eta in (each for each in rates if each[1].any()):
             here = etas[at] if of_eta else sds[at]
-            step = 1e-5 + 1e-7 * np.abs(here)
+            step = 1e-5 if -100 < here.min() <= here.max() < 100 else 1e-5 + 1e-7 * np.abs(here)
             behind, ahead = (
                 values([*etas[:at], x, *etas[at + 1 :]], sds)
                 if of_eta
                 else values(etas, sds | {at: x})
                 for x in (here - step, here + step)
             )
-            pace = rate / (2 * step)
-            slopes = [s + (b - a) * pace for s, a, b in zip(slopes, behind, ahead, strict=True)]
+            rate /= 2 * step
+            for slope, low, high in zip(slopes, behind, ahead, strict=True):
+                slope += (high - low) * rate
         return slopes
 
 

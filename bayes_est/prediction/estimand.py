@@ -79,10 +79,13 @@ class Estimand:
     @cached_property
     def grouped(self) -> list[int]:
         """The blocks of effects whose terms read a group. The others, such as smooths, stay."""
-        encoding = self.problem.design.encoding
-        rows = encoding.apply({name: np.empty(0) for name in encoding.columns}, groups=False)
-        blocks = enumerate(self.problem.layout.effect_blocks)
-        return [number for number, block in blocks if block.rows(rows.predictors) is None]
+        encoding, blocks = self.problem.design.encoding, self.problem.layout.effect_blocks
+        specification = encoding.specification
+        if not specification.read_as("group"):
+            return []
+        columns = {name: np.empty(0) for name in specification.predictor_columns(groups=False)}
+        rows = encoding.apply(columns, groups=False)
+        return [number for number, x in enumerate(blocks) if x.rows(rows.predictors) is None]
 
     def values(self, etas: Sequence[Floats], points: Points, options: Mapping) -> list[Floats]:
         """(rows, m) for each outcome."""
