@@ -1,14 +1,16 @@
-"""Posteriors whose means are known without sampling: in closed form, or by quadrature.
+"""Posteriors that are known without sampling: in closed form, or by quadrature.
 
-Each case is the arguments of `be.fit` and the true posterior mean of some of its quantities.
+Each case is the arguments of `be.fit`, the true posterior mean of some of its quantities, and a
+function that gives their marginal distributions, each with SciPy's ``cdf``, ``ppf`` and ``std``.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import interpolate, optimize, special, stats
 
 import bayes_est as be
 
@@ -22,6 +24,7 @@ class Case:
     data: Any
     truth: dict
     options: dict = field(default_factory=dict)
+    marginals: Callable[[], dict] = dict
 
     def fit(self, **options):
         return be.fit(self.model, self.data, **self.options, **options)
@@ -36,6 +39,36 @@ def weigh(log_density):
     return weights / weights.sum()
 
 
+class Marginal:
+    """A distribution from its distribution function, which is 0 and 1 at the ends of `span`."""
+
+    def __init__(self, cdf, span, sd):
+        self.cdf, self.span, self.sd = cdf, span, sd
+
+    def ppf(self, share):
+        return optimize.brentq(lambda x: self.cdf(x) - share, *self.span, xtol=1e-12)
+
+    def std(self):
+        return self.sd
+
+
+def gridded(grid, weights, forward=lambda x: x):
+    """The distribution of an increasing `forward(x)`, from x's density on a grid."""
+    fine = np.linspace(grid[0], grid[-1], 40 * len(grid))
+    area = interpolate.CubicSpline(grid, weights).antiderivative()(fine)
+    values = forward(grid)
+    sd = np.sqrt(np.cov(values, aweights=weights, ddof=0))
+    return Marginal(lambda x: np.interp(x, forward(fine), area / area[-1]), values[[0, -1]], sd)
+
+
+def normal_mixture(weights, means, variances):
+    weights, means, variances = (x.ravel() for x in np.broadcast_arrays(weights, means, variances))
+    mean = weights @ means
+    sd = np.sqrt(weights @ ((means - mean) ** 2 + variances))
+    span = mean - 50 * sd, mean + 50 * sd
+    return Marginal(lambda x: weights @ special.ndtr((x - means) / np.sqrt(variances)), span, sd)
+
+
 def regression(rows, slopes):
     """Under the reference prior the coefficients are Student's t and sigma² is inverse gamma."""
     rng = np.random.default_rng(rows)
@@ -46,9 +79,15 @@ def regression(rows, slopes):
     sigma = np.sqrt(rss / 2) * np.exp(special.gammaln(half - 0.5) - special.gammaln(half))
     columns = {f"x{k}": x[:, k] for k in range(1, slopes + 1)}
     truth = dict(zip(["Intercept", *columns, "sigma"], [*beta, sigma], strict=True))
-    return Case(
-        "y ~ " + " + ".join(["1", *columns]), {"y": y, **columns}, truth, {"priors": "reference"}
-    )
+
+    def marginals():
+        scales = np.sqrt(np.diag(np.linalg.inv(x.T @ x)) * rss / (2 * half))
+        found = [stats.t(2 * half, *each) for each in zip(beta, scales, strict=True)]
+        found.append(stats.gengamma(half, -2, scale=np.sqrt(rss / 2)))
+        return dict(zip(truth, found, strict=True))
+
+    formula = "y ~ " + " + ".join(["1", *columns])
+    return Case(formula, {"y": y, **columns}, truth, {"priors": "reference"}, marginals)
 
 
 def skewed_logistic():
@@ -59,25 +98,28 @@ def skewed_logistic():
     weights = weigh((y * eta - np.logaddexp(0, eta)).sum(axis=-1) - (a**2 + b**2) / 50)
     truth = {"Intercept": np.sum(weights * a), "x": np.sum(weights * b)}
     priors = {"Intercept": normal(0, 5), "x": normal(0, 5)}
-    return Case("y ~ x", {"y": y, "x": x}, truth, {"family": "bernoulli", "priors": priors})
+    marginals = {"Intercept": gridded(a[0], weights.sum(0)), "x": gridded(b[:, 0], weights.sum(1))}
+    options = {"family": "bernoulli", "priors": priors}
+    return Case("y ~ x", {"y": y, "x": x}, truth, options, marginals.copy)
 
 
 def beta_binomial():
     priors = {"Intercept": be.Prior("Beta", alpha=1, beta=2)}
     options = {"family": "binomial", "trials": "n", "link": "identity", "priors": priors}
-    return Case("y ~ 1", {"y": [1, 0], "n": [7, 5]}, {"Intercept": 2 / 15}, options)
+    data, marginals = {"y": [1, 0], "n": [7, 5]}, {"Intercept": stats.beta(2, 13)}
+    return Case("y ~ 1", data, {"Intercept": 2 / 15}, options, marginals.copy)
 
 
 def poisson_rate():
     """A flat prior on the log rate leaves the rate Gamma(total, rows)."""
     truth = {"Intercept": special.digamma(4) - np.log(5), "mean": 4 / 5}
-    return Case(
-        "y ~ 1", {"y": [0, 2, 1, 0, 1]}, truth, {"family": "poisson", "priors": "reference"}
-    )
+    marginals = {"Intercept": stats.loggamma(4, -np.log(5)), "mean": stats.gamma(4, scale=1 / 5)}
+    options = {"family": "poisson", "priors": "reference"}
+    return Case("y ~ 1", {"y": [0, 2, 1, 0, 1]}, truth, options, marginals.copy)
 
 
 def _schools():
-    """The means of mu, tau and each theta, by quadrature over log tau."""
+    """The means of mu, tau and each effect, and the marginals, by quadrature over log tau."""
     tau = np.exp(np.linspace(-25, 9, 4001))[:, None]
     variance = SCHOOL_ERRORS**2 + tau**2
     precision = np.sum(1 / variance, axis=1, keepdims=True) + 1 / 25
@@ -85,16 +127,28 @@ def _schools():
     fit = stats.norm.logpdf(SCHOOL_EFFECTS, mu, np.sqrt(variance)).sum(axis=1, keepdims=True)
     weights = weigh(fit - mu**2 / 50 - np.log(precision) / 2 - np.log1p(tau**2 / 25) + np.log(tau))
     effects = (SCHOOL_EFFECTS - mu) * tau**2 / variance
-    return np.sum(weights * mu), np.sum(weights * tau), np.sum(weights * effects, axis=0)
+    pull = tau**2 / variance
+    marginals = {
+        "mu": normal_mixture(weights, mu, 1 / precision),
+        "tau": gridded(np.log(tau[:, 0]), weights[:, 0], np.exp),
+    }
+    for name, means, slope in (("effect", effects, pull), ("theta", mu + effects, 1 - pull)):
+        variances = pull * SCHOOL_ERRORS**2 + slope**2 / precision
+        for j in range(8):
+            marginals[f"{name}[{j}]"] = normal_mixture(weights[:, 0], means[:, j], variances[:, j])
+    means = np.sum(weights * mu), np.sum(weights * tau), np.sum(weights * effects, axis=0)
+    return *means, marginals
 
 
 def schools_formula():
-    mu, tau, effects = _schools()
+    mu, tau, effects, marginals = _schools()
     truth = {"Intercept": mu, "sd(Intercept|g)": tau}
     truth |= {f"Intercept|g[{j}]": effect for j, effect in enumerate(effects)}
     priors = {"Intercept": normal(0, 5), "sd(Intercept|g)": be.Prior("HalfCauchy", beta=5)}
     data = {"y": SCHOOL_EFFECTS, "s": SCHOOL_ERRORS, "g": np.arange(8)}
-    return Case("y ~ 1 + (1 | g)", data, truth, {"se": "s", "priors": priors})
+    own = [marginals[name] for name in ("mu", "tau", *(f"effect[{j}]" for j in range(8)))]
+    marginals = dict(zip(truth, own, strict=True))
+    return Case("y ~ 1 + (1 | g)", data, truth, {"se": "s", "priors": priors}, marginals.copy)
 
 
 def schools_model():
@@ -104,9 +158,9 @@ def schools_model():
         mu, tau, z = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), pm.Normal("z", shape=8)
         theta = pm.Deterministic("theta", mu + tau * z)
         pm.Normal("y", theta, SCHOOL_ERRORS, observed=SCHOOL_EFFECTS)
-    mu, tau, effects = _schools()
+    mu, tau, effects, marginals = _schools()
     thetas = {f"theta[{j}]": mu + effect for j, effect in enumerate(effects)}
-    return Case(model, None, {"mu": mu, "tau": tau, **thetas})
+    return Case(model, None, {"mu": mu, "tau": tau, **thetas}, {}, marginals.copy)
 
 
 def dose_response():
@@ -128,7 +182,14 @@ def dose_response():
     prior = np.log(sigma) - sigma**2 / 18 - (np.log(half) - 2) ** 2 / 2
     weights = weigh(evidence - len(y) * np.log(sigma) + prior)
     means = [np.sum(weights * each) for each in (beta[..., 0], beta[..., 1], half, sigma)]
-    return Case(model, None, dict(zip(["base", "rise", "half", "sigma"], means, strict=True)))
+    variances = np.diagonal(np.linalg.inv(precision), axis1=2, axis2=3)
+    marginals = {
+        "base": normal_mixture(weights, beta[..., 0], variances[..., 0]),
+        "rise": normal_mixture(weights, beta[..., 1], variances[..., 1]),
+        "half": gridded(np.log(half[0]), weights.sum(0), np.exp),
+        "sigma": gridded(np.log(sigma[:, 0]), weights.sum(1), np.exp),
+    }
+    return Case(model, None, dict(zip(marginals, means, strict=True)), {}, marginals.copy)
 
 
 def poisson_groups(y):
@@ -147,7 +208,25 @@ def poisson_groups(y):
     truth |= {f"Intercept|g[{j}]": np.sum(weights * means[count]) for j, count in enumerate(y)}
     priors = {"Intercept": normal(1, 1), "sd(Intercept|g)": be.Prior("HalfNormal", sigma=1)}
     options = {"family": "poisson", "priors": priors}
-    return Case("y ~ 1 + (1 | g)", {"y": y, "g": np.arange(len(y))}, truth, options)
+
+    def of_effect(count):
+        joint = np.exp(count * eta - np.exp(eta) - z**2 / 2) + 1e-300
+        mass = np.einsum("mt,mtz->tz", weights / joint.sum(axis=-1), joint)
+        below = mass.cumsum(axis=1) - mass / 2
+        sd = np.sqrt(np.cov(effect.ravel(), aweights=mass.ravel(), ddof=0))
+        pairs = list(zip(effect, below, strict=True))
+        return Marginal(lambda x: sum(np.interp(x, *pair) for pair in pairs), (-40, 40), sd)
+
+    def marginals():
+        effects, of_tau = {count: of_effect(count) for count in set(y)}, weights.sum(0)
+        # The density of tau is even, so it goes on smoothly to zero.
+        at_zero = (9 * of_tau[0] - of_tau[1]) / 8
+        spread = gridded(np.r_[0, tau], np.r_[at_zero, of_tau])
+        spread.sd = np.sqrt(np.cov(tau, aweights=of_tau, ddof=0))
+        found = [gridded(mu[:, 0], weights.sum(1)), spread, *(effects[count] for count in y)]
+        return dict(zip(truth, found, strict=True))
+
+    return Case("y ~ 1 + (1 | g)", {"y": y, "g": np.arange(len(y))}, truth, options, marginals)
 
 
 CASES = {

@@ -115,13 +115,14 @@ def finest_error(sd: Floats | float, mean: Floats) -> Floats:
     return np.maximum(FLOOR_SD * sd, FLOOR_ULPS * np.spacing(np.abs(mean)))
 
 
-def series_error(series: np.ndarray, chains: int) -> Floats:
+def series_error(series: Floats, chains: int, caution: Floats | float = 1.0) -> Floats:
     """The Monte Carlo error of the mean of each row of (quantities, draws), chain after chain."""
     draws = series.shape[1] // chains
     length = max(1, draws // BLOCKS)
     kept = series.reshape(len(series), chains, draws)[..., : draws // length * length]
-    blocks = kept.reshape(len(series), chains, -1, length) @ np.full(length, 1 / length)
-    return _guarded_error(blocks - blocks.mean(axis=(1, 2), keepdims=True))
+    blocks = kept.reshape(len(series), chains, -1, length) @ np.ones(length, series.dtype)
+    blocks = blocks.astype(float) / length
+    return _guarded_error(blocks - blocks.mean(axis=(1, 2), keepdims=True), caution)
 
 
 def _estimate(standard: Floats, ladder: Ladder, goal: Floats) -> tuple[Floats, Floats, Integers]:
@@ -169,14 +170,14 @@ def _variance_elsewhere(series: Floats, folds: list[slice]) -> Floats:
     return np.maximum(means[:, others].var(axis=(2, 3), ddof=1) * batch, least) / series.shape[1]
 
 
-def _guarded_error(centred: Floats) -> Floats:
+def _guarded_error(centred: Floats, caution: Floats | float = 1.0) -> Floats:
     """Return the standard error of the mean, widened by the relative error of the variance.
 
     That takes the sd about two of its own standard errors up: a few percent for light tails, and
     up to double when one excursion holds all the variance, since a run that has seen too few
     excursions has both a shifted mean and too small a variance. It also covers the correlation
     of cross-fitted folds, which at most repeats the variance due to the fitted slopes: for light
-    tails, one part in `DRAWS_PER_TERM`.
+    tails, one part in `DRAWS_PER_TERM`. The widening is applied `caution` times.
     """
     quantities, chains, draws = centred.shape
     if draws < MIN_DRAWS:
@@ -186,4 +187,4 @@ def _guarded_error(centred: Floats) -> Floats:
     sizes = effective_size(split_chains(np.concatenate([centred, squares])))
     size, size_of_squares = sizes.reshape(2, quantities)
     spread = squares.std(axis=(1, 2)) / np.maximum(variance, np.finfo(float).tiny)
-    return np.sqrt(variance / size) * (1 + spread / np.sqrt(size_of_squares))
+    return np.sqrt(variance / size) * (1 + spread / np.sqrt(size_of_squares)) ** caution

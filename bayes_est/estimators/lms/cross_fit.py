@@ -46,8 +46,8 @@ class Ladder:
         grams, moments = self._grams[:, : ends[-1], : ends[-1]], self._products(blocks, series)
         squares = np.diagonal(grams, axis1=1, axis2=2).sum(axis=0)
         scale = 1 / np.sqrt(np.where(squares > 0, squares, 1.0))[:, None]
-        unit = _sum_of_others(grams) * (scale * scale.T) + RIDGE * np.eye(len(scale))
-        slopes = scale * np.linalg.solve(unit, scale * _sum_of_others(moments))
+        unit = sum_of_others(grams) * (scale * scale.T) + RIDGE * np.eye(len(scale))
+        slopes = scale * np.linalg.solve(unit, scale * sum_of_others(moments))
         corrected = series.copy()
         for own, fold in zip(slopes, self.folds, strict=True):
             for block, (first, last) in zip(blocks[1:], pairwise(ends), strict=True):
@@ -68,5 +68,21 @@ class Ladder:
         self._grams = grams
 
 
-def _sum_of_others(parts: Floats) -> Floats:
+def sum_of_others(parts: Floats) -> Floats:
     return parts.sum(axis=0) - parts
+
+
+def corrected_by_own_terms(table: Floats, folds: list[slice]) -> Floats:
+    """Cross-fit each series on terms of its own, all of order one.
+
+    `table` is (series, rows, draws). Its rows are the series itself, ones, and then the terms.
+    """
+    parts = [table[..., fold] for fold in folds]
+    grams = sum_of_others(np.stack([part[:, 1:] @ part.mT for part in parts], dtype=float))
+    moments, grams = grams[..., :1], grams[..., 1:]
+    # The ridge is above the rounding of single precision, and silences a term that is only that.
+    ridge = 1e-5 * np.diagonal(grams, axis1=2, axis2=3) + 1e-7 * table.shape[2]
+    slopes = np.linalg.solve(grams + ridge[..., None] * np.eye(grams.shape[2]), moments)
+    slopes = slopes[:, :, 1:].mT.astype(table.dtype)
+    fitted = [(own @ part[:, 2:])[:, 0] for own, part in zip(slopes, parts, strict=True)]
+    return table[:, 0] - np.hstack(fitted)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from bayes_est.arrays import Floats, Mask
 from bayes_est.errors import ConvergenceWarning, listing
 from bayes_est.estimators.lms.estimates import allowing_for_neglect, estimate_means
-from bayes_est.estimators.lms.intervals import estimate_intervals
+from bayes_est.estimators.lms.intervals import estimate_intervals, estimate_probabilities
 from bayes_est.estimators.lms.quantiles import sorted_quantiles
 from bayes_est.estimators.lms.tails import lacks_mean
 from bayes_est.sampling.draws import Draws
@@ -24,6 +24,7 @@ REMOTE_PROBABILITY = 1e-6
 """The posterior mass that lies beyond a remote point."""
 MOST_REMOTE = 0.02
 """How many interquartile ranges the mass beyond a remote point may add to a mean."""
+SCREENED = 16
 NO_MEAN = (
     "has such a heavy tail that its mean does not exist, or rests on values too rare for any draws"
 )
@@ -92,7 +93,8 @@ def posterior_means(
     values
         (quantities, draws), chain after chain.
     average
-        `full_averager` for a few quantities, or a `BatchAverager` for very many.
+        `full_averager` for a few quantities, or a `BatchAverager` for very many. Only the first
+        sharpens the sd and the interval, and the probability that a parameter passes a bound.
     remote
         The same functions at the problem's `remote_points`, (quantities, points).
     bounded
@@ -101,9 +103,25 @@ def posterior_means(
         Draws with the same means and less noise, to average in place of `values`. `remote` is then
         of these.
     """
+    found = _summarised(values, average, interval, remote, bounded, smoothed)
+    if isinstance(average, FullAverager):
+        return _with_probabilities(found, *_thresholds(values, average))
+    return found
+
+
+def _summarised(
+    values: Floats,
+    average: Averager,
+    interval: float,
+    remote: Floats | None,
+    bounded: bool,
+    smoothed: Floats | None,
+) -> Posteriors:
     ordered = np.sort(values, axis=1)
     with np.errstate(all="ignore"):
-        lower, median, upper = sorted_quantiles(ordered, (1 - interval) / 2, 0.5, (1 + interval) / 2)
+        lower, median, upper = sorted_quantiles(
+            ordered, (1 - interval) / 2, 0.5, (1 + interval) / 2
+        )
         averaged = ordered if smoothed is None else np.sort(smoothed, axis=1)
         meanless = np.zeros(len(values), dtype=bool) if bounded else without_mean(averaged, remote)
         scatter = Scatter.of(averaged)
@@ -111,7 +129,7 @@ def posterior_means(
         sd = scatter.sd if smoothed is None else Scatter.of(ordered).sd
     mcse_lower, mcse_upper, mcse_sd = np.full((3, len(values)), np.nan)
     if isinstance(average, FullAverager):
-        found = estimate_intervals(average.draws, values, lms, interval)
+        found = estimate_intervals(average.draws, average.by_chain(values), lms, interval)
         sd, lower, upper = found.sd, found.lower, found.upper
         mcse_sd, mcse_lower, mcse_upper = found.mcse_sd, found.mcse_lower, found.mcse_upper
     lms, mcse, sd, mcse_sd = (np.where(meanless, np.nan, x) for x in (lms, mcse, sd, mcse_sd))
@@ -144,10 +162,11 @@ class FullAverager:
     precision: float
 
     def __call__(self, values: Floats, _: Scatter) -> tuple[Floats, Floats]:
-        draws = self.draws
-        shaped = values.reshape(-1, *draws.values.shape[1:])
-        estimates = estimate_means(draws, shaped, self.precision)
-        return estimates.lms, allowing_for_neglect(estimates, draws.neglected).mcse
+        estimates = estimate_means(self.draws, self.by_chain(values), self.precision)
+        return estimates.lms, allowing_for_neglect(estimates, self.draws.neglected).mcse
+
+    def by_chain(self, values: Floats) -> Floats:
+        return values.reshape(-1, *self.draws.values.shape[1:])
 
 
 def full_averager(draws: Draws, precision: float) -> FullAverager:
@@ -161,7 +180,50 @@ def probability(margins: Floats, average: FullAverager, interval: float = 0.95) 
     ``lms`` is the probability. The margin shows how near each draw came to the boundary, which
     gives better control variates than the event's zeros and ones do.
     """
-    return posterior_means((margins > 0).astype(float), average, interval, bounded=True)
+    events = np.where(np.isnan(margins), np.nan, margins > 0)
+    found = _summarised(events, average, interval, None, True, None)
+    # An event that every draw or none has seen has the error that one exception would give it.
+    moving = margins.min(axis=1) < margins.max(axis=1)
+    mcse = np.where(moving & (found.sd == 0), 2 / margins.shape[1], found.mcse)
+    lms, sharper = estimate_probabilities(average.draws, average.by_chain(margins))
+    return _with_probabilities(replace(found, lms=found.lms.clip(0, 1), mcse=mcse), lms, sharper)
+
+
+def _with_probabilities(found: Posteriors, lms: Floats, mcse: Floats) -> Posteriors:
+    """Take these probabilities where their errors are smaller. An event's sd follows from them."""
+    better = mcse < found.mcse
+    with np.errstate(all="ignore"):
+        sd = np.sqrt(lms * (1 - lms))
+        mcse_sd = mcse * (abs(0.5 - lms) + mcse) / sd
+    new = {"lms": lms, "mcse": mcse, "sd": sd, "mcse_sd": mcse_sd}
+    return replace(found, **{k: np.where(better, new[k], getattr(found, k)) for k in new})
+
+
+def _thresholds(values: Floats, average: FullAverager) -> tuple[Floats, Floats]:
+    """The probability and its error, of each row that only says if a parameter passes a bound."""
+    lms, mcse = np.full((2, len(values)), np.nan)
+    parameters = average.draws.values.reshape(-1, values.shape[1])
+    for at in np.flatnonzero(((values == 0) | (values == 1)).all(axis=1)):
+        if (margin := _margin(values[at] == 1, parameters)) is not None:
+            (lms[at],), (mcse[at],) = estimate_probabilities(
+                average.draws, average.by_chain(margin)
+            )
+    # The bound is known only to lie between two draws.
+    return lms, np.hypot(mcse, 1.5 / values.shape[1])
+
+
+def _margin(event: Mask, parameters: Floats) -> Floats | None:
+    inside, outside = np.flatnonzero(event), np.flatnonzero(~event)
+    if not len(inside) or not len(outside):
+        return None
+    for sign in (1, -1):
+        # A few draws rule out nearly all of the parameters.
+        some_in, some_out = (sign * parameters[:, each[:SCREENED]] for each in (inside, outside))
+        for at in np.flatnonzero(some_in.min(axis=1) > some_out.max(axis=1)):
+            signed = sign * parameters[at]
+            if (low := signed[outside].max()) < (high := signed[inside].min()):
+                return signed - (low + high) / 2
+    return None
 
 
 def explain_missing[T: (pd.DataFrame, pd.Series)](
