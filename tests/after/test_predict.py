@@ -204,7 +204,7 @@ def test_logistic_effects_are_statsmodels_average_margins():
     close(ours["sd"], margins.margeff_se, rtol=0.1)
     a, b, c = fit.run.draws.values.reshape(3, -1, 1)
     p = expit(a + b * data.x.to_numpy() + c * (data.f == "b").to_numpy())
-    close(ours.loc["x", "lower"], np.quantile((b * p * (1 - p)).mean(axis=1), 0.025), rtol=1e-6)
+    close(ours.loc["x", "median"], np.median((b * p * (1 - p)).mean(axis=1)), rtol=1e-6)
 
 
 def test_effects_go_through_transforms_and_count_weights():

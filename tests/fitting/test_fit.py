@@ -24,9 +24,17 @@ def test_the_summary_is_that_of_arviz(fit):
     theirs = az.summary(fit.idata, round_to="none", ci_prob=0.95, ci_kind="eti")
     theirs = theirs.rename(columns={"eti95_lb": "lower", "eti95_ub": "upper"})
     ours = fit.summary(group_effects=True)
-    shared = ["sd", "lower", "upper", "mean", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
+    shared = ["mean", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"]
     assert list(ours.index) == list(theirs.index)
     assert_allclose(ours[shared], theirs[shared].astype(float), rtol=1e-8)
+    # These have control variates, so they differ from ArviZ's by the error of its plain ones.
+    by_variable = az.mcse(fit.idata, method="sd").data_vars.values()
+    error = np.concatenate([np.ravel(each) for each in by_variable])
+    assert (abs(ours["sd"] - theirs["sd"]) <= 4 * error).all()
+    for end, share in (("lower", 0.025), ("upper", 0.975)):
+        below = fit.run.draws.values <= ours[end].to_numpy()[:, None, None]
+        error = np.sqrt(0.025 * 0.975 / ours["ess_tail"])
+        assert (abs(below.mean(axis=(1, 2)) - share) <= 4 * error).all()
 
 
 def test_the_run_meets_its_own_rules(fit):
