@@ -7,6 +7,7 @@ import numpy as np
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.errors import BayesEstError
+from bayes_est.estimators.mle.curves import basis_places
 from bayes_est.estimators.mle.result import BOUNDARY, MLE
 from bayes_est.numerics.optimise_steps import lengths
 from bayes_est.runner.record import FitRecord
@@ -33,8 +34,9 @@ def mle_values(mle: MLE, effects: int) -> Floats:
 def delta_method(fit: FitRecord, question: Question, spread: Floats) -> tuple[Floats, Floats]:
     """Each answer's MLE and standard error. `spread` is the size of its posterior's variation.
 
-    Group effects and estimates on a boundary are held still. An answer is NaN if it uses an
-    estimate that is, and has no error if it uses one that has none, or if it has no slope.
+    Group effects and estimates on a boundary are held still, and the coefficients of a penalised
+    basis are not. An answer is NaN if it uses an estimate that is. It has no error if it uses one
+    that has none, or if it has no slope.
     """
     problem, mle, draws = fit.problem, fit.mle, fit.run.draws.values
     centre, size = mle_values(mle, problem.effects), len(mle.table)
@@ -42,16 +44,16 @@ def delta_method(fit: FitRecord, question: Question, spread: Floats) -> tuple[Fl
     centre[missing] = draws[missing, 0, 0]
     value, lost = _uses(question, centre, draws, missing, spread)
 
-    se, unknown = mle.table["mle_se"].to_numpy(), np.zeros(len(centre), dtype=bool)
-    inside = [mle.reasons.get(name) != BOUNDARY for name in mle.table.index]
-    unknown[:size] = ~np.isfinite(se) & inside
-    for block in (each for each in problem.effect_blocks if each.is_basis):
-        # To hold a curve's coefficients still would leave out most of its error.
-        unknown[size:][block.effects] = True
     errors = np.full(len(value), np.nan)
     if not lost.all() and (root := _root(fit)) is not None:
-        root = np.where(np.isfinite(se)[:, None], root, 0.0)
-        errors = _slopes(question, centre, root[:, root.any(axis=0)], len(value))
+        moved = np.append(np.arange(size), size + basis_places(problem.effect_blocks))
+        known = np.append(np.isfinite(mle.table["mle_se"]), np.isfinite(root[size:]).all(axis=1))
+        unknown = np.isin(np.arange(len(centre)), moved)
+        unknown[moved[: len(known)][known]] = False
+        unknown[:size] &= [mle.reasons.get(name) != BOUNDARY for name in mle.table.index]
+        directions = np.zeros((len(centre), root.shape[1]))
+        directions[moved[: len(known)][known]] = root[known]
+        errors = _slopes(question, centre, directions[:, directions.any(axis=0)], len(value))
         errors[(errors == 0) & (spread > 0)] = np.nan
         if (unknown := unknown & ~missing).any():
             errors[_uses(question, centre, draws, unknown, spread)[1]] = np.nan
@@ -98,8 +100,7 @@ def _slopes(question: Question, centre: Floats, root: Floats, count: int) -> Flo
         return np.zeros(count)
 
     def over(step: float) -> Floats:
-        points = np.repeat(centre[:, None], 2 * root.shape[1], axis=1)
-        points[: len(root)] += step * np.hstack([root, -root])
+        points = centre[:, None] + step * np.hstack([root, -root])
         return np.subtract(*np.hsplit(question(points), 2)) / (2 * step)
 
     slopes = {at: over(STEPS[at]) for at in (FIRST_STEP, FIRST_STEP + 1)}

@@ -79,7 +79,8 @@ class GeneralProblem(FormulaProblem):
         reasons = {**mle.reasons, **dict.fromkeys(self.layout.names[size:], UNUSED)}
         names = pd.Index(self.layout.names, name="parameter")
         table = mle.table.reindex(names)
-        root = None if mle.root is None else mle.root[mle.table.index.get_indexer(names)]
+        if (root := mle.root) is not None:
+            root = np.vstack([root[mle.table.index.get_indexer(names)], root[len(mle.table) :]])
         return replace(mle, table=table, reasons=reasons, root=root)
 
 

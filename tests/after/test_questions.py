@@ -85,6 +85,26 @@ def test_group_effects_are_held_still_and_their_means_are_as_precise_as_paramete
     assert abs(gap) < 4 * (found.mcse + summary.mcse["Intercept"] + summary.mcse[own])
 
 
+@pytest.mark.parametrize("formula", ["bends(x)", "bends(x) + (1 | g)"])
+def test_a_penalised_curve_has_the_error_of_the_penalised_information(formula):
+    def basis(x):
+        return np.maximum(np.subtract.outer(x, [-1, -0.3, 0.3, 1]), 0)
+
+    bends = be.Term("bends", lambda x: [be.Coefficients(x), be.Effects(basis(x))])
+    x, g, grouped = np.linspace(-2, 2, 60), np.arange(60) % 5, "|" in formula
+    data = {"x": x, "g": g, "y": np.random.default_rng(0).normal(np.sin(2 * x), 0.5)}
+    priors = {"sigma": 0.5, "sd(bends(x))": 2} | ({"sd(Intercept|g)": 1} if grouped else {})
+    fit = be.fit(f"y ~ {formula}", data, terms=[bends], priors=priors, seed=1)
+    columns = np.column_stack([x**0, x, basis(x), np.eye(5)[g] * grouped])
+    covariance = np.linalg.inv(4 * columns.T @ columns + np.diag([0, 0, *[1 / 4] * 4, *[1] * 5]))
+    row = np.array([1, 0.7, *basis(0.7), *[0] * 5])
+    found = fit.estimate(
+        lambda p: p["Intercept"] + 0.7 * p["bends(x)"] + p["u(bends(x))"] @ row[2:6]
+    )
+    close(found.mle, 4 * row @ covariance @ columns.T @ data["y"], rtol=1e-6)
+    close(found.mle_se, np.sqrt(row @ covariance @ row), rtol=1e-5)
+
+
 def test_an_estimate_on_its_boundary_is_held_still():
     fit = be.fit("y ~ (1 | g)", {"y": [1.0, 2, 6] * 8, "g": np.arange(24) // 3}, seed=1)
     found = fit.estimate(["sd(Intercept|g) + sigma", "sd(Intercept|g)"])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.arrays import Floats
+from bayes_est.estimators.mle.curves import with_bases
 from bayes_est.estimators.mle.identification import unlimited_sds
 from bayes_est.estimators.mle.iterative import Found, Space, tabulate
 from bayes_est.estimators.mle.kinks import is_kinked
@@ -64,7 +65,12 @@ def marginal_mle(maxima: MarginalMaxima, interval: float) -> MLE:
     mle.table.iloc[hidden] = np.nan
     reasons = {**mle.reasons, **{layout.names[at]: NOT_IDENTIFIED for at in hidden}}
     maxima.finder.search.refresh(optimum.x)
-    modes = maxima.marginal.effects(signed - problem.units.origin)
+    change, root = signed - problem.units.origin, mle.root
+    modes = maxima.marginal.effects(change)
+    if root is not None:
+        moves = jacobian @ optimum.root
+        moves[[*notes, *hidden]] = 0.0
+        root = with_bases(root, maxima.marginal, change, moves)
     for block in layout.effect_blocks:
         lost = mle.table["mle"].iloc[block.sds].isna().to_numpy()
         modes[block.effects][np.repeat(lost, len(block.levels))] = np.nan
@@ -74,6 +80,7 @@ def marginal_mle(maxima: MarginalMaxima, interval: float) -> MLE:
         free=mle.free - space.unidentified.directions,
         reasons=reasons,
         effects=pd.Series(modes, index=layout.effect_names),
+        root=root,
     )
 
 

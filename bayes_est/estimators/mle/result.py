@@ -61,12 +61,13 @@ class MLE:
     effects: pd.Series | None = None
     root: Floats | None = None
     """(parameters, directions), with ``root @ root.T`` the covariance. Unlike the covariance, it
-    keeps the digits of a combination of nearly collinear estimates."""
+    keeps the digits of a combination of nearly collinear estimates. The coefficients of any
+    penalised basis follow in further rows."""
 
     @property
     def covariance(self) -> pd.DataFrame:
         se, names = self.table["mle_se"].to_numpy(), self.table.index
-        root = np.full((len(se), 1), np.nan) if self.root is None else self.root
+        root = np.full((len(se), 1), np.nan) if self.root is None else self.root[: len(se)]
         with np.errstate(all="ignore"):
             matrix = root @ root.T
         matrix[np.isnan(se)] = matrix[:, np.isnan(se)] = np.nan
