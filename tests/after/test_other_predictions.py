@@ -119,6 +119,19 @@ def test_any_distribution_takes_the_new_length(declare, exact):
         assert np.all(abs(y.mean(axis=1) - exact[1:]) < 4 * y.std(axis=1) / np.sqrt(1000))
 
 
+@pytest.mark.slow
+def test_a_model_with_named_dimensions_takes_new_data_and_keeps_the_fitted():
+    import pymc.dims as pmd
+
+    with pm.Model(coords={"row": range(12)}) as model:
+        mu = pmd.Normal("b") * pmd.Data("x", X, dims=("row",))
+        pmd.Normal("y", mu, 1, observed=pmd.as_xtensor(X, dims=("row",)), dims=("row",))
+    problem, point = PymcProblem(model), np.full((1, 1), 2.0)
+    model["x"].set_value(0 * X)
+    for new, x in [({"x": NEW}, NEW), (None, X)]:
+        close(problem.predictions(new, None, point).expected(point, slice(None)).ravel(), 2 * x)
+
+
 def test_a_categorical_variable_has_the_probability_of_each_level():
     rows, values = at_new_data(
         lambda m: pm.Categorical("y", logit_p=m[:, None] * np.arange(3), observed=COUNTS),

@@ -35,6 +35,15 @@ def interpreting() -> Iterator[None]:
         yield
 
 
+def constant_for(data: Tensor, value: Any) -> Tensor:
+    """A constant to stand for a ``pm.Data``, with its named dimensions if it has any."""
+    if (dims := getattr(data.type, "dims", None)) is not None:
+        from pytensor.xtensor import as_xtensor
+
+        return as_xtensor(np.array(value), dims=dims)
+    return pt.constant(value, dtype=np.asarray(value).dtype.name)
+
+
 class FlatModel:
     """The model's free variables end to end as x, with its data held at their present values.
 
@@ -63,9 +72,10 @@ class FlatModel:
             variable = model.rvs_to_values[rv]
             self._pieces[variable] = variable.type.filter_variable(piece.astype(variable.dtype))
         self.data = {
-            each: pt.constant(each.get_value(), dtype=each.dtype)
+            each: constant_for(each, each.get_value())
             for each in graph_inputs(list(model.named_vars.values()))
-            if isinstance(each, SharedVariable) and isinstance(each.type, pt.TensorType)
+            if isinstance(each, SharedVariable)
+            and (isinstance(each.type, pt.TensorType) or each in model.data_vars)
         }
         self.variables = [*model.free_RVs, *model.deterministics]
         self.reported = self._of_x(model.replace_rvs_by_values(self.variables))

@@ -13,6 +13,7 @@ from pytensor.tensor.subtensor import AdvancedSubtensor
 from bayes_est.arrays import Mask, Tensor
 from bayes_est.errors import BayesEstError, listing, unknown_name
 from bayes_est.problems.pymc_model.draws import HeldModel
+from bayes_est.problems.pymc_model.graph import constant_for
 from bayes_est.tables.columns import Request
 from bayes_est.tables.headers import Wanted
 from bayes_est.tables.read import read_columns
@@ -68,7 +69,7 @@ def new_data(problem: HeldModel, new: object) -> NewData:
                 f"{array[(array < 0) | (array % 1 != 0)][:1]}. Give those of the fitted groups."
             )
         given[data] = array = array.astype(fitted.dtype) if same else array
-        held[data] = pt.constant(array, dtype=array.dtype.name)
+        held[data] = constant_for(data, array)
         for dim, length in zip(model.named_vars_to_dims.get(name) or (), array.shape, strict=False):
             if (shared := model.dim_lengths.get(dim)) in held:
                 held[shared] = pt.constant(length, dtype=shared.dtype)

@@ -43,15 +43,20 @@ class ModelPredictions:
         self._problem, self._model = problem, problem.pymc_model
         self._data = new_data(problem, new)
         self._variable = variable = self._chosen(name)
-        op = variable.owner.op
-        kinds = {getattr(op, "name", None), type(getattr(op, "scalar_op", op)).__name__}
+        self._others = self._other_responses()
+        self._inputs = [*self._model.free_RVs, *self._others]
         self.is_observed = variable in self._model.observed_RVs
+        with self._explaining():
+            if hasattr(variable.type, "dims"):  # Its shape follows from its arguments' dimensions.
+                self._inputs, (self._resized,) = as_function(self._data, self._inputs, [variable])
+            else:
+                self._resized = self._with_new_size(variable) if self.is_observed else variable
+        op = self._resized.owner and self._resized.owner.op
+        kinds = {getattr(op, "name", None), type(getattr(op, "scalar_op", op)).__name__}
         self.is_discrete = not variable.dtype.startswith("float")
         self.is_bounded = bool(kinds & BOUNDED)
         self.has_levels = self.is_observed and "categorical" in kinds and variable.ndim < 2
-        self._others = self._other_responses()
         with self._explaining():
-            self._resized = self._with_new_size(variable) if self.is_observed else variable
             graph = self._mean_graph()
             self.has_mean = graph is not None
             self._run = self._runner([self._resized if graph is None else graph])
@@ -125,7 +130,7 @@ class ModelPredictions:
 
     def _in_every_row(self, scalar: Tensor) -> Tensor:
         users = [rv for rv in self._model.observed_RVs if rv.ndim and self._uses(rv, [scalar])]
-        if len(users) != 1:
+        if len(users) != 1 or hasattr(users[0].type, "dims"):
             return scalar
         return pt.broadcast_to(scalar, (self._with_new_size(users[0]).shape[0],))
 
@@ -133,7 +138,7 @@ class ModelPredictions:
         """All the points at once; or one by one, if the graph draws random numbers."""
         free, model = self._model.free_RVs, self._model
         held = [value_of(self._data, model.rvs_to_values[rv]) for rv in self._others]  # type: ignore[arg-type]
-        inputs, graphs = as_function(self._data, [*free, *self._others], outputs)
+        inputs, graphs = as_function(self._data, self._inputs, outputs)
         if _is_random(graphs):
             # It may be that a variable is there for its shape alone.
             graphs = rewrite_graph(graphs, include=("ShapeOpt", "useless", "canonicalize"))
@@ -203,10 +208,13 @@ class ModelPredictions:
 
     def _complete(self) -> Mask:
         complete, gaps = np.ones(self._rows, dtype=bool), self._data.gaps
-        graphs = [self._resized, *(self._model.rvs_to_values[rv] for rv in self._others)]
-        for each in sources(graphs, [*gaps, *self._model.free_RVs, *self._others]) & set(gaps):
-            if each is self._model.rvs_to_values.get(self._variable):
-                continue
+        values = self._model.rvs_to_values
+        used = self._uses(self._variable, list(gaps)) | sources(
+            map(values.get, self._others), list(gaps)
+        )
+        for each in used - sources(
+            [values[self._variable]] if self.is_observed else [], list(gaps)
+        ):
             if len(gaps[each]) != self._rows:
                 raise BayesEstError(f"The new values of {each.name!r} have a gap. Fill it.")
             complete &= ~gaps[each]
