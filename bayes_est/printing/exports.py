@@ -23,8 +23,9 @@ def csv_text(frame: pd.DataFrame) -> str:
 
 
 def records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
-    """One mapping for each row, with the index first."""
-    return frame.reset_index().to_dict("records")
+    """One mapping for each row, with the index first. A name such as ``sd`` is kept apart."""
+    names = [f"{name} (column)" if name in frame.columns else name for name in frame.index.names]
+    return frame.rename_axis(names).reset_index().to_dict("records")
 
 
 def fit_record(fit: FitRecord, group_effects: bool) -> dict[str, Any]:

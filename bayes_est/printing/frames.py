@@ -1,9 +1,13 @@
-"""The command line's other tables: many fits, predictions, a comparison and the families."""
+"""The command line's other tables: many fits, predictions, answers, scores and the families."""
+
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from bayes_est.models import NAMES, find_family
-from bayes_est.printing.facts import summary_table
+from bayes_est.printing.facts import legend, summary_table
+from bayes_est.runner.record import FitRecord
 from bayes_est.text.characters import printable, visible
 from bayes_est.text.numbers import at_place, beside
 from bayes_est.text.terminal import paragraph, table_text
@@ -30,6 +34,39 @@ def predictions_text(frame: pd.DataFrame) -> str:
         one_sign = frame[f"{prefix}lower"] * frame[f"{prefix}upper"] > 0
         spread = spread.mask(one_sign & (column.abs() < spread), column.abs())
         cells[name] = list(map(beside, column, column if name == "mcse" else spread))
+    return _text(cells, frame.index)
+
+
+def answers_text(frame: pd.DataFrame, fit: FitRecord) -> str:
+    """As a fit's own table, with the median beside it where some answer has no mean."""
+    effective, interval = fit.summary()[["ess_bulk", "ess_tail"]].min(), frame.attrs["interval"]
+    cells = summary_table(frame.reset_index(drop=True).assign(**effective), interval)
+    if frame["lms"].isna().any():
+        cells["median"] = list(map(beside, frame["median"], (frame["upper"] - frame["lower"]) / 4))
+    key = legend(replace(fit, settings=replace(fit.settings, interval=interval)))
+    return f"{_text(cells.to_dict('list'), frame.index)}\n\n{paragraph(key)}"
+
+
+def validation(found: Any, name: str) -> pd.DataFrame:
+    """The totals of a cross-validation, in one row with the columns of `bayes_est.compare`."""
+    row = {key: getattr(found, key) for key in ("elpd", "se", "p", "mcse")}
+    row["n"] = found.n_data_points
+    if "pareto_k" in (each := pointwise(found)):
+        row["refitted"] = int(each["refitted"].sum())
+        row["high_k"] = int((~each["refitted"] & (each["pareto_k"] > found.good_k)).sum())
+    return pd.DataFrame([row], pd.Index([name], name="model"))
+
+
+def pointwise(found: Any) -> pd.DataFrame:
+    """Each row's or group's share of a cross-validation, and its Pareto shape before any refit."""
+    columns = {"elpd": found.elpd_i}
+    if hasattr(found, "refitted"):
+        columns |= {"pareto_k": found.influence_pareto_k, "refitted": found.refitted}
+    return pd.DataFrame({name: each.to_numpy() for name, each in columns.items()}, found.elpd_i.get_index(found.elpd_i.dims[0]))
+
+
+def evidence_text(frame: pd.DataFrame) -> str:
+    cells = {x: list(map(beside, frame[x], frame["mcse"])) for x in ("log_evidence", "mcse")}
     return _text(cells, frame.index)
 
 
@@ -67,7 +104,11 @@ def families_text(frame: pd.DataFrame) -> str:
     return "\n".join([*lines, "", "The first link is the default."])
 
 
+def _label(value: object) -> object:
+    return f"{value:.15g}" if isinstance(value, float) else value
+
+
 def _text(cells: dict, index: pd.Index) -> str:
-    parts = index.to_frame(index=False).map(visible)
-    labels = pd.Index(map(", ".join, parts.to_numpy()), name=", ".join(index.names))
+    parts = index.to_frame(index=False).map(_label).map(visible)
+    labels = pd.Index(map(", ".join, parts.to_numpy()), name=visible(", ".join(index.names)))
     return table_text(pd.DataFrame(cells, labels).rename(columns=visible))
