@@ -52,6 +52,7 @@ _RULES: tuple[Rule, ...] = (
     (rf"(^|(?<=[.:] ))({_NAME})(?= must | needs values | makes \d| has -?[\di]|: column )(?<!data)", lambda m: _flag(m[2])),
     (r"\b([Rr]aise|or|a higher|a larger|a smaller) (max_draws|max_time|target_accept|precision|tune)\b", lambda m: f"{m[1]} {_flag(m[2])}"),
     (r"or draws if you set it", "or --draws if you set it"),
+    (r"with more draws", "with a larger --draws"),
     (r"(?:other|or give) initvals", lambda m: m[0].replace("initvals", "starting values with --initval")),
     (r"(Unknown (?:parameter|column) in|^In|(?<= )in|out of) (priors|initvals|at|pairs)(?= ['\"]|[:,])", lambda m: f"{m[1]} {_flag(m[2])}"),
     (r"^at sets", "--at sets"),
