@@ -67,8 +67,8 @@ def test_every_option_of_the_library_is_reachable():
         "--tune 12 --target-accept 0.9 --max-draws 13 --cores 1 --initval x=-2 --interval 0.8 "
         "--seed 0 --max-time 60 --no-progress --prior reference"
     )
-    options = fit_options(parse(line.split()))
-    assert set(options) == set(inspect.signature(be.fit).parameters) - {"model", "data", "client"}
+    options, only_python = fit_options(parse(line.split())), ("model", "data", "client", "terms")
+    assert set(options) == set(inspect.signature(be.fit).parameters) - {*only_python}
     assert (options["censor"], options["initvals"]) == ([-1.5, None], {"x": -2})
     assert (options["seed"], options["progress"], options["priors"]) == (0, False, "reference")
 

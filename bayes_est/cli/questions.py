@@ -18,7 +18,6 @@ from bayes_est.cli.streams import complain, export, remark
 from bayes_est.cli.wording import reworded
 from bayes_est.errors import BayesEstError, ConvergenceWarning, listing
 from bayes_est.printing import frames
-from bayes_est.printing.ratios import chosen_estimates
 from bayes_est.runtime.atomic import replacing
 from bayes_est.tables.columns import Request
 from bayes_est.tables.headers import Wanted
@@ -75,6 +74,8 @@ def table(arguments: Namespace) -> int:
     fits = loaded(arguments.fits)
     named = dict(zip(names, fits.values(), strict=True))
     if arguments.format in ("csv", "json"):
+        from bayes_est.printing.ratios import chosen_estimates
+
         asked = options.get("parameters"), options.get("interval"), options.get("exponentiate", False)
         rows = {name: chosen_estimates(fit, *asked) for name, fit in named.items()}
         show(pd.concat(rows, names=["model", "parameter"]), arguments.format, str)
