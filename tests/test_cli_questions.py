@@ -175,7 +175,7 @@ def test_an_untrusted_fit_answers_with_status_3_in_the_commands_words(line, run)
         ("fit odd.csv 'y | se(s) ~ 1'", "'y | se(s) ~ 1': Write 'y ~ 1', with --se s."),
         ("fit odd.csv 'y ~ `trials=3`'", "Unknown column 'trials=3'"),
         ("fit odd.csv 'y ~ 1' --max-draws 0", "--max-draws must"),
-        ("fit odd.csv 'y ~ 1' --censor 2 1", "--censor must be low high"),
+        ("fit odd.csv 'y ~ 1' --censor 2 1", "--censor must be two numbers"),
         ("fit odd.csv 'y ~ 1' --prior x=0", "Unknown parameter in --prior 'x'"),
         ("means cells.nc --by island", "pass the table as --data."),
         ("means cells.nc --at sex", "--at needs a name and a value"),

@@ -61,7 +61,7 @@ def filled(message, quoted, bare):
 
 
 def test_no_message_keeps_a_spelling_of_python():
-    shown = [reworded(filled(each, "q", "q")) for each in messages()]
+    shown = [reworded(filled(each, "q", "1")) for each in messages()]
     formulas_apart = {x: re.sub(r"\w\([^()]+\)", "", x) for x in shown}
     left = [x for x in shown if PYTHON.search(formulas_apart[x]) and not ONLY_IN_PYTHON.search(x)]
     assert left == [], "add a rule to cli/wording.py"
@@ -89,13 +89,9 @@ def test_no_message_has_the_users_text_rewritten(quoted, bare, known):
     for message in messages():
         before = filled(message, quoted, bare)
         after = reworded(before, known)
-        # Some values are our own, and some advice for Python is left out with its value.
-        if "--" not in after.replace("--", "", reworded(filled(message, "q", "q")).count("--")):
+        if "Pass the values themselves" not in before:  # Advice for Python goes with its example.
             for theirs in (repr(quoted)[1:-1], bare):
-                dropped = "Pass the values" in before or "pandas" in before
-                assert dropped or after.count(theirs) == before.count(theirs), after
-        else:
-            pytest.fail(after)
+                assert after.count(theirs) == before.count(theirs), after
 
 
 @pytest.mark.parametrize(

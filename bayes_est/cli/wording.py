@@ -12,10 +12,13 @@ from collections.abc import Callable, Iterable
 from bayes_est.cli.arguments import option_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_THEIRS = rf"(?<!\w)(?:{_QUOTED})|`[^`]*`|\w[(\[](?:{_QUOTED}|[^()\[\]]|\([^()]*\))*[)\]]|\(1 \| [^)]*\)"
+_BRACKETED = rf"\w[(\[](?:[^()\[\]]|\([^()]*\)|\[[^][]*\])*+[)\]]|\(1 \| [^)]*\)"
+_THEIRS = rf"(?<!\w)(?:{_QUOTED})|`[^`]*`|{_BRACKETED}"
 _RENAMED = {"priors": "prior", "initvals": "initval", "k": "kfold", "client": "scheduler"}
 _NAME = "|".join(sorted({*option_names(), *_RENAMED} - {"x"}))
 _VALUE = rf"{_QUOTED}|-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
+_SAID_OF_AN_OPTION = " must (?:be|name|give|tell) | needs (?:values|a value) | makes [0-9]|: column "
+_TUNED = "max_draws|max_time|target_accept|precision|tune"
 _COMMANDS = "fit|means|effects|estimate|table|plot|predict|report|compare|loo"
 
 
@@ -29,6 +32,10 @@ def _word(literal: str) -> str:
     return bare if shlex.quote(bare) == bare else literal
 
 
+def _after_a_word(match: re.Match[str]) -> str:
+    return f"{match[1]} {_flag(match[2])}"
+
+
 def _prior(match: re.Match[str]) -> str:
     name = _word(match[1])
     return f"--prior {name[:-1]}={match[2]}{name[0]}" if name == match[1] else f"--prior {name}={match[2]}"
@@ -40,8 +47,9 @@ _RULES: tuple[Rule, ...] = (
     (rf"priors=\{{({_QUOTED}): ({_VALUE})\}}", _prior),
     (r"be\.Prior\('(\w+)', ([^()]*)\)", r"'\1(\2)'"),
     (r"a be\.Prior or", "a distribution or"),
-    (r"censor=\(([\w.+-]+), ([\w.+-]+)\)", lambda m: f"--censor {m[1]} {m[2]}".lower()),
-    (r"censor must be \(low, high\) (.*?)None(.*?); got \[(\S+), (\S+)\]", lambda m: f"--censor must be low high, {m[1]}none{m[2]}; got {m[3].lower()} {m[4].lower()}"),
+    (r"censor=\(([^()]*)\)", lambda m: "--censor " + m[1].replace(",", "").lower()),
+    (r"censor must be \(low, high\) with", "--censor must be two numbers, with"),
+    (r"and None for an open end", "and none for an open end"),
     (r"pairs=\[\(after, before\)\]", "--pair AFTER BEFORE"),
     (r"Pass the values themselves, as in \w+=data\[.*\]\.", "Give the fitted table as --data."),
     (rf"\b({_NAME})=True\b", lambda m: _flag(m[1])),
@@ -49,12 +57,13 @@ _RULES: tuple[Rule, ...] = (
     (rf"(?<![\w.-])({_NAME})=({_VALUE})", lambda m: f"{_flag(m[1])} {_word(m[2])}"),
     (rf"(?<![\w.-])({_NAME})=(?=[ .,;:)]|$)", lambda m: _flag(m[1])),
     # Options that a sentence names without an equals sign.
-    (rf"(^|(?<=[.:] ))({_NAME})(?= must | needs values | makes \d| has -?[\di]|: column )(?<!data)", lambda m: _flag(m[2])),
-    (r"\b([Rr]aise|or|a higher|a larger|a smaller) (max_draws|max_time|target_accept|precision|tune)\b", lambda m: f"{m[1]} {_flag(m[2])}"),
+    (rf"(?:^|(?<=[.:] ))(?!data)({_NAME})({_SAID_OF_AN_OPTION})", lambda m: _flag(m[1]) + m[2]),
+    (rf"\b([Rr]aise|a higher|a larger|a smaller) ({_TUNED})\b", _after_a_word),
+    (r"^weights has(?= \S+ in )", "--weights has"),
     (r"or draws if you set it", "or --draws if you set it"),
     (r"with more draws", "with a larger --draws"),
-    (r"(?:other|or give) initvals", lambda m: m[0].replace("initvals", "starting values with --initval")),
-    (r"(Unknown (?:parameter|column) in|^In|(?<= )in|out of) (priors|initvals|at|pairs)(?= ['\"]|[:,])", lambda m: f"{m[1]} {_flag(m[2])}"),
+    (r"(other|or give) initvals", r"\1 starting values with --initval"),
+    (r"(^In|\bin|out of) (priors|initvals|at|pairs)(?= ['\"]|[:,]|$)", _after_a_word),
     (r"^at sets", "--at sets"),
     (r"leave pairs out", "leave --pairs out"),
     (r"known precisions use se\b", "known precisions use --se"),
@@ -68,6 +77,7 @@ _RULES: tuple[Rule, ...] = (
     (r"fit\.plot\('(\w+)'\)", r"--kind \1"),
     (r"Look at those (\w+) in pareto_k\.", r"--pointwise lists those \1."),
     (r"loo\(\)\.pareto_k", "`bayes-est loo --pointwise`"),
+    (r"fit\.summary\(\)", "`bayes-est table`"),
     (r"\bkfold\(\)", "--kfold"),
     (r"\bsensitivity\(\) shows", "The report shows"),
     (rf"\b(?:fit\.)?({_COMMANDS})\(\)", r"`bayes-est \1`"),
