@@ -99,8 +99,8 @@ def test_an_answer_names_its_scale(run):
 
 def test_every_option_of_means_and_effects_is_reachable():
     line = (
-        "effects f x --by a --at `p=q`=1,2 --data d --no-weights --balanced --parameter nu "
-        "--groups average --new-groups sample --scale link --interval 0.5 --contrast ratio --pairs all"
+        "effects f x --by a --at `p=q`=1,2 --data d --no-weights --balanced --parameter nu --pairs all "
+        "--groups average --new-groups sample --scale link --interval 0.5 --contrast ratio"
     )
     options = question_options(parse(line.split()))
     assert set(options) == set(inspect.signature(be.Fit.effects).parameters) - {"self", "column"}
@@ -111,7 +111,12 @@ def test_names_stay_text(run, frame):
     assert list(frame("means odd.nc --by sd").index) == ["'=1+1", r"a,b\x1b[2J"]
     rows = json.loads(run("""means odd.nc --at 'sd="a,b\x1b[2J"' --format json""").out)
     assert (rows[0]["sd (column)"], rows[0]["mle"]) == (ODD.sd[1], pytest.approx(Y[1::2].mean()))
-    for line in ("means odd.nc --by sd", "effects odd.nc sd", "table odd.nc", "loo odd.nc --by sd --pointwise --no-refit"):
+    for line in (
+        "means odd.nc --by sd",
+        "effects odd.nc sd",
+        "table odd.nc",
+        "loo odd.nc --by sd --pointwise --no-refit",
+    ):
         done = run(line)
         assert "[2J" in done.out.replace("\\[", "[")
         assert "\x1b" not in done.out + done.err
@@ -127,9 +132,15 @@ def test_tables_are_the_librarys(run, frame):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "start"), [("f.png", b"\x89PNG"), ("f.PDF", b"%PDF"), ("f.svg", b"<?xml")])
+@pytest.mark.parametrize(
+    ("name", "start"), [("f.png", b"\x89PNG"), ("f.PDF", b"%PDF"), ("f.svg", b"<?xml")]
+)
 def test_a_figure_takes_its_format_from_its_name(name, start, run):
-    assert vars(run(f"plot cells.nc {name} --x species --by sex")) == {"status": 0, "out": "", "err": f"Wrote {name}\n"}
+    assert vars(run(f"plot cells.nc {name} --x species --by sex")) == {
+        "status": 0,
+        "out": "",
+        "err": f"Wrote {name}\n",
+    }
     assert Path(name).read_bytes().startswith(start)
 
 
@@ -159,7 +170,9 @@ def test_a_score_that_fails_its_own_check_gives_status_3(run):
     assert "--refit refits" in done.err
 
 
-@pytest.mark.parametrize("line", ["means {}", "effects {} sd", "estimate {} sigma", "r2 {}", "table {}"])
+@pytest.mark.parametrize(
+    "line", ["means {}", "effects {} sd", "estimate {} sigma", "r2 {}", "table {}"]
+)
 def test_an_untrusted_fit_answers_with_status_3_in_the_commands_words(line, run):
     done = run(line.format("short.nc"))
     assert (done.status, bool(done.out)) == (3, True)

@@ -35,7 +35,9 @@ def pieces(node):
     if isinstance(node, ast.Constant):
         return [node.value]
     return [
-        x.value if isinstance(x, ast.Constant) else x.conversion == ord("r") or "listing(" in ast.unparse(x)
+        x.value
+        if isinstance(x, ast.Constant)
+        else x.conversion == ord("r") or "listing(" in ast.unparse(x)
         for x in node.values
     ]
 
@@ -104,7 +106,10 @@ def test_no_message_has_the_users_text_rewritten(quoted, bare, known):
         ("with event='has died'.", "with --event 'has died'."),
         ("censor=(0, None) allows", "--censor 0 none allows"),
         ("max_draws must be a whole number", "--max-draws must be a whole number"),
-        ("R-hat of max_draws is high. Raise max_draws.", "R-hat of max_draws is high. Raise --max-draws."),
+        (
+            "R-hat of max_draws is high. Raise max_draws.",
+            "R-hat of max_draws is high. Raise --max-draws.",
+        ),
         ("Write C(g, ref='b') or bs(x, df=4).", "Write C(g, ref='b') or bs(x, df=4)."),
     ],
 )

@@ -80,7 +80,12 @@ AVERAGING_OPTIONS: dict[str, dict[str, Any]] = {
         "choices": ("own", "typical", "average"),
         "help": "each group's own effect (the default), none, or the average over their population",
     },
-    "no_groups": {"action": "store_const", "const": "typical", "dest": "groups", "help": "the same as --groups typical"},
+    "no_groups": {
+        "action": "store_const",
+        "const": "typical",
+        "dest": "groups",
+        "help": "the same as --groups typical",
+    },
     "new_groups": {
         "choices": ("raise", "sample"),
         "help": "refuse an unseen group (the default), or draw its effect from the population's",
@@ -102,7 +107,12 @@ EFFECT_OPTIONS: dict[str, dict[str, Any]] = {
     },
 }
 ESTIMATE_OPTIONS: dict[str, dict[str, Any]] = {
-    "parameters": {"nargs": "+", "action": "extend", "metavar": "NAME", "help": "parameters or terms"},
+    "parameters": {
+        "nargs": "+",
+        "action": "extend",
+        "metavar": "NAME",
+        "help": "parameters or terms",
+    },
     "exponentiate": {"action": "store_true", "help": "show coefficients as ratios"},
     "mle": {"action": argparse.BooleanOptionalAction, "help": "with the MLE, or without"},
 }
@@ -278,11 +288,12 @@ def _saved_fit(parser: argparse.ArgumentParser) -> None:
 
 
 def _format(group: Any, *others: str) -> None:
+    for_a_paper = "text for a paper, " * bool(others)
     group.add_argument(
         "--format",
         choices=("table", "csv", "json", *others),
         default="table",
-        help=f"a table to read (the default), {'text for a paper, ' * bool(others)}or unrounded numbers",
+        help=f"a table to read (the default), {for_a_paper}or unrounded numbers",
     )
 
 

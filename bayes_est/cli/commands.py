@@ -99,7 +99,10 @@ def compare(arguments: Namespace) -> int:
     """Rank saved fits, each under its path."""
     if len(set(arguments.fits)) < 2:
         raise BayesEstError(f"compare needs two or more fits; got only {arguments.fits[0]!r}.")
-    options, fits = questions.validation_options(arguments), loaded([*dict.fromkeys(arguments.fits)])
+    options, fits = (
+        questions.validation_options(arguments),
+        loaded([*dict.fromkeys(arguments.fits)]),
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("default", ConvergenceWarning)
         ranked = be.compare(fits, **options).rename_axis("model")

@@ -59,7 +59,11 @@ def _priors(texts: Sequence[str]) -> dict[str, Any] | str:
 
 
 def _by_name(
-    option: str, texts: Sequence[str], read: Callable[[str], Any], example: str, form: re.Pattern[str] = _ASSIGNMENT
+    option: str,
+    texts: Sequence[str],
+    read: Callable[[str], Any],
+    example: str,
+    form: re.Pattern[str] = _ASSIGNMENT,
 ) -> dict[str, Any]:
     values = {}
     for text in texts:

@@ -33,7 +33,9 @@ def means(arguments: Namespace) -> int:
 
 
 def effects(arguments: Namespace) -> int:
-    return _answer(arguments, lambda fit: fit.effects(arguments.column, **question_options(arguments)))
+    return _answer(
+        arguments, lambda fit: fit.effects(arguments.column, **question_options(arguments))
+    )
 
 
 def estimate(arguments: Namespace) -> int:
@@ -68,15 +70,18 @@ def table(arguments: Namespace) -> int:
     names, options = arguments.name or arguments.fits, question_options(arguments)
     if not len(set(names)) == len(names) == len(arguments.fits):
         raise BayesEstError(
-            f"Each of the {len(arguments.fits)} fits needs a name of its own; got {listing(names)}. "
-            "Give --name once for each."
+            f"Each fit needs a name of its own; got {listing(names)}. Give --name once for each."
         )
     fits = loaded(arguments.fits)
     named = dict(zip(names, fits.values(), strict=True))
     if arguments.format in ("csv", "json"):
         from bayes_est.printing.ratios import chosen_estimates
 
-        asked = options.get("parameters"), options.get("interval"), options.get("exponentiate", False)
+        asked = (
+            options.get("parameters"),
+            options.get("interval"),
+            options.get("exponentiate", False),
+        )
         rows = {name: chosen_estimates(fit, *asked) for name, fit in named.items()}
         show(pd.concat(rows, names=["model", "parameter"]), arguments.format, str)
     else:
@@ -110,7 +115,9 @@ def loo(arguments: Namespace) -> int:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         found = fit.kfold(**options) if "k" in options else fit.loo(**options)
-    frame = frames.pointwise(found) if arguments.pointwise else frames.validation(found, arguments.fit)
+    frame = (
+        frames.pointwise(found) if arguments.pointwise else frames.validation(found, arguments.fit)
+    )
     method = f"{options['k']}-fold" if "k" in options else "leave-one-out"
     unit = f"a group of {', '.join(arguments.by)}" if arguments.by else "a row"
     scale = f"log predictive density of {unit} left out, by {method} cross-validation"
@@ -139,8 +146,10 @@ def evidence(arguments: Namespace) -> int:
     """The marginal likelihood of each fit."""
     fits = loaded(arguments.fits)
     found = {path: fit.log_evidence() for path, fit in fits.items()}
-    rows = {path: {"log_evidence": x.value, "mcse": x.mcse, "ok": x.ok} for path, x in found.items()}
+    rows = {
+        path: {"log_evidence": x.value, "mcse": x.mcse, "ok": x.ok} for path, x in found.items()
+    }
     frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
-    scale = "natural log of the marginal likelihood; for fits of the same data, a difference is a log Bayes factor"
+    scale = "log of the marginal likelihood; on the same data, differences are log Bayes factors"
     show(frame, arguments.format, frames.evidence_text, scale)
     return status(fits, [f"{path!r}: {doubt}" for path, x in found.items() for doubt in x.doubts])

@@ -12,12 +12,14 @@ from collections.abc import Callable, Iterable
 from bayes_est.cli.arguments import option_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_BRACKETED = rf"\w[(\[](?:[^()\[\]]|\([^()]*\)|\[[^][]*\])*+[)\]]|\(1 \| [^)]*\)"
+_BRACKETED = r"\w[(\[](?:[^()\[\]]|\([^()]*\)|\[[^][]*\])*+[)\]]|\(1 \| [^)]*\)"
 _THEIRS = rf"(?<!\w)(?:{_QUOTED})|`[^`]*`|{_BRACKETED}"
 _RENAMED = {"priors": "prior", "initvals": "initval", "k": "kfold", "client": "scheduler"}
 _NAME = "|".join(sorted({*option_names(), *_RENAMED} - {"x"}))
 _VALUE = rf"{_QUOTED}|-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
-_SAID_OF_AN_OPTION = " must (?:be|name|give|tell) | needs (?:values|a value) | makes [0-9]|: column "
+_SAID_OF_AN_OPTION = (
+    " must (?:be|name|give|tell) | needs (?:values|a value) | makes [0-9]|: column "
+)
 _TUNED = "max_draws|max_time|target_accept|precision|tune"
 _COMMANDS = "fit|means|effects|estimate|table|plot|predict|report|compare|loo"
 
@@ -38,7 +40,11 @@ def _after_a_word(match: re.Match[str]) -> str:
 
 def _prior(match: re.Match[str]) -> str:
     name = _word(match[1])
-    return f"--prior {name[:-1]}={match[2]}{name[0]}" if name == match[1] else f"--prior {name}={match[2]}"
+    return (
+        f"--prior {name[:-1]}={match[2]}{name[0]}"
+        if name == match[1]
+        else f"--prior {name}={match[2]}"
+    )
 
 
 type Rule = tuple[str, str | Callable[[re.Match[str]], str]]

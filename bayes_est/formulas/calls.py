@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from bayes_est.declarations.term import Term
 from bayes_est.errors import BayesEstError
 from bayes_est.formulas.algebra import Product
+from bayes_est.formulas.dialects import PI
 from bayes_est.formulas.expressions import SETTINGS, Expression, parse_expression
 from bayes_est.formulas.parser import Formula, parse_terms, split_arguments
 from bayes_est.models import TERMS
@@ -83,7 +84,8 @@ def _bind(call: Expression, term: Term) -> Call:
         raise BayesEstError(
             f"Wrong arguments in {call.label}. Write {term.name}({usage})."
         ) from None
-    shown = ", ".join("".join(written[name]).replace("`", "") for name in term.arguments)
+    plain = {name: ["pi" if x == PI else x for x in written[name]] for name in written}
+    shown = ", ".join("".join(plain[name]).replace("`", "") for name in term.arguments)
     arguments = (_argument(call, written[name], how) for name, how in term.arguments.items())
     return Call(term, f"{term.name}({shown})", call.key, tuple(arguments), options)
 

@@ -179,7 +179,7 @@ def _outer_derivative(rows: Rows, call: ast.Call) -> Floats:
     # The learnt transforms are polynomials, or are so between knots, so a difference will do.
     constants = rows.constants_for(call, x)
     width: Any = rows.spread(call.args[0])
-    if name == "bs":
+    if name in ("bs", "ns"):
         knots, piece = np.array(constants), np.searchsorted(constants[1:-1], x)
         room = np.minimum(x - knots[piece], knots[piece + 1] - x)
         width = np.maximum(room, np.diff(knots).min())

@@ -62,7 +62,10 @@ def pointwise(found: Any) -> pd.DataFrame:
     columns = {"elpd": found.elpd_i}
     if hasattr(found, "refitted"):
         columns |= {"pareto_k": found.influence_pareto_k, "refitted": found.refitted}
-    return pd.DataFrame({name: each.to_numpy() for name, each in columns.items()}, found.elpd_i.get_index(found.elpd_i.dims[0]))
+    return pd.DataFrame(
+        {name: each.to_numpy() for name, each in columns.items()},
+        found.elpd_i.get_index(found.elpd_i.dims[0]),
+    )
 
 
 def evidence_text(frame: pd.DataFrame) -> str:
