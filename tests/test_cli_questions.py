@@ -201,6 +201,7 @@ def test_an_untrusted_fit_answers_with_status_3_in_the_commands_words(line, run)
         ("plot absent.nc out.gif", "must end in"),
         ("plot absent.nc absent/out.png", "Cannot write"),
         ("plot cells.nc out.png --kind pie", "forest"),
+        ("plot cells.nc out.png --kind forest --by sex", "forest plot --by"),
         ("loo cells.nc --by island", "Give the fitted table as --data."),
         ("loo cells.nc --kfold 1", "--kfold must"),
         ("loo cells.nc --kfold 3 --refit", "leave --refit"),

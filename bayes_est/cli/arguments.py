@@ -254,7 +254,7 @@ def _plot(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--kind",
         help="effects, forest, groups, studies, pairs, trace and more; a wrong one lists them all "
-        "(default: effects with --x, and else forest)",
+        "(default: effects with --x, --by or --at, and else forest)",
     )
     _group(parser, "figure", FIGURE_OPTIONS | ESTIMATE_OPTIONS)
     _group(parser, "what effects averages", AVERAGING_OPTIONS)

@@ -98,10 +98,11 @@ def plot(arguments: Namespace) -> int:
     for source in filter(None, (arguments.fit, arguments.data)):
         check_outputs(source, [arguments.out])
     options = question_options(arguments)
+    usual = "effects" if options.keys() & {"x", "by", "at"} else "forest"
     (fit,) = (fits := loaded([arguments.fit])).values()
     with warnings.catch_warnings():
         warnings.simplefilter("default", ConvergenceWarning)
-        figure = fit.plot(arguments.kind or ("effects" if "x" in options else "forest"), **options)
+        figure = fit.plot(arguments.kind or usual, **options)
     with replacing(arguments.out) as scratch:
         figure.savefig(scratch, format=form, dpi=DOTS_AN_INCH)
     remark(f"Wrote {visible(arguments.out)}")

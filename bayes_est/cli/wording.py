@@ -38,6 +38,10 @@ def _after_a_word(match: re.Match[str]) -> str:
     return f"{match[1]} {_flag(match[2])}"
 
 
+def _listed_options(match: re.Match[str]) -> str:
+    return re.sub(r"'(\w+)'", lambda name: _flag(name[1]), match[0])
+
+
 def _prior(match: re.Match[str]) -> str:
     name = _word(match[1])
     return (
@@ -70,6 +74,7 @@ _RULES: tuple[Rule, ...] = (
     (r"with more draws", "with a larger --draws"),
     (r"(other|or give) initvals", r"\1 starting values with --initval"),
     (r"(^In|\bin|out of) (priors|initvals|at|pairs)(?= ['\"]|[:,]|$)", _after_a_word),
+    (r"^Unknown option of the \w+ plot .*|^The \w+ plot takes no options.*", _listed_options),
     (r"^at sets", "--at sets"),
     (r"leave pairs out", "leave --pairs out"),
     (r"known precisions use se\b", "known precisions use --se"),
