@@ -19,6 +19,8 @@ from bayes_est.cli import main
 from bayes_est.cli.arguments import parse
 from bayes_est.cli.options import question_options
 
+pytestmark = pytest.mark.slow
+
 PENGUINS = be.penguins().dropna().reset_index(drop=True)
 CELLS = PENGUINS.groupby(["species", "sex"]).body_mass_g.mean()
 Y = np.array([0.3, -1.2, 0.8, 1.9, 0.1, -0.4, 1.1, 0.6])
@@ -97,10 +99,17 @@ def test_an_answer_names_its_scale(run):
     assert "Scale: expected body\\_mass\\_g" in run("means cells.nc --format latex").out
 
 
+def test_an_imprecise_answer_is_only_a_warning(run):
+    done = run("estimate normal.nc 'sin(500 * Intercept)'")
+    assert (done.status, done.err.startswith("bayes-est: warning: The Monte Carlo")) == (0, True)
+    assert "smaller --precision" in done.err
+
+
 def test_every_option_of_means_and_effects_is_reachable():
     line = (
-        "effects f x --by a --at `p=q`=1,2 --data d --no-weights --balanced --parameter nu --pairs all "
-        "--groups average --new-groups sample --scale link --interval 0.5 --contrast ratio"
+        "effects f x --by a --at `p=q`=1,2 --data d --no-weights --balanced --parameter nu "
+        "--pairs all --groups average --new-groups sample --scale link --interval 0.5 "
+        "--contrast ratio"
     )
     options = question_options(parse(line.split()))
     assert set(options) == set(inspect.signature(be.Fit.effects).parameters) - {"self", "column"}
@@ -131,7 +140,6 @@ def test_tables_are_the_librarys(run, frame):
     assert_allclose(rows.mle, np.exp([Y[::2].mean(), Y.mean()]))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "start"), [("f.png", b"\x89PNG"), ("f.PDF", b"%PDF"), ("f.svg", b"<?xml")]
 )
@@ -144,7 +152,6 @@ def test_a_figure_takes_its_format_from_its_name(name, start, run):
     assert Path(name).read_bytes().startswith(start)
 
 
-@pytest.mark.slow
 def test_scores_agree_with_closed_forms(frame):
     def score(labels):
         return [log_density(Y) - log_density(Y[labels != x]) for x in np.unique(labels)]
@@ -163,7 +170,6 @@ def test_scores_agree_with_closed_forms(frame):
     assert abs(ranked.elpd["normal.nc"] - sum(score(ODD.site))) < 4 * ranked.mcse["normal.nc"]
 
 
-@pytest.mark.slow
 def test_a_score_that_fails_its_own_check_gives_status_3(run):
     done = run("loo cells.nc --by species --no-refit")
     assert (done.status, "cells.nc" in done.out) == (3, True)

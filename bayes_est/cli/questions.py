@@ -18,6 +18,7 @@ from bayes_est.cli.streams import complain, export, remark
 from bayes_est.cli.wording import reworded
 from bayes_est.errors import BayesEstError, ConvergenceWarning, listing
 from bayes_est.printing import frames
+from bayes_est.printing.ratios import IMPRECISE, chosen_estimates
 from bayes_est.runtime.atomic import replacing
 from bayes_est.tables.columns import Request
 from bayes_est.tables.headers import Wanted
@@ -60,9 +61,11 @@ def _answer(arguments: Namespace, ask: Callable[["be.Fit"], pd.DataFrame], scale
         show(frame, arguments.format, lambda rows: frames.answers_text(rows, fit), about["scale"])
     if dropped := about.get("dropped"):
         remark(f"{counted(dropped, 'row')} left out for a gap in a used column.")
-    if reason := about.get("reason"):
-        complain("warning", reworded(reason, fit.problem.names))
-    return status(fits, doubts)
+    # A Monte Carlo error above the fit's target is still an honest one, and the digits follow it.
+    imprecise = [doubt for doubt in doubts if doubt.startswith(IMPRECISE)]
+    for warning in filter(None, [about.get("reason"), *imprecise]):
+        complain("warning", reworded(warning, fit.problem.names))
+    return status(fits, [doubt for doubt in doubts if doubt not in imprecise])
 
 
 def table(arguments: Namespace) -> int:
@@ -75,8 +78,6 @@ def table(arguments: Namespace) -> int:
     fits = loaded(arguments.fits)
     named = dict(zip(names, fits.values(), strict=True))
     if arguments.format in ("csv", "json"):
-        from bayes_est.printing.ratios import chosen_estimates
-
         asked = (
             options.get("parameters"),
             options.get("interval"),
