@@ -24,7 +24,7 @@ from bayes_est.numerics.precision import ties
 from bayes_est.tables import limits
 from bayes_est.tables.columns import TRUTH, Categories, Column, Table, categories_of, level_name
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
+OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -149,7 +149,7 @@ class Evaluator:
 
     def _operate(self, node: Any) -> Column:
         operands = [self._numbers(x) for x in ast.iter_child_nodes(node) if isinstance(x, ast.expr)]
-        operator = _OPERATORS[type(node.op)]
+        operator = OPERATORS[type(node.op)]
         if operator is np.power and not any(isinstance(x, ast.Name) for x in ast.walk(node.right)):
             power = float(np.abs(operands[1]).max(initial=0))
             limits.check_limit(power, limits.POWER, f"The power in {label_of(node)}", "Lower it.")
@@ -157,7 +157,7 @@ class Evaluator:
         return _truth(result) if result.dtype == bool else result
 
     def _compare(self, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Mask:
-        compare = _OPERATORS[type(operator)]
+        compare = OPERATORS[type(operator)]
         first, second = (_single(self._evaluate(side), side) for side in (left, right))
         text = any(isinstance(x, Categories) and not x.is_truth for x in (first, second))
         if text and isinstance(operator, ast.Eq | ast.NotEq):

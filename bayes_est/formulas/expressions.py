@@ -24,7 +24,7 @@ SETTINGS: dict[str, tuple[str, ...]] = {
 """Each function's constant arguments, which follow the one that holds the data."""
 
 # Python's words have R's precedence, so that x > 0 & z > 0 compares before it combines.
-_IN_PYTHON = {"^": "**", "&": "and", "|": "or", "!": "not", "TRUE": "True", "FALSE": "False"}
+IN_PYTHON = {"^": "**", "&": "and", "|": "or", "!": "not", "TRUE": "True", "FALSE": "False"}
 _SYMBOLS = {*"()[],=+-*/%<>", "**", "<=", ">=", "==", "!=", "True", "False"}
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare)
 
@@ -149,8 +149,8 @@ class _Named(ast.NodeTransformer):
 
 
 def _python_word(token: str, following: str, stand_ins: dict[str, str]) -> str:
-    if token in _IN_PYTHON or token in _SYMBOLS:
-        return _IN_PYTHON.get(token, token)
+    if token in IN_PYTHON or token in _SYMBOLS:
+        return IN_PYTHON.get(token, token)
     if re.fullmatch(NUMBER, token):
         return token
     if len(token) > 1 and token[0] in "'\"":

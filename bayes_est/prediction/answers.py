@@ -15,6 +15,7 @@ from bayes_est.estimators.lms.chain_statistics import chain_statistics
 from bayes_est.estimators.lms.control_variates import HEADROOM
 from bayes_est.estimators.lms.estimates import Estimates, allowing_for_neglect, estimate_means
 from bayes_est.estimators.lms.means import (
+    OWN_CODE,
     Posteriors,
     explain_missing,
     full_averager,
@@ -80,7 +81,7 @@ def answers(
     table.attrs |= {"interval": fit.settings.interval, "ok": not error_messages(fit.run.findings)}
     if doubts:
         table.attrs["warnings"] = doubts
-        warnings.warn(" ".join(doubts), ConvergenceWarning, stacklevel=4)
+        warnings.warn(" ".join(doubts), ConvergenceWarning, skip_file_prefixes=OWN_CODE)
     return table
 
 

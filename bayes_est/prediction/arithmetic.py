@@ -11,9 +11,8 @@ import numpy as np
 from scipy import special
 
 from bayes_est.errors import BayesEstError, listing, unknown_name
-from bayes_est.formulas.evaluate import _OPERATORS as OPERATORS
-from bayes_est.formulas.expressions import _IN_PYTHON as IN_PYTHON
-from bayes_est.formulas.expressions import ELEMENTWISE
+from bayes_est.formulas.evaluate import OPERATORS
+from bayes_est.formulas.expressions import ELEMENTWISE, IN_PYTHON
 from bayes_est.tables import limits
 from bayes_est.tables.tokens import NAME, NUMBER, TOKEN
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,8 @@ from bayes_est.sampling.draws import Draws
 type Averager = Callable[[Floats, Scatter], tuple[Floats, Floats]]
 """From draws (quantities, draws) to their means and Monte Carlo errors."""
 
+OWN_CODE = (f"{Path(__file__).parents[2]}{os.sep}",)
+"""A warning names the first line outside this package."""
 REMOTE_PROBABILITY = 1e-6
 """The posterior mass that lies beyond a remote point."""
 MOST_REMOTE = 0.02
@@ -233,5 +237,5 @@ def explain_missing[T: (pd.DataFrame, pd.Series)](
     if names := list(names):
         reason = f"The posterior of {what.format(listing(names, 5))} {NO_MEAN}, so it is NaN."
         table.attrs["reason"] = f"{reason} {USE_MEDIAN}"
-        warnings.warn(table.attrs["reason"], ConvergenceWarning, stacklevel=4)
+        warnings.warn(table.attrs["reason"], ConvergenceWarning, skip_file_prefixes=OWN_CODE)
     return table
