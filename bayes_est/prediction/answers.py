@@ -62,7 +62,8 @@ def answers(
     what
         Names some answers in a warning, with their labels at the braces.
     margins
-        (answers, draws): for an answer that is the event g > 0, the draws of g; NaN for any other.
+        (answers, 2, draws). For an answer that is the event g > 0, the draws of g and then NaN. For
+        one that is ``(g > 0) + (h > 0)`` less a constant, as a range is, those of both. Else NaN.
     least_error
         Monte Carlo errors below which none is claimed.
     """
@@ -90,21 +91,29 @@ def _posteriors(
 ) -> dict[str, Floats]:
     """The fields of `Posteriors`."""
     average, interval = full_averager(fit.run.draws, fit.settings.precision), fit.settings.interval
-    compared = np.zeros_like(bounded) if margins is None else np.isfinite(margins[:, 0])
+    margins = np.full((len(values), 2, 1), np.nan) if margins is None else margins
+    boundaries = np.isfinite(margins[:, :, 0]).sum(axis=1)
+    compared = boundaries == 1
     found = {each.name: np.empty(len(values)) for each in fields(Posteriors)}
 
     def keep(rows: Mask, part: Posteriors) -> None:
         for name, column in found.items():
             column[rows] = getattr(part, name)
 
-    if margins is not None and compared.any():
-        keep(compared, probability(margins[compared], average, interval))
+    if compared.any():
+        keep(compared, probability(margins[compared, 0], average, interval))
     if (rows := bounded & ~compared).any():
         keep(rows, posterior_means(values[rows], average, interval, bounded=True))
     if (rows := ~bounded & ~compared).any():
         far = _at_remote_points(fit, question)
         remote = None if far is None else far[rows]
         keep(rows, posterior_means(values[rows], average, interval, remote=remote))
+    for at in np.flatnonzero(boundaries == 2):
+        sides = probability(margins[at], average, interval)
+        share = sides.lms.sum() + values[at, 0] - np.sum(margins[at, :, 0] > 0)
+        if sides.mcse.sum() < found["mcse"][at] and 0 <= share <= 1:
+            found["lms"][at], found["mcse"][at] = share, sides.mcse.sum()
+            found["sd"][at] = np.sqrt(share * (1 - share))
     return found
 
 

@@ -137,7 +137,8 @@ class Arithmetic:
 
 def _value(node: ast.expr, columns: Sequence[Any]) -> Any:
     def number(operand: ast.expr) -> Any:
-        return 1.0 * _value(operand, columns)
+        value = _value(operand, columns)
+        return 1.0 * value if value.dtype == bool else value
 
     match node:
         case ast.Name(name) if name[0] == "_":

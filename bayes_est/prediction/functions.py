@@ -193,14 +193,17 @@ class _Probe:
 
     @cached_property
     def margins(self) -> Floats:
-        """Positive just where a comparison holds; NaN for any other value."""
-        if not self.events.any():
-            return np.full(self.values.shape, np.nan)
-        margins = self._call(lambda rows, _: rows.view(Traced), margin_of)
+        """(values, 2, draws), as `answers` takes them."""
+        margins = np.full((len(self.values), 2, self._total), np.nan)
+        for k in range(2 * self.events.any()):
+            margins[:, k] = self._call(lambda rows, _: rows.view(Traced), partial(margin_of, k))
         # Where the sides are equal, >= holds.
-        margins = np.where((margins == 0) & (self.values == 1), np.finfo(float).tiny, margins)
-        right = np.all(np.isfinite(margins) & ((margins > 0) == self.values), axis=1)
-        return np.where(right[:, None], margins, np.nan)
+        margins[(margins == 0) & (self.values[:, None] == 1)] = np.finfo(float).tiny
+        margins[~np.isfinite(margins).all(axis=2)] = np.nan
+        surplus = np.sum(margins > 0, axis=1) - self.values
+        is_pair = np.isfinite(margins[:, 1, 0])
+        margins[(np.ptp(surplus, axis=1) > 0) | (~is_pair & surplus.any(axis=1))] = np.nan
+        return margins
 
     def _stretched(self, stretch: Any, which: Any = slice(None)) -> Floats:
         def move(rows: Floats, _: Any) -> Floats:
@@ -228,7 +231,8 @@ class _Probe:
         sd = np.where(~varies & np.isin(values[:, 0], (0, 1)), 1.0, values.std(axis=1))
         bends = np.abs(values - 2 * self._stretched((1 + STRETCH) / 2) + self._stretched(STRETCH))
         linear = varies & np.all(bends <= 1e-9 * sd[:, None], axis=1)
-        sought = np.flatnonzero(~linear & ~(varies & np.isfinite(self.margins[:, 0])))
+        one_boundary = np.isfinite(self.margins[:, :, 0]).sum(axis=1) == 1
+        sought = np.flatnonzero(~linear & ~(varies & one_boundary))
         bends = np.where(np.isfinite(bends), bends, 0) / np.where(sd > 0, sd, 1)[:, None]
         jumps, length = np.zeros(len(values)), total // RAYS
         for own in filter(len, np.array_split(sought, MOST_SEARCHES)):

@@ -44,6 +44,12 @@ def test_a_new_groups_sigma_is_averaged_over_its_effect():
     assert abs(found["mean"] - exact.lms) < 4 * np.hypot(found["mcse"], exact.mcse)
 
 
+def test_a_known_sigma_is_predicted_without_error():
+    data = {"y": [1.0, 2, 4, 3], "s": [1, 1, 2, 0.5]}
+    found = be.fit("y ~ 1", data, se="s", seed=1).predict(parameter="sigma")
+    close(found[["mean", "mcse"]].T, [data["s"], [0] * 4])
+
+
 def test_a_parameter_with_elements_has_a_column_for_each():
     y = stats.multivariate_normal(cov=[[1, 1.2, 0], [1.2, 4, -1], [0, -1, 2]]).rvs(50, 0)
     data = pd.DataFrame(y, columns=list("abc"))

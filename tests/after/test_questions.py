@@ -204,8 +204,11 @@ def test_probabilities_are_within_their_errors_of_students_t():
     fit, data = fitted("gaussian", "x", priors="reference")
     exact = smf.ols("y ~ x", data).fit()
     low, high = stats.t(198, exact.params.x, exact.bse.x).ppf([0.1, 0.7])
-    found = fit.estimate([f"x > {low}", f"{high} <= x", f"{low} < x < {high}"])
-    assert (abs(found["lms"] - [0.9, 0.3, 0.6]) < 4 * found["mcse"]).all()
+    ranges = [f"{low} < x < {high}", f"abs(2 * x - {low + high}) > {high - low}"]
+    found = fit.estimate([f"x > {low}", lambda p: high <= p["x"], *ranges])
+    assert (abs(found["lms"] - [0.9, 0.3, 0.6, 0.4]) < 4 * found["mcse"]).all()
+    plain = found["sd"] / np.sqrt(fit.run.draws.values[0].size)
+    assert (found["mcse"] < plain / 3).all()
 
 
 def test_an_answer_meets_the_checks_of_a_parameter():

@@ -50,7 +50,7 @@ class BatchAverager:
         wild = np.abs(shift) > DISAGREEMENT * np.hypot(error, plain.sd / np.sqrt(count))
         wild |= (mean < plain.least) | (mean > plain.most)
         error = np.hypot(np.where(wild, np.hypot(error, shift), error), self._neglected * plain.sd)
-        return np.where(wild, plain.mean, mean), error * (plain.sd > 0)
+        return np.where(wild, plain.mean, mean), np.where(plain.sd == 0, 0.0, error)
 
 
 def _terms(draws: Draws, most: int) -> Floats:
