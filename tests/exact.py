@@ -244,23 +244,63 @@ CASES = {
 }
 
 
-def coverage(case, seeds):
-    """Whether estimate ± 1.96 MCSE holds the truth, by seed and quantity; and which fits are ok.
-
-    The problem is built once, and each run goes through the default stopping and retry rules.
-    """
+def runs(case, seeds):
+    """The places of the known quantities, and each seed's run under the default rules."""
     from bayes_est.problems.build import as_problem
     from bayes_est.runner.run import run
     from bayes_est.runtime.threads import one_blas_thread
     from bayes_est.sampling.settings import Settings
 
     problem = as_problem(case.model, case.data, **case.options)
-    places, truth = [problem.names.index(name) for name in case.truth], list(case.truth.values())
-    covered, ok = [], []
+    places = [problem.names.index(name) for name in case.truth]
     with one_blas_thread():
         for seed in seeds:
-            result = run(problem, Settings(seed=seed, progress=False))
-            lms, mcse = result.estimates.lms[places], result.estimates.mcse[places]
-            covered.append(np.abs(lms - truth) <= 1.96 * mcse)
-            ok.append(all(finding.severity != "error" for finding in result.findings))
+            yield places, run(problem, Settings(seed=seed, progress=False))
+
+
+def is_ok(run):
+    return all(finding.severity != "error" for finding in run.findings)
+
+
+def coverage(case, seeds):
+    """Whether estimate ± 1.96 MCSE holds the truth, by seed and quantity; and which fits are ok."""
+    covered, ok = [], []
+    for places, run in runs(case, seeds):
+        miss = run.estimates.lms[places] - list(case.truth.values())
+        covered.append(np.abs(miss) <= 1.96 * run.estimates.mcse[places])
+        ok.append(is_ok(run))
     return np.array(covered), np.array(ok)
+
+
+STATISTICS = ("mean", "lower", "upper", "sd", "probability")
+
+
+def misses(case, seeds, asked=12):
+    """Each estimate less its truth, and its MCSE, as (seeds, STATISTICS, quantities); and the oks.
+
+    The unit is the exact sd. The probability is of passing the exact 10% point, and has no unit.
+    It is asked of only so many quantities, and is NaN for the rest.
+    """
+    from bayes_est.estimators.lms.means import full_averager, probability
+    from bayes_est.runner.summary import run_intervals
+
+    marginals = [*map(case.marginals().get, case.truth)]
+    lower, upper, bound = np.array([[x.ppf(p) for x in marginals] for p in (0.025, 0.975, 0.1)])
+    sd, count = np.array([each.std() for each in marginals]), len(marginals)
+    truth = np.array([list(case.truth.values()), lower, upper, sd, np.full(count, 0.9)])
+    found, ok = [], []
+    for places, run in runs(case, seeds):
+        ends, means = run_intervals(run, slice(None), 0.95, 0.01), run.estimates
+        margins = run.draws.values[places].reshape(count, -1) - bound[:, None]
+        events = probability(margins[-asked:], full_averager(run.draws, 0.01))
+        table = np.full((2, *truth.shape), np.nan)
+        table[0, :4] = np.array([means.lms, ends.lower, ends.upper, ends.sd])[:, places]
+        table[1, :4] = np.array([means.mcse, ends.mcse_lower, ends.mcse_upper, ends.mcse_sd])[
+            :, places
+        ]
+        table[:, 4, -asked:] = events.lms, events.mcse
+        table[0] -= truth
+        table[:, :4] /= sd
+        found.append(table)
+        ok.append(is_ok(run))
+    return *np.moveaxis(found, 1, 0), np.array(ok)

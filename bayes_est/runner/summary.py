@@ -15,6 +15,7 @@ from bayes_est.runner.run import Run
 POSTERIOR_COLUMNS = ("lms", "mcse", "sd", "lower", "upper")
 RAW_COLUMNS = ("mean", "mcse_mean", "ess_bulk", "ess_tail", "r_hat")
 ERROR_COLUMNS = ("mcse_lower", "mcse_upper", "mcse_sd")
+_HEADINGS = pd.Index([*POSTERIOR_COLUMNS, *COLUMNS, *RAW_COLUMNS, "median", *ERROR_COLUMNS])
 
 
 def interval_ends(values: Floats, interval: float) -> Floats:
@@ -73,11 +74,8 @@ def summarise(run: Run, names: Sequence[str], parts: Sequence[Intervals], mle: M
         *(getattr(estimates.raw, name)[shown] for name in RAW_COLUMNS),
         *joined("median", *ERROR_COLUMNS),
     ]
-    table = pd.DataFrame(
-        np.column_stack(columns),
-        pd.Index(names, name="parameter"),
-        [*POSTERIOR_COLUMNS, *COLUMNS, *RAW_COLUMNS, "median", *ERROR_COLUMNS],
-    )
+    index = pd.Index(names, name="parameter")
+    table = pd.DataFrame(np.column_stack(columns), index, _HEADINGS.copy(), copy=False)
     if (lacking := meanless(run, names)).any():
         table.loc[lacking, ["lms", "mcse", "sd", "mean", "mcse_mean", "mcse_sd"]] = np.nan
     return table

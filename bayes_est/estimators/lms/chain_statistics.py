@@ -25,7 +25,7 @@ from bayes_est.estimators.lms.tails import pareto_shape
 TAIL_PROBABILITIES = np.array([1 - 0.89, 0.89, 0.05, 1 - 0.05])
 
 # Each quantity becomes six series, and all of a chunk's should stay in the processor's cache.
-CHUNK_ELEMENTS = 2**14
+CHUNK_ELEMENTS = 2**15
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ FLOOR_SD, FLOOR_ULPS = 1e-6, 4
 CHUNK_ELEMENTS = 2**18
 
 # Sums of consecutive draws have the same error as the draws, and a chain needs only so many.
-BLOCKS = 100
+BLOCKS = 80
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,8 @@ def series_error(series: Floats, chains: int, caution: Floats | float = 1.0) -> 
     kept = series.reshape(len(series), chains, draws)[..., : draws // length * length]
     blocks = kept.reshape(len(series), chains, -1, length) @ np.ones(length, series.dtype)
     blocks = blocks.astype(float) / length
-    return _guarded_error(blocks - blocks.mean(axis=(1, 2), keepdims=True), caution)
+    centred = blocks - blocks.mean(axis=(1, 2), keepdims=True)
+    return _guarded_error(centred, caution, squares_alike=True)
 
 
 def _estimate(standard: Floats, ladder: Ladder, goal: Floats) -> tuple[Floats, Floats, Integers]:
@@ -170,7 +171,7 @@ def _variance_elsewhere(series: Floats, folds: list[slice]) -> Floats:
     return np.maximum(means[:, others].var(axis=(2, 3), ddof=1) * batch, least) / series.shape[1]
 
 
-def _guarded_error(centred: Floats, caution: Floats | float = 1.0) -> Floats:
+def _guarded_error(centred: Floats, caution: Floats | float = 1.0, squares_alike: bool = False) -> Floats:
     """Return the standard error of the mean, widened by the relative error of the variance.
 
     That takes the sd about two of its own standard errors up: a few percent for light tails, and
@@ -178,13 +179,15 @@ def _guarded_error(centred: Floats, caution: Floats | float = 1.0) -> Floats:
     excursions has both a shifted mean and too small a variance. It also covers the correlation
     of cross-fitted folds, which at most repeats the variance due to the fitted slopes: for light
     tails, one part in `DRAWS_PER_TERM`. The widening is applied `caution` times.
+    `squares_alike` takes the squares to mix as the series does, as those of block means do.
     """
     quantities, chains, draws = centred.shape
     if draws < MIN_DRAWS:
         return np.full(quantities, np.nan)
     squares = centred**2
     variance = squares.sum(axis=(1, 2)) / (chains * draws - 1)
-    sizes = effective_size(split_chains(np.concatenate([centred, squares])))
-    size, size_of_squares = sizes.reshape(2, quantities)
+    series = centred if squares_alike else np.concatenate([centred, squares])
+    sizes = effective_size(split_chains(series))
+    size, size_of_squares = sizes[:quantities], sizes[-quantities:]
     spread = squares.std(axis=(1, 2)) / np.maximum(variance, np.finfo(float).tiny)
     return np.sqrt(variance / size) * (1 + spread / np.sqrt(size_of_squares)) ** caution

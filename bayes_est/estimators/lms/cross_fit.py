@@ -78,8 +78,8 @@ def corrected_by_own_terms(table: Floats, folds: list[slice]) -> Floats:
     `table` is (series, rows, draws). Its rows are the series itself, ones, and then the terms.
     """
     parts = [table[..., fold] for fold in folds]
-    grams = sum_of_others(np.stack([part[:, 1:] @ part.mT for part in parts], dtype=float))
-    moments, grams = grams[..., :1], grams[..., 1:]
+    grams = sum_of_others(np.stack([part @ part.mT for part in parts], dtype=float))
+    moments, grams = grams[..., 1:, :1], grams[..., 1:, 1:]
     # The ridge is above the rounding of single precision, and silences a term that is only that.
     ridge = 1e-5 * np.diagonal(grams, axis1=2, axis2=3) + 1e-7 * table.shape[2]
     slopes = np.linalg.solve(grams + ridge[..., None] * np.eye(grams.shape[2]), moments)

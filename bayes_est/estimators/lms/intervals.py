@@ -13,13 +13,13 @@ from bayes_est.estimators.lms.control_variates import (
 )
 from bayes_est.estimators.lms.cross_fit import corrected_by_own_terms, cut_folds
 from bayes_est.estimators.lms.estimates import UNSURE_MASS
-from bayes_est.estimators.lms.projection import SINGLE, Projection, Projector
+from bayes_est.estimators.lms.projection import SINGLE, TABLE_START, Projection, Projector
 from bayes_est.estimators.lms.quantiles import sorted_quantiles
 from bayes_est.estimators.lms.series import chunks, settled_moments, standardise
 from bayes_est.runtime.threads import one_blas_thread
 from bayes_est.sampling.draws import Draws
 
-CHUNK_ELEMENTS = 2**15
+CHUNK_ELEMENTS = 2**16
 LEAST_IN_TAIL = 10
 """With fewer draws beyond a point, nothing can be fitted to them."""
 COVERED = 1.96
@@ -112,22 +112,17 @@ class _Tails:
         ordered[np.isnan(ordered[:, -1])] = np.nan
         lower, median, upper = sorted_quantiles(ordered, tail, 0.5, 1 - tail)
         below = np.concatenate([values <= lower[:, None], values >= upper[:, None]])
-        squares = np.square(standard, dtype=SINGLE)
-        caution = np.repeat([1, 1, CAUTION_FOR_SQUARES], count)
-        plain = series_error(np.concatenate([below, squares]), self.chains, caution)
         projection = self.project(standard)
-        spread = self._sd(squares, plain[-count:], (means - centre) / sd, projection)
-        ends, errors = self._lower_ends(
-            np.concatenate([ordered, -ordered[:, ::-1]]),
-            np.r_[lower, -upper],
-            below,
-            plain[:-count],
-            tail,
-            projection and projection.with_negatives(count),
-        )
+        spread = self._sd(np.square(standard, dtype=SINGLE), (means - centre) / sd, projection)
+        both = projection and projection.with_negatives(count)
+        signed = np.concatenate([ordered, -ordered[:, ::-1]])
+        ends, errors = self._lower_ends(signed, np.concatenate([lower, -upper]), below, tail, both)
         # The ends of a very narrow interval may be within their errors of the median.
-        lower, upper = np.minimum(ends[:count], median), np.maximum(0.0 - ends[count:], median)
-        return [*(sd * spread), lower, errors[:count], upper, errors[count:], median, sd]
+        most = np.concatenate([median, -median])
+        errors += np.fmax(ends - most, 0)
+        ends = np.minimum(ends, most)
+        lower, upper = (ends[:count], errors[:count]), (0.0 - ends[count:], errors[count:])
+        return [*(sd * spread), *lower, *upper, median, sd]
 
     def probabilities(self, chunk: Floats) -> Floats:
         found = np.full((2, len(chunk)), np.nan)
@@ -136,8 +131,7 @@ class _Tails:
         margins = chunk.reshape(len(chunk), -1)[projection.rows]
         below, ordered = margins <= 0, np.sort(margins, axis=1)
         t = _interpolated(np.zeros(len(below)), ordered, np.sort(projection.z, axis=1))
-        plain = series_error(below.astype(SINGLE), self.chains)
-        share, count = self._share(below, t, projection, plain), below.sum(axis=1)
+        share, count = self._share(below, t, projection), below.sum(axis=1)
         kept = share.kept & (np.minimum(count, self.total - count) >= LEAST_IN_TAIL)
         kept &= (share.mean > 0) & (share.mean < 1)
         sd = np.sqrt(share.mean * (1 - share.mean))
@@ -154,37 +148,46 @@ class _Tails:
             standard[varying] = rows.reshape(len(rows), -1)
         return standard, centre, sd
 
-    def _corrected(
-        self, table: Floats, plain_error: Floats, caution: float = 1.0
-    ) -> tuple[Floats, Floats, Mask]:
+    def _corrected(self, table: Floats, caution: float = 1.0) -> tuple[Floats, Floats, Mask]:
         """The mean and its error with these control variates, and whether they should be used."""
-        corrected = corrected_by_own_terms(table, self.folds)
+        series, corrected = table[:, 0], corrected_by_own_terms(table, self.folds)
         mean = corrected.mean(axis=1).astype(float)
-        error = series_error(corrected, self.chains, caution)
-        agrees = abs(mean - table[:, 0].mean(axis=1)) <= DISAGREEMENT * np.hypot(error, plain_error)
-        return mean, error, agrees & (error**2 < REQUIRED_GAIN * plain_error**2)
+        error, plain_mean = series_error(corrected, self.chains, caution), series.mean(axis=1)
 
-    def _sd(
-        self, squares: Floats, error: Floats, mean: Floats, projection: Projection | None
-    ) -> Floats:
+        def better(plain: Floats) -> Mask:
+            agrees = abs(mean - plain_mean) <= DISAGREEMENT * np.hypot(error, plain)
+            return agrees & (error**2 < REQUIRED_GAIN * plain**2)
+
+        # Most beat even independent draws, which saves measuring the plain mean's own error.
+        plain = np.sqrt((np.vecdot(series, series) / self.total - plain_mean**2) / self.total)
+        if (doubtful := ~better(plain)).any():
+            plain[doubtful] = series_error(series[doubtful], self.chains, caution)
+        return mean, error, better(plain)
+
+    def _sd(self, squares: Floats, mean: Floats, projection: Projection | None) -> Floats:
         """(2, quantities): the sd and its error, in units of the draws' sd."""
-        variance = np.ones(len(squares))
+        variance, error = np.ones(len(squares)), np.full(len(squares), np.nan)
         if projection is not None:
             rows, table = projection.rows, projection.spread_table(squares[projection.rows])
-            moment, sharper, kept = self._corrected(table, error[rows], CAUTION_FOR_SQUARES)
+            moment, sharper, kept = self._corrected(table, CAUTION_FOR_SQUARES)
             moment -= mean[rows] ** 2
             kept &= moment > 0
             variance[rows[kept]], error[rows[kept]] = moment[kept], sharper[kept]
+        if (plain := np.isnan(error)).any():
+            error[plain] = series_error(squares[plain], self.chains, CAUTION_FOR_SQUARES)
         sd = np.sqrt(variance)
         # The error of the mean enters squared, which is all that is left for a fair coin.
         error = np.maximum(error / (2 * sd), max(FINEST, 2 / self.total))
         return np.array([sd, np.hypot(error, self.neglected)])
 
-    def _share(self, below: Mask, t: Floats, projection: Projection, plain: Floats) -> _Share:
+    def _share(self, below: Mask, t: Floats, projection: Projection) -> _Share:
         table, density, doubt = projection.tail_table(below, t)
-        mean, error, kept = self._corrected(table, plain)
+        mean, error, kept = self._corrected(table)
+        kept &= abs(t) < TABLE_START
         # The event and z ≤ t differ at so few draws that a run may see none. The misfit near t
         # says how many to expect.
+        if not projection.misfit.any():
+            return _Share(mean, error, kept, density, doubt, np.ones(len(t), dtype=bool))
         offset = projection.z - t[:, None].astype(SINGLE)
         near = (np.abs(offset) < NEAR).astype(SINGLE)
         misfit = np.vecdot(projection.misfit, near) / np.maximum(near.sum(axis=1), 1)
@@ -194,24 +197,28 @@ class _Tails:
         return _Share(mean, np.sqrt(error**2 + unseen), kept, density, doubt, expected < 1)
 
     def _lower_ends(
-        self,
-        ordered: Floats,
-        ends: Floats,
-        below: Mask,
-        plain: Floats,
-        tail: float,
-        projection: Projection | None,
+        self, ordered: Floats, ends: Floats, below: Mask, tail: float, projection: Projection | None
     ) -> tuple[Floats, Floats]:
-        """From the draws' own `ends`, which draws are `below` them, and that share's error."""
-        sd = np.sqrt(tail * (1 - tail))
-        # Ties at an end hide how often the chains pass it, so credit no more than independence.
-        plain, neglect = np.fmax(plain, sd / np.sqrt(self.total)), self.neglected * sd
-        errors = _plain_error(ordered, ends, tail, np.hypot(plain, neglect))
-        if projection is None or tail * self.total < LEAST_IN_TAIL:
-            return ends, errors
-        rows, z = projection.rows, np.sort(projection.z, axis=1)
-        ordered, (t,) = ordered[rows], sorted_quantiles(z, tail)
-        share = self._share(below[rows], t, projection, plain[rows])
+        """The ends and their errors, from the draws' own `ends` and which draws are `below`."""
+        sd, errors = np.sqrt(tail * (1 - tail)), np.full(len(ends), np.nan)
+        if projection is not None and tail * self.total >= LEAST_IN_TAIL:
+            rows = projection.rows
+            moved, error, kept = self._sharpened(ordered[rows], below[rows], tail, projection)
+            ends[rows[kept]], errors[rows[kept]] = moved[kept], error[kept]
+        if (plain := np.isnan(errors)).any():
+            # Ties at an end hide how often the chains pass it, so independence is the most credit.
+            error = series_error(below[plain].astype(SINGLE), self.chains)
+            error = np.hypot(np.fmax(error, sd / np.sqrt(self.total)), self.neglected * sd)
+            errors[plain] = _plain_error(ordered[plain], ends[plain], tail, error)
+        return ends, errors
+
+    def _sharpened(
+        self, ordered: Floats, below: Mask, tail: float, projection: Projection
+    ) -> tuple[Floats, Floats, Mask]:
+        """Lower ends with control variates, their errors, and whether they should be used."""
+        z, neglect = np.sort(projection.z, axis=1), self.neglected * np.sqrt(tail * (1 - tail))
+        (t,), (ends,) = sorted_quantiles(z, tail), sorted_quantiles(ordered, tail)
+        share = self._share(below, t, projection)
         # Halley's step on the log of the probability, which is nearly straight in z.
         rate = share.density / share.mean
         step = np.log(tail / share.mean) / rate
@@ -223,14 +230,13 @@ class _Tails:
         window = ordered[:, place - half : place + half + 1]
         rise, width = window[:, -1] - window[:, 0], z[:, place + half] - z[:, place - half]
         moved = np.where(
-            share.exact, _interpolated(t + step, z, ordered), ends[rows] + step * rise / width
+            share.exact, _interpolated(t + step, z, ordered), ends + step * rise / width
         )
         kept = share.kept & (np.diff(window, axis=1).max(axis=1) < rise / 2)
         kept &= abs(np.log(share.density * width * self.total / (2 * half))) < 1
         kept &= (ordered[:, 0] < moved) & (moved < ordered[:, -1])
         error = np.maximum(np.maximum(error, FINEST) * rise / width, finest_error(0.0, moved))
-        ends[rows[kept]], errors[rows[kept]] = moved[kept], error[kept]
-        return ends, errors
+        return moved, error, kept
 
 
 def _interpolated(at: Floats, known: Floats, values: Floats) -> Floats:

@@ -29,10 +29,9 @@ SINGLE = np.float32
 """Enough for terms of order one, and twice as fast."""
 
 ROOT_TWO_PI = np.sqrt(2 * np.pi)
-TABLE_START, PER_UNIT = 8, 256
-_GRID = np.arange(-TABLE_START, 100, 1 / PER_UNIT)
+TABLE_START, PER_UNIT = 8, 512
+_GRID = np.arange(-TABLE_START, 40, 1 / PER_UNIT)
 _MILLS = (ROOT_TWO_PI / 2 * erfcx(_GRID / np.sqrt(2))).astype(SINGLE)
-_RISES = np.diff(_MILLS)
 
 
 @dataclass(frozen=True)
@@ -65,9 +64,10 @@ class Projection:
         # Mills's ratio of the tail that lies away from t, with the sign of t - z.
         mills = sign * _mills(-sign * z)
         g, pull = mills * centred, mills * (z + self.score)
-        table[:, 4] = centred + centred * pull
-        table[:, 5] = (z - at) * table[:, 4] + g
-        table[:, 6], table[:, 7] = g * z * self.scale, g * self.radial
+        stein = np.multiply(centred, 1 + pull, out=table[:, 4])
+        np.add((z - at) * stein, g, out=table[:, 5])
+        np.multiply(g * z, self.scale, out=table[:, 6])
+        np.multiply(g, self.radial, out=table[:, 7])
         normal = np.exp(-t * t / 2) / ROOT_TWO_PI
         doubt = 2 * np.sqrt(np.vecdot(pull, pull)) / z.shape[1]
         return table, normal * (1 + pull.mean(axis=1)), normal * doubt
@@ -89,11 +89,8 @@ class Projection:
 
 
 def _mills(z: Floats) -> Floats:
-    """(1 - Φ(z)) / φ(z), interpolated in a table, which is several times faster than erfcx."""
-    place = np.clip((z + TABLE_START) * PER_UNIT, 0, len(_MILLS) - 2)
-    whole = np.floor(place)
-    index = whole.astype(np.intp)
-    return _MILLS.take(index, mode="wrap") + (place - whole) * _RISES.take(index, mode="wrap")
+    """(1 - Φ(z)) / φ(z) to four digits, from a table, which is many times faster than erfcx."""
+    return _MILLS.take((z * PER_UNIT + (TABLE_START * PER_UNIT + 0.5)).astype(np.intp), mode="clip")
 
 
 class Projector:

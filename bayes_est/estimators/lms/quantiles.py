@@ -29,7 +29,7 @@ def sorted_quantiles(ordered: Floats, *shares: float | Floats) -> list[Floats]:
     """NumPy's default quantiles of sorted rows. A share may be one for each row."""
     rows, found = np.arange(len(ordered)), []
     for share in shares:
-        place = np.clip(share, 0, 1) * (ordered.shape[1] - 1)
+        place = np.minimum(np.maximum(share, 0), 1) * (ordered.shape[1] - 1)
         low, high = ordered[rows, place.astype(int)], ordered[rows, np.ceil(place).astype(int)]
         found.append(np.where(low == high, low, low + place % 1 * (high - low)))
     return found
