@@ -21,7 +21,7 @@ from bayes_est.sampling.draws import Draws
 LEAST_DRAWS = 400
 LEAST_EXPLAINED = 0.6
 """A linear function that explains less of a quantity's variance says little about its tails."""
-LINEAR = 1e-12
+LINEAR = 1e-9
 """The share of a linear function's variance that rounding leaves unexplained."""
 REFITS = 3
 BEND_WIDTH, MOST_BEND = 3.0, 0.8
@@ -196,5 +196,5 @@ def _unskewed(z: Floats, score: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _inverse(gram: Floats) -> Floats:
     """With a ridge that serves collinear columns."""
-    ridge = RIDGE / 100 * np.diagonal(gram, axis1=-2, axis2=-1) + 1e-100
+    ridge = RIDGE * np.diagonal(gram, axis1=-2, axis2=-1) + 1e-100
     return np.linalg.inv(gram + ridge[..., None] * np.eye(gram.shape[-1]))
