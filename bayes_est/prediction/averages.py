@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from bayes_est.formulas.records import Predictor, options_at
 from bayes_est.models import OPTIONS
 from bayes_est.prediction.estimand import Estimand
 from bayes_est.prediction.population import Population, distinct
+from bayes_est.runtime.progress import Progress
 from bayes_est.runtime.threads import in_threads
 
 type Predictors = Sequence[Predictor]
@@ -83,8 +85,12 @@ class Average:
             return slice(cells[0], cells[-1] + 1), [own @ each for each in found]
 
         total = np.zeros((len(self.empty), estimand.width, points.count))
-        for cells, sums in in_threads(chunk, points.chunks(len(self.cells)), estimand.fit.threads):
-            total[cells] += np.stack(sums, axis=1)
+        fit, parts = estimand.fit, list(points.chunks(len(self.cells)))
+        with Progress(drawn and fit.settings.progress, "Averaging", "parts") as progress:
+            progress.expect(len(parts))
+            for cells, sums in in_threads(chunk, parts, fit.threads):
+                total[cells] += np.stack(sums, axis=1)
+                progress.advance(1)
         total[self.empty] = np.nan
         return total
 
@@ -101,34 +107,33 @@ class Average:
                 )
             return found
 
-        def values(etas: Sequence[Floats], sds: Mapping[int, Floats]) -> list[Floats]:
-            return self.estimand.integral(etas, sds, points, options_at(self.options, part))
-
-        etas = points.etas(self.design.predictors, part)
+        etas, options = points.etas(self.design.predictors, part), options_at(self.options, part)
         sds = {at: np.sqrt(np.abs(each)) for at, each in variances(self.design).items()}
+        integral = partial(self.estimand.integral, points=points, options=options, near=sds)
         if self.rate is None:
-            return values(etas, sds)
+            return integral(etas, sds)
+        rates = points.etas(self.rate.predictors, part)
+        rates += [np.where(sds[k] > 0, x / sds[k], 0) for k, x in variances(self.rate).items()]
+        return _slopes(
+            lambda x: integral(x[: len(etas)], dict(zip(sds, x[len(etas) :], strict=True))),
+            [*etas, *sds.values()],
+            rates,
+        )
 
-        # The estimand is smooth in its predictors, and the steps are small on their own scale.
-        slopes = list(np.zeros((self.estimand.width, *etas[0].shape)))
-        rates = [(at, x, True) for at, x in enumerate(points.etas(self.rate.predictors, part))]
-        rates += [
-            (at, np.where(sds[at] > 0, x / sds[at], 0), False)
-            for at, x in variances(self.rate).items()
-        ]
-        for at, rate, of_eta in (each for each in rates if each[1].any()):
-            here = etas[at] if of_eta else sds[at]
-            step = 1e-5 if -100 < here.min() <= here.max() < 100 else 1e-5 + 1e-7 * np.abs(here)
-            behind, ahead = (
-                values([*etas[:at], x, *etas[at + 1 :]], sds)
-                if of_eta
-                else values(etas, sds | {at: x})
-                for x in (here - step, here + step)
-            )
-            rate /= 2 * step
-            for slope, low, high in zip(slopes, behind, ahead, strict=True):
-                slope += (high - low) * rate
-        return slopes
+
+def _slopes(
+    function: Callable[[list[Floats]], list[Floats]], at: list[Floats], rates: list[Floats]
+) -> list[Floats]:
+    """The derivative of a smooth function as its arguments move, by steps small on their scale."""
+
+    def step(x: Floats) -> Any:
+        return 1e-5 if -100 < x.min() <= x.max() < 100 else 1e-5 + 1e-7 * np.abs(x)
+
+    paces = (np.abs(rate) / step(x) for x, rate in zip(at, rates, strict=True))
+    pace = reduce(np.maximum, paces, np.finfo(float).tiny)
+    moves = [rate / pace for rate in rates]
+    behind, ahead = (function(list(map(move, at, moves))) for move in (np.subtract, np.add))
+    return [(high - low) * (pace / 2) for low, high in zip(behind, ahead, strict=True)]
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ type Function = Callable[[Sequence[Floats], Points, Mapping], list[Floats]]
 type Rule = tuple[Floats, Floats]
 """Nodes, (dimensions, count), and their weights."""
 
-TOLERANCE = 1e-7
+TOLERANCE, ROUGH, MANY = 1e-7, 1e-5, 500
+"""A grid over several predictors at many points, which is costly, has the rough tolerance. Many
+points are draws, whose mean has a larger error than that."""
 BANDS = 2 ** (np.arange(-8, 13) / 2)
 """Draws whose sds lie between the same two of these share a rule."""
 MOST_NODES = 4096
@@ -32,12 +34,20 @@ MOST_NODES = 4096
 class GroupIntegral:
     function: Function
     centre: Points
-    _rules: dict[tuple[tuple[int, ...], int], Rule] = field(default_factory=dict)
+    _rules: dict[tuple[tuple[int, ...], int, float], Rule] = field(default_factory=dict)
 
     def __call__(
-        self, etas: Sequence[Floats], sds: Mapping[int, Floats], points: Points, options: Mapping
+        self,
+        etas: Sequence[Floats],
+        sds: Mapping[int, Floats],
+        points: Points,
+        options: Mapping,
+        near: Mapping[int, Floats] | None = None,
     ) -> list[Floats]:
-        """`sds` has those of the predictors that have effects, (rows, m) or (1, m)."""
+        """`sds` has those of the predictors that have effects, (rows, m) or (1, m).
+
+        The sds `near` them may choose the rules, so that both sides of a difference share one.
+        """
         etas, curved = list(etas), []
         for at, sd in sds.items():
             if self.growth[at] == "exponential":
@@ -48,12 +58,13 @@ class GroupIntegral:
                 curved.append(at)
         if not curved:
             return self.function(etas, points, options)
-        widest = np.max([np.abs(sds[at]).max(axis=0) for at in curved], axis=0)
+        widest = np.max([(near or sds)[at].max(axis=0) for at in curved], axis=0)
         bands, found = np.searchsorted(BANDS[:-1], widest), np.empty(0)
+        tolerance = ROUGH if len(curved) > 1 and points.count >= MANY else TOLERANCE
         for band in np.unique(bands):
             own = np.flatnonzero(bands == band)
             total = self._sum(
-                self._rule(tuple(curved), int(band)),
+                self._rule(tuple(curved), int(band), tolerance),
                 [eta[:, own] for eta in etas],
                 {at: sds[at][:, own] for at in curved},
                 replace(points, parameters=points.parameters[:, own], effects=()),
@@ -109,13 +120,15 @@ class GroupIntegral:
             total = total + np.array([weights[part] @ each.reshape(count, -1) for each in found])
         return total.reshape(-1, rows, m)
 
-    def _rule(self, curved: tuple[int, ...], band: int) -> Rule:
-        if (curved, band) not in self._rules:
-            each = [self._least_rule(at, BANDS[band]) for at in curved]
-            self._rules[curved, band] = each[0] if len(each) == 1 else _product(each)
-        return self._rules[curved, band]
+    def _rule(self, curved: tuple[int, ...], band: int, tolerance: float) -> Rule:
+        if (curved, band, tolerance) not in self._rules:
+            each = [self._least_rule(at, BANDS[band], tolerance) for at in curved]
+            self._rules[curved, band, tolerance] = (
+                each[0] if len(each) == 1 else _product(each, tolerance)
+            )
+        return self._rules[curved, band, tolerance]
 
-    def _least_rule(self, at: int, sd: float) -> Rule:
+    def _least_rule(self, at: int, sd: float, tolerance: float) -> Rule:
         """The first rule that agrees with the finest, all along one predictor."""
         etas = self._along(at, (6 + 2 * sd) * np.sin(np.arange(40.0)))
 
@@ -125,7 +138,7 @@ class GroupIntegral:
         finest = _trapezoid(min(MOST_NODES, 64 + int(100 * sd)))
         exact = by(finest)
         fewer = (rule for rule in _ladder() if len(rule[1]) < len(finest[1]))
-        good = (x for x in fewer if np.allclose(by(x), exact, TOLERANCE, TOLERANCE / 100))
+        good = (x for x in fewer if np.allclose(by(x), exact, tolerance, tolerance / 10))
         return next(good, finest)
 
 
@@ -142,13 +155,13 @@ def _trapezoid(count: int) -> Rule:
     return nodes[None], special.softmax(-(nodes**2) / 2)
 
 
-def _product(rules: Sequence[Rule]) -> Rule:
+def _product(rules: Sequence[Rule], tolerance: float) -> Rule:
     """The grid of several rules less its corners; or Sobol's points, if that is too many."""
     if math.prod(len(weights) for _, weights in rules) <= 64 * MOST_NODES:
         nodes = np.array([x.ravel() for x in np.meshgrid(*(x[0] for x, _ in rules))])
         weights = np.prod(np.meshgrid(*(w for _, w in rules)), axis=0).ravel()
         order = np.argsort(weights, kind="stable")
-        kept = order[np.cumsum(weights[order]) > TOLERANCE]
+        kept = order[np.cumsum(weights[order]) > tolerance / 10]
         if len(kept) <= MOST_NODES:
             return nodes[:, kept], weights[kept] / weights[kept].sum()
     from scipy.stats import qmc

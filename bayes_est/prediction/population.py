@@ -105,7 +105,9 @@ def population_of(
     encoding = problem.design.encoding
     roles = {x: name for x, name in encoding.specification.roles.items() if x in COUNTS}
     named = [weights] if isinstance(weights, str) else []
-    if data is None:
+    if data is None and not (problem.has_rows or needed or by or named or optional):
+        table = Table({}, Places(pd.RangeIndex(1)))  # Every column is set, so the rows are alike.
+    elif data is None:
         table = _fitted(problem, [*by, *named])
     else:
         spare = [*optional, *(roles.values() if weights is None else ())]
@@ -153,7 +155,7 @@ def known_columns(encoding: Encoding) -> list[str]:
 
 
 def _request(encoding: Encoding, name: str) -> Request:
-    return encoding._request(name) if name in encoding.column_levels else Request()
+    return encoding._request(name) if name in encoding.column_levels else Request("category")
 
 
 def read_values(encoding: Encoding, option: str, name: str, values: Any) -> Table:
@@ -196,6 +198,9 @@ def _weights(table: Table, weights: Any, roles: Mapping[str, str]) -> Floats:
         counts = option_columns(table, roles if weights is None else {})
         return math.prod(counts.values(), start=np.ones(len(table)))
     values: Any = None
+    if isinstance(weights, pd.Series) and weights.index.is_unique:
+        labels = table.places.index
+        weights = weights.loc[labels] if labels.isin(weights.index).all() else weights
     with suppress(TypeError, ValueError):
         values = np.asarray(table.columns[weights] if isinstance(weights, str) else weights, float)
     if np.shape(values) != (len(table),):

@@ -248,8 +248,11 @@ def test_labels_are_the_tables_own_values():
     close(table.loc[(2001, True), "mle"], fit.predict({"year": [2001], "old": [True]})["mle"])
     assert list(fit.means("old", {"old": [True, False], "year": 2002}).index) == [True, False]
     assert fit.effects("year", pairs="all").index[-1] == "year[2004] - year[2003]"
+    days = data.assign(day=pd.to_datetime(data.year.astype(str)), half=data.w / 2)
+    assert fit.means(["day", "half"], data=days).index[0] == ("2001-01-01", 0.5)
 
 
+@pytest.mark.slow
 def test_loaded_fits_files_and_fits_without_rows_agree(tmp_path):
     fit = fitted("y ~ poly(x, 2) * t", weights="w")
     loaded = be.load(fit.save(tmp_path / "fit.nc"))
@@ -259,6 +262,8 @@ def test_loaded_fits_files_and_fits_without_rows_agree(tmp_path):
         same(ask(reduced, data=ANSWERS / "means.csv"), ask(fit), atol=1e-6)
     with pytest.raises(be.BayesEstError, match="data="):
         reduced.means()
+    at = {"x": [0, 1], "t": "no"}
+    same(reduced.means(at=at), fit.means(at=at))
 
 
 def test_batches_change_nothing(monkeypatch):
@@ -274,7 +279,7 @@ def test_rows_with_gaps_are_counted():
     fit, data = fitted("y ~ f * t + x"), DATA.assign(x=DATA.x.where(DATA.index > 4))
     assert fit.means(data=data).attrs["dropped"] == 5
     with pytest.warns(UserWarning, match="left out with their weights: 5") as caught:
-        same(fit.means(data=data, weights="e"), fit.means(data=DATA[5:], weights=DATA.e[5:]))
+        same(fit.means(data=data, weights="e"), fit.means(data=DATA[5:], weights=DATA.e[::-1]))
     assert caught[0].filename == __file__
 
 
