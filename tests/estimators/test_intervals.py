@@ -23,9 +23,9 @@ def normal_draws(seed, size=3, memory=0.0, shape=SHAPE):
     return Draws(np.moveaxis(x, 2, 0), {}, x, -x, size)
 
 
-def log_gamma_draws(seed, memory):
-    x = np.log(special.gammaincinv(3, special.ndtr(normal_draws(seed, 2, memory).position)))
-    return Draws(np.moveaxis(x, 2, 0), {}, x, 3 - np.exp(x), 2)
+def log_gamma_draws(seed, memory, shape=3):
+    x = np.log(special.gammaincinv(shape, special.ndtr(normal_draws(seed, 2, memory).position)))
+    return Draws(np.moveaxis(x, 2, 0), {}, x, shape - np.exp(x), 2)
 
 
 def intervals(draws, values, interval=0.95):
@@ -71,7 +71,7 @@ STUDIES = {
     "with a jump": (
         normal_draws,
         lambda x: x[0] + 5 * (x[0] > 1.95),
-        lambda p: special.ndtri(p) + [0, 5],
+        lambda p: special.ndtri(p) + np.array([0, 5]),
     ),
 }
 
@@ -88,6 +88,24 @@ def test_the_errors_of_the_ends_are_honest_for_chains_with_memory(name):
         errors = np.r_[found.mcse_lower, found.mcse_upper]
         covered.append(abs(np.r_[found.lower, found.upper] - exact) <= 1.96 * errors * (1 + 1e-9))
     assert np.sum(covered, axis=0).min() >= 105
+
+
+def test_a_nearly_normal_posterior_has_its_slight_skew_in_the_ends():
+    exact = stats.loggamma(3000)
+    for seed in range(5):
+        draws = log_gamma_draws(seed, 0.3, shape=3000)
+        found = intervals(draws, draws.values[0])
+        misses = np.r_[found.lower, found.upper, found.sd] - [*exact.ppf(ENDS), exact.std()]
+        errors = np.r_[found.mcse_lower, found.mcse_upper, found.mcse_sd]
+        # The skew moves each end by 0.009 sd.
+        assert (abs(misses) < 3 * errors).all() and errors.max() < 0.002 * exact.std()
+
+
+def test_a_wall_that_the_scores_know_nothing_of_leaves_the_end_plain():
+    exact, draws = stats.truncnorm(-np.inf, 1.8), normal_draws(8, size=1)
+    x = exact.ppf(special.ndtr(draws.position))
+    found = intervals(replace(draws, position=x, score=-x), x)
+    assert abs(found.upper - exact.ppf(0.975)) < 4 * found.mcse_upper
 
 
 def test_a_skewed_posterior_is_sharpened_at_both_ends():
@@ -119,7 +137,9 @@ def test_constant_and_undefined_rows_leave_their_neighbours_alone():
     draws = normal_draws(2)
     z, rare = draws.values[0], np.eye(*SHAPE, dtype=bool)
     with np.errstate(invalid="ignore"):
-        found = intervals(draws, [0 * z + 7, np.where(rare, np.nan, z), np.where(rare, np.inf, z), z])
+        found = intervals(
+            draws, [0 * z + 7, np.where(rare, np.nan, z), np.where(rare, np.inf, z), z]
+        )
     table = np.array([found.lower, found.upper, found.sd, found.mcse_lower, found.mcse_upper])
     assert_array_equal(table[:, 0], [7, 7, 0, 0, 0])
     assert np.isnan(table[:, 1]).all() and found.mcse_sd[0] == 0

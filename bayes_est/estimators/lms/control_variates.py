@@ -128,12 +128,12 @@ def series_error(series: Floats, chains: int, caution: Floats | float = 1.0) -> 
 
 def _estimate(standard: Floats, ladder: Ladder, goal: Floats) -> tuple[Floats, Floats, Integers]:
     """Return the mean, error and order of series whose plain mean is 0 and whose sd is 1."""
-    plain_error = _guarded_error(standard)
     if not ladder.steps:
-        return np.zeros(len(standard)), plain_error, np.zeros(len(standard), dtype=int)
+        return np.zeros(len(standard)), _guarded_error(standard), np.zeros(len(standard), dtype=int)
     corrected, order = _climb(standard.reshape(len(standard), -1), ladder, goal)
     shift = corrected.mean(axis=1)
-    error = _guarded_error((corrected - shift[:, None]).reshape(standard.shape))
+    centred = (corrected - shift[:, None]).reshape(standard.shape)
+    plain_error, error = _guarded_error(np.concatenate([standard, centred])).reshape(2, -1)
     kept = (error < plain_error) & (np.abs(shift) <= DISAGREEMENT * np.hypot(error, plain_error))
     return shift * kept, np.where(kept, error, plain_error), order * kept
 
@@ -171,7 +171,9 @@ def _variance_elsewhere(series: Floats, folds: list[slice]) -> Floats:
     return np.maximum(means[:, others].var(axis=(2, 3), ddof=1) * batch, least) / series.shape[1]
 
 
-def _guarded_error(centred: Floats, caution: Floats | float = 1.0, squares_alike: bool = False) -> Floats:
+def _guarded_error(
+    centred: Floats, caution: Floats | float = 1.0, squares_alike: bool = False
+) -> Floats:
     """Return the standard error of the mean, widened by the relative error of the variance.
 
     That takes the sd about two of its own standard errors up: a few percent for light tails, and

@@ -1,8 +1,9 @@
 """Interval ends, sds and probabilities: sharpened where that helps, with errors of their own."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from bayes_est.arrays import Floats, Mask
 from bayes_est.estimators.lms.control_variates import (
@@ -13,7 +14,14 @@ from bayes_est.estimators.lms.control_variates import (
 )
 from bayes_est.estimators.lms.cross_fit import corrected_by_own_terms, cut_folds
 from bayes_est.estimators.lms.estimates import UNSURE_MASS
-from bayes_est.estimators.lms.projection import SINGLE, TABLE_START, Projection, Projector
+from bayes_est.estimators.lms.projection import (
+    ROOT_TWO_PI,
+    SINGLE,
+    TABLE_START,
+    Normal,
+    Projection,
+    Projector,
+)
 from bayes_est.estimators.lms.quantiles import sorted_quantiles
 from bayes_est.estimators.lms.series import chunks, settled_moments, standardise
 from bayes_est.runtime.threads import one_blas_thread
@@ -24,7 +32,11 @@ LEAST_IN_TAIL = 10
 """With fewer draws beyond a point, nothing can be fitted to them."""
 COVERED = 1.96
 LOPSIDED = 4
+"""A side of a confidence interval that is so many times the other lies across a gap."""
 NEAR = 0.3
+"""The draws within so many sds of a point tell of the misfit there."""
+CALM = 0.03
+"""A score this close to a normal's leaves ends good to 0.003 sd with no regression."""
 CAUTION_FOR_SQUARES = 2.0
 """Squares are skewed, so that a run with too small an sd has too small an error as well."""
 FINEST = 1e-3
@@ -105,28 +117,52 @@ class _Tails:
         self.neglected = UNSURE_MASS * draws.neglected
 
     def intervals(self, chunk: Floats, means: Floats, tail: float) -> list[Floats]:
-        """The fields of `Intervals`. An upper end is found as the lower end of the negative."""
+        """The fields of `Intervals`."""
         standard, centre, sd = self._standardised(chunk)
-        values, count = chunk.reshape(len(chunk), -1), len(chunk)
+        values, rest = chunk.reshape(len(chunk), -1), np.ones(len(chunk), dtype=bool)
         ordered = np.sort(values, axis=1)
         ordered[np.isnan(ordered[:, -1])] = np.nan
-        lower, median, upper = sorted_quantiles(ordered, tail, 0.5, 1 - tail)
-        below = np.concatenate([values <= lower[:, None], values >= upper[:, None]])
-        projection = self.project(standard)
-        spread = self._sd(np.square(standard, dtype=SINGLE), (means - centre) / sd, projection)
-        both = projection and projection.with_negatives(count)
-        signed = np.concatenate([ordered, -ordered[:, ::-1]])
-        ends, errors = self._lower_ends(signed, np.concatenate([lower, -upper]), below, tail, both)
+        # The lower end, the upper end and the sd.
+        found, errors = np.empty((2, 3, len(chunk)))
+        projection, normal = self.project(standard, CALM * (tail * self.total >= LEAST_IN_TAIL))
+        if normal is not None:
+            rows = normal.rows
+            found[:, rows], errors[:, rows], agrees = self._normal(normal, standard[rows], tail)
+            found[:2, rows] = centre[rows] + sd[rows] * found[:2, rows]
+            errors[:2, rows] = np.maximum(
+                sd[rows] * errors[:2, rows], finest_error(0, centre[rows])
+            )
+            rest[rows] = ~agrees
+        if rest.any():
+            if projection is not None:
+                projection = replace(projection, rows=np.cumsum(rest)[projection.rows] - 1)
+            squares, mean = np.square(standard[rest], dtype=SINGLE), ((means - centre) / sd)[rest]
+            found[2, rest], errors[2, rest] = self._sd(squares, mean, projection)
+            found[:2, rest], errors[:2, rest] = self._ends(
+                values[rest], ordered[rest], tail, projection
+            )
         # The ends of a very narrow interval may be within their errors of the median.
-        most = np.concatenate([median, -median])
-        errors += np.fmax(ends - most, 0)
-        ends = np.minimum(ends, most)
-        lower, upper = (ends[:count], errors[:count]), (0.0 - ends[count:], errors[count:])
-        return [*(sd * spread), *lower, *upper, median, sd]
+        (median,) = sorted_quantiles(ordered, 0.5)
+        ends = np.minimum(found[0], median), np.maximum(found[1], median)
+        errors[:2] += np.fmax(abs(ends - found[:2]), 0)
+        return [sd * found[2], sd * errors[2], ends[0], errors[0], ends[1], errors[1], median, sd]
+
+    def _normal(self, normal: Normal, standard: Floats, tail: float) -> tuple[Floats, Floats, Mask]:
+        """In standard units. The last says if the shares of draws beyond the ends bear them out."""
+        found, parts = normal.estimates(tail)
+        errors = series_error(parts.reshape(-1, self.total), self.chains).reshape(3, -1)
+        spread = np.sqrt(tail * (1 - tail))
+        slope = ROOT_TWO_PI * np.exp(ndtri(tail) ** 2 / 2)
+        neglect = self.neglected * np.array([[spread * slope], [spread * slope], [1]])
+        beyond = np.array([standard < found[0, :, None], standard > found[1, :, None]])
+        shares = np.count_nonzero(beyond, axis=2) / self.total
+        # Twice the error of independent draws allows for the chains' memory.
+        agrees = abs(shares - tail) < np.minimum(2 * DISAGREEMENT * spread / self.total**0.5, tail)
+        return found, np.hypot(np.maximum(errors, FINEST), neglect), agrees.all(axis=0)
 
     def probabilities(self, chunk: Floats) -> Floats:
         found = np.full((2, len(chunk)), np.nan)
-        if (projection := self.project(self._standardised(chunk)[0])) is None:
+        if (projection := self.project(self._standardised(chunk)[0])[0]) is None:
             return found
         margins = chunk.reshape(len(chunk), -1)[projection.rows]
         below, ordered = margins <= 0, np.sort(margins, axis=1)
@@ -196,21 +232,25 @@ class _Tails:
         unseen = np.maximum(expected + np.sqrt(expected) - seen, 0) / self.total**2
         return _Share(mean, np.sqrt(error**2 + unseen), kept, density, doubt, expected < 1)
 
-    def _lower_ends(
-        self, ordered: Floats, ends: Floats, below: Mask, tail: float, projection: Projection | None
+    def _ends(
+        self, values: Floats, ordered: Floats, tail: float, projection: Projection | None
     ) -> tuple[Floats, Floats]:
-        """The ends and their errors, from the draws' own `ends` and which draws are `below`."""
+        """(2, quantities) ends, and errors. An upper end is the lower end of the negative."""
+        lower, upper = sorted_quantiles(ordered, tail, 1 - tail)
+        below = np.concatenate([values <= lower[:, None], values >= upper[:, None]])
+        ends, ordered = np.concatenate([lower, -upper]), np.vstack([ordered, -ordered[:, ::-1]])
         sd, errors = np.sqrt(tail * (1 - tail)), np.full(len(ends), np.nan)
         if projection is not None and tail * self.total >= LEAST_IN_TAIL:
-            rows = projection.rows
-            moved, error, kept = self._sharpened(ordered[rows], below[rows], tail, projection)
+            both = projection.with_negatives(len(values))
+            rows = both.rows
+            moved, error, kept = self._sharpened(ordered[rows], below[rows], tail, both)
             ends[rows[kept]], errors[rows[kept]] = moved[kept], error[kept]
         if (plain := np.isnan(errors)).any():
             # Ties at an end hide how often the chains pass it, so independence is the most credit.
             error = series_error(below[plain].astype(SINGLE), self.chains)
             error = np.hypot(np.fmax(error, sd / np.sqrt(self.total)), self.neglected * sd)
             errors[plain] = _plain_error(ordered[plain], ends[plain], tail, error)
-        return ends, errors
+        return ends.reshape(2, -1) * [[1], [-1]], errors.reshape(2, -1)
 
     def _sharpened(
         self, ordered: Floats, below: Mask, tail: float, projection: Projection

@@ -12,7 +12,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import erfcx, ndtr
+from scipy.special import erfcx, ndtr, ndtri
 
 from bayes_est.arrays import Floats, Integers, Mask
 from bayes_est.estimators.lms.cross_fit import DRAWS_PER_TERM, RIDGE, cut_folds, sum_of_others
@@ -88,6 +88,33 @@ class Projection:
         return table
 
 
+@dataclass(frozen=True)
+class Normal:
+    """Quantities ``mean + sd z`` so near to normal that Stein's term needs no regression.
+
+    Each estimate is then the normal's own, plus a small multiple of the gap z + s.
+    """
+
+    rows: Integers
+    mean: Floats
+    sd: Floats
+    z: Floats
+    gap: Floats
+
+    def estimates(self, tail: float) -> tuple[Floats, Floats]:
+        """(3, quantities): the lower end, the upper end and the sd; and each draw's part."""
+        t = float(ndtri(tail))
+        parts = np.empty((3, *self.z.shape), SINGLE)
+        for part, z in zip(parts, (self.z, -self.z), strict=False):
+            inside = (z <= t).astype(SINGLE)
+            g = np.abs(inside - tail) * _mills((1 - 2 * inside) * z)
+            part[:] = g * self.gap * float(ROOT_TWO_PI * np.exp(t * t / 2))
+        parts[2] = self.z * self.gap / 2
+        parts *= self.sd[:, None].astype(SINGLE)
+        plain = np.array([self.mean + t * self.sd, self.mean - t * self.sd, self.sd])
+        return plain + parts.mean(axis=2), parts
+
+
 def _mills(z: Floats) -> Floats:
     """(1 - Φ(z)) / φ(z) to four digits, from a table, which is many times faster than erfcx."""
     return _MILLS.take((z * PER_UNIT + (TABLE_START * PER_UNIT + 0.5)).astype(np.intp), mode="clip")
@@ -113,13 +140,18 @@ class Projector:
         self._on_s = _inverse(grams - sums[..., None] * self._mean_s[:, None])
         self._on_x = _inverse(self._x.T @ self._x)
 
-    def __call__(self, standard: Floats) -> Projection | None:
-        """For those of the standardised rows, (quantities, draws), that have one."""
+    def __call__(
+        self, standard: Floats, calm: float = 0.0
+    ) -> tuple[Projection | None, Normal | None]:
+        """For those of the standardised rows, (quantities, draws), that have one.
+
+        A linear function whose z + s has an sd below `calm` is `Normal` instead.
+        """
         if not self.usable:
-            return None
+            return None, None
         rows, a, misfit = self._directions(standard)
         if not len(rows):
-            return None
+            return None, None
         z = a @ self._x.T
         # On a normal posterior z is exactly its mean less a multiple of the scores.
         v = -self._on_scores(z)
@@ -127,12 +159,27 @@ class Projector:
         sd = np.sqrt(np.where((variances > 0).all(axis=0), variances.mean(axis=0), np.nan))
         a, v, z = a / sd, v * (sd / variances), z / sd
         z, score = z.astype(SINGLE), self._along(v)
+        gap = z + score
+        centre = gap.mean(axis=1, keepdims=True)
+        gap -= centre
+        normal, near = None, np.vecdot(gap, gap) < calm**2 * z.shape[1]
+        if near.any() and (near := near & ~misfit.any(axis=1)).any():
+            normal = Normal(
+                rows[near], (sd * centre)[near, 0], sd[near, 0], (z - centre)[near], gap[near]
+            )
+            if near.all():
+                return None, normal
+            rows, a, z, score, centre, sd, misfit = (
+                each[~near] for each in (rows, a, z, score, centre, sd, misfit)
+            )
+            v = v[:, ~near]
         radial = self._stretch - z * score
-        z -= (z + score).mean(axis=1, keepdims=True)
-        z, score, rate = _unskewed(z, score)
+        z, score, rate = _unskewed(z - centre, score)
         w = self._on_scores(z * (z + score))
         scale = self._along(w - np.vecdot(a, w)[..., None] * v)
-        return Projection(rows, z, score, scale, radial, misfit * (rate / sd.astype(SINGLE)))
+        return Projection(
+            rows, z, score, scale, radial, misfit * (rate / sd.astype(SINGLE))
+        ), normal
 
     def _on_scores(self, rows: Floats) -> Floats:
         """(folds, quantities, coordinates): slopes on the scores, fitted to the other folds."""
@@ -144,9 +191,6 @@ class Projector:
         return np.hstack(
             [v @ self._s[at].T for v, at in zip(directions, self._folds, strict=True)], dtype=SINGLE
         )
-
-    def _slopes(self, rows: Floats) -> Floats:
-        return (rows @ self._x) @ self._on_x
 
     def _directions(self, standard: Floats) -> tuple[Integers, Floats, Floats]:
         """A curve such as exp is undone by refitting to the last fit, put in the true order."""
@@ -167,7 +211,7 @@ class Projector:
             order, target = np.argsort(standard[curved], axis=1), standard[curved]
             for refit in range(REFITS + 1):
                 if refit:
-                    a[curved] = self._slopes(target)
+                    a[curved] = target @ self._x @ self._on_x
                 z = a[curved] @ self._x.T
                 np.put_along_axis(target, order, np.sort(z, axis=1), axis=1)
             misfit[curved] = np.abs(z - target)
