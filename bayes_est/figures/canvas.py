@@ -89,7 +89,7 @@ class Chart:
     """A panel's size in a figure of its own, if that is not its shape's."""
     columns: int | None = None
     shared: bool = False
-    """Whether the panels have one vertical scale."""
+    """Whether panels may have one vertical scale."""
 
 
 class Canvas(Figure):
@@ -178,7 +178,7 @@ def _assemble(chart: Chart) -> Figure:
     width, height = chart.inches or INCHES[chart.shape]
     for_labels, for_title = (2.4, 0.1) if chart.shape == "row" else (0.3, 0.3)
     lines = [max(x.rows for x in line) for line in batched(chart.panels, columns)]
-    heights = [0.3 + n * np.clip(5 / n, *ROW_INCHES) if n else height for n in lines]
+    heights = [0.3 + n * np.clip(4 / n, *ROW_INCHES) if n else height for n in lines]
     size = max(columns * (width + for_labels), 5.5), sum(heights) + len(lines) * for_title + 0.4
     figure = Canvas(figsize=size, layout="constrained")
     grid = figure.add_gridspec(len(lines), columns, height_ratios=heights)
@@ -189,10 +189,8 @@ def _assemble(chart: Chart) -> Figure:
             axes.set_ylabel(label(panel.title), rotation=0, ha="right", va="center")
         elif panel.title:
             axes.set_title(label(panel.title, round(12 * width)))
-    if chart.shared:
-        limits = np.array([axes.get_ylim() for axes in figure.axes])
-        for axes in figure.axes:
-            axes.set_ylim(limits.min(), limits.max())
+    if chart.shared and len(figure.axes) > 1:
+        _share_heights(figure, columns)
     keys = [
         Line2D([], [], color=c, lw=3 * (c != DOTS), marker="." * (c == DOTS), label=text)
         for text, c in chart.legend.items()
@@ -205,6 +203,23 @@ def _assemble(chart: Chart) -> Figure:
     if keys:
         figure.legend(handles=keys, loc="outside lower center", ncols=across, frameon=False)
     return figure
+
+
+def _share_heights(figure: Figure, columns: int) -> None:
+    """Panels whose vertical axes have one name get one range, and the name once."""
+    if len(names := {axes.get_ylabel() for axes in figure.axes}) > 1:
+        return
+    limits = np.array([axes.get_ylim() for axes in figure.axes])
+    for number, axes in enumerate(figure.axes):
+        if axes.get_yscale() == "log":
+            log_axis(axes, "y", limits.min(), limits.max())
+        else:
+            axes.set_ylim(limits.min(), limits.max())
+        axes.set_ylabel("")
+        axes.tick_params(labelleft=number % columns == 0)
+    name = names.pop()
+    tall = len(figure.axes) > columns
+    figure.supylabel(name.replace("\n", " ") if tall else name, color=MUTED, fontsize="medium")
 
 
 def collection(

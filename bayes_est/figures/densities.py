@@ -37,12 +37,6 @@ def varies(values: Floats) -> bool:
     return kept.size > 1 and bool(kept.min() < kept.max())
 
 
-def is_wide(values: Floats) -> bool:
-    """Whether they are positive, and so skewed as to need a logarithmic axis."""
-    low, middle, high = np.nanquantile(values, [0.005, 0.5, 0.995])
-    return bool(np.nanmin(values) > 0 and high > 30 * low and high > 4 * middle)
-
-
 def density(draws: Floats) -> Curve | None:
     """ArviZ's kernel density estimate, or None where the draws have no spread."""
     kept = draws[np.abs(draws) < LARGEST]

@@ -2,9 +2,10 @@
 
 import inspect
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from typing import Any, cast
 
 import matplotlib
@@ -16,10 +17,10 @@ from bayes_est.arrays import evenly
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.figures import canvas
 from bayes_est.figures.canvas import BLUE, CHAIN_COLOURS, GREY, Chart, Panel
-from bayes_est.figures.densities import drawable, is_wide
+from bayes_est.figures.densities import drawable
 from bayes_est.figures.evidence import Evidence, require_finite
 from bayes_est.figures.selection import MOST_PANELS
-from bayes_est.prediction.curves import Curves, Effort, curves, effect_columns
+from bayes_est.prediction.curves import HELD, Curves, Effort, curves, effect_columns, is_wide
 from bayes_est.text.numbers import percent
 
 FIGURE = Effort(points=60, evaluations=5e8)
@@ -39,10 +40,21 @@ def effects(
         asked = [(name, by or other) for name, other in effect_columns(encoding) if name not in own]
     if not asked:
         raise BayesEstError("A plot of effects needs a formula with a predictor, as in 'y ~ x'.")
-    found = [curves_of(evidence, *each, options, FIGURE) for each in islice(asked, MOST_PANELS)]
-    return effects_chart(
-        found, percent(options.get("interval") or evidence.fit.settings.interval), points
+    found = alike(
+        [partial(curves_of, evidence, *each, options) for each in asked[:MOST_PANELS]], FIGURE
     )
+    level = percent(options.get("interval") or evidence.fit.settings.interval)
+    return effects_chart(found, level, points)
+
+
+def alike(makers: Sequence[Callable[[Effort], Curves]], effort: Effort) -> list[Curves]:
+    """Curves that all average over the rows, or else all hold the other columns still."""
+    found: list[Curves] = []
+    for make in makers:
+        found.append(make(effort))
+        if found[-1].others == HELD and effort.evaluations and len(makers) > 1:
+            return alike(makers, replace(effort, evaluations=0))
+    return found
 
 
 def curves_of(
@@ -61,7 +73,7 @@ def curves_of(
 def effects_chart(found: Sequence[Curves], level: str, points: bool = True) -> Chart:
     panels = [panel for each in found for panel in _panels(each, points, len(found) > 1)]
     lacking = any(each.fitted["lms"].isna().any() for each in found)
-    centre = "posterior mean (or median, dashed)" if lacking else "posterior mean"
+    centre = "posterior mean (or median, if dashed or a cross)" if lacking else "posterior mean"
     others = dict.fromkeys(each.others for each in found if each.others)
     keyed = any(_colour_key(each) is not None for each in found)
     legend = {"; ".join([f"{centre}, {level} interval", *others]): GREY if keyed else BLUE}
@@ -73,27 +85,26 @@ def effects_chart(found: Sequence[Curves], level: str, points: bool = True) -> C
     count = len(panels)
     columns = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 5
     inches = (5.2, 3.4) if count == 1 else (3.4, 2.6) if columns <= 3 else (1.9, 1.5)
-    shared = "response " not in found[0].keys
-    return Chart("large", panels, legend, inches=inches, columns=columns, shared=shared)
+    return Chart("large", panels, legend, inches=inches, columns=columns, shared=True)
 
 
 def _colour_key(found: Curves) -> int | None:
     """The position of the first key that colours can tell apart. Responses have unlike units."""
-    keys = enumerate(found.keys.items())
-    fits = (k for k, (name, own) in keys if len(own) <= len(CHAIN_COLOURS) and name != "response ")
-    return next(fits, None)
+    keys = enumerate(found.keys)
+    return next((k for k, key in keys if key.name and len(key.values) <= len(CHAIN_COLOURS)), None)
 
 
 def _panels(found: Curves, points: bool, among_others: bool) -> list[Panel]:
     """One for each combination of the keys that colour does not show."""
-    coloured, names = _colour_key(found), list(found.keys)
-    facets = {k: found.keys[name] for k, name in enumerate(names) if k != coloured}
+    facets = {k: key.values for k, key in enumerate(found.keys) if k != _colour_key(found)}
     cells, panels = list(product(*facets.values())), []
     for cell in cells:
         where = dict(zip(facets, cell, strict=True))
-        title = ", ".join(f"{names[k].strip()} = {value}" for k, value in where.items())
+        title = ", ".join(
+            f"{found.keys[k].name} = {x}".removeprefix(" = ") for k, x in where.items()
+        )
         draw = partial(_draw, found, where, points, cell == cells[-1], len(cells) > 9)
-        panels.append(Panel(title or found.x * among_others, draw))
+        panels.append(Panel(", ".join(filter(None, [found.x * among_others, title])), draw))
     return panels
 
 
@@ -107,9 +118,9 @@ def _draw(
     found: Curves, where: Mapping[int, str], points: bool, last: bool, small: bool, axes: Axes
 ) -> None:
     key = _colour_key(found)
-    name, values = list(found.keys.items())[key] if key is not None else ("", [""])
+    name, values = found.keys[key] if key is not None else ("", [""])
     observed = _part(found.observed, where) if points and found.observed is not None else None
-    step = min(0.7 / len(values), 0.22) if found.levels else 0.0
+    step = min(0.7 / len(values), 0.3) if found.levels else 0.0
     for number, (value, colour) in enumerate(zip(values, _colours(values), strict=False)):
         own = {} if key is None else {key: value}
         shift = step * (number - (len(values) - 1) / 2)
@@ -121,13 +132,13 @@ def _draw(
             else:
                 _draw_rows(rows, len(observed), step, tint, axes)
         fitted = _placed(_part(found.fitted, {**where, **own}), found.levels, shift)
-        _draw_fitted(fitted, bool(found.levels), colour, canvas.label(value, 20), axes)
+        _draw_fitted(fitted, bool(found.levels), colour, axes)
     _label_axes(found, where, observed is not None, small, axes)
     if key is not None and last:
         axes.legend(
             axes.lines[: 2 * len(values) : 2],
             [canvas.label(value, 20) for value in values],
-            title=canvas.label(name.strip(), 20),
+            title=canvas.label(name, 20),
             alignment="left",
             frameon=False,
             handlelength=1.2,
@@ -149,17 +160,18 @@ def _placed(frame: pd.DataFrame, levels: Sequence[str], shift: float) -> pd.Data
     return frame.dropna(subset="x").sort_values("x", kind="stable")
 
 
-def _draw_fitted(rows: pd.DataFrame, apart: bool, colour: Any, name: str, axes: Axes) -> None:
+def _draw_fitted(rows: pd.DataFrame, apart: bool, colour: Any, axes: Axes) -> None:
     x, lms, lower, upper, median = drawable(
         rows[["x", "lms", "lower", "upper", "median"]].to_numpy(float)
     ).T
     median = np.where(np.isnan(lms), median, np.nan)
     if apart:
-        axes.plot(x, lms, "o", color=colour, markersize=6, mec="white", label=name, zorder=4)
-        axes.plot(x, median, "_", color=colour, markersize=9, zorder=4)
-        axes.vlines(x, lower, upper, color=colour, linewidth=2, zorder=3)
+        axes.plot(x, lms, "o", color=colour, markersize=4.5, zorder=4)
+        axes.plot(x, median, "x", color=colour, zorder=4)
+        axes.vlines(x, lower, upper, color=colour, linewidth=1.6, zorder=3)
+        axes.scatter([x, x], [lower, upper], 60, [colour], marker="_", lw=1.2, zorder=3)
     else:
-        axes.plot(x, lms, color=colour, linewidth=1.7, label=name, zorder=4)
+        axes.plot(x, lms, color=colour, linewidth=1.7, zorder=4)
         axes.plot(x, median, "--", color=colour, zorder=4)
         axes.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0, zorder=3)
 
@@ -168,7 +180,7 @@ def _draw_rows(rows: pd.DataFrame, among: int, width: float, colour: Any, axes: 
     """A dot's area follows its weight. At a level, the dots are spread sideways."""
     rows = rows.iloc[evenly(len(rows), -(-len(rows) * MOST_DOTS // max(among, 1)))]
     x = rows["x"] + 0.75 * width * np.random.default_rng(0).uniform(-0.5, 0.5, len(rows))
-    size = canvas.dot_size(max(among, 1)) * np.clip(rows["weight"] / rows["weight"].mean(), 0.2, 8)
+    size = canvas.dot_size(max(among, 1)) * np.clip(rows["weight"] / rows["weight"].mean(), 0.4, 8)
     for side, marker in ((0, "o"), (1, "^"), (-1, "v")):
         if (own := rows["censored"] == side).any():
             style: dict[str, Any] = {"alpha": 0.45, "lw": 0, "rasterized": among > 500}
@@ -203,11 +215,11 @@ def _draw_shares(rows: pd.DataFrame, apart: bool, width: float, colour: Any, axe
 def _label_axes(
     found: Curves, where: Mapping[int, str], dotted: bool, small: bool, axes: Axes
 ) -> None:
-    scale, keys = found.scale, list(found.keys)
+    scale = found.scale
     # Panels of one response have one scale.
-    own = {k: value for k, value in where.items() if keys[k] == "response "}
+    own = {k: value for k, value in where.items() if not found.keys[k].name}
     if own:
-        scale = scale.replace(", ".join(found.keys["response "]), next(iter(own.values())))
+        scale = scale.replace(", ".join(found.keys[-1].values), next(iter(own.values())))
     shown = [_part(found.fitted, own)[["lower", "upper"]].to_numpy().ravel()]
     if dotted and found.observed is not None:
         shown.append(_part(found.observed, own)["y"].to_numpy())
@@ -215,8 +227,10 @@ def _label_axes(
     if np.nanmax(values) > 1 and is_wide(values):
         canvas.log_axis(axes, "y", np.nanmin(values), np.nanmax(values))
         scale += " (log scale)"
-    axes.set_xlabel(canvas.label(found.x))
-    axes.set_ylabel(textwrap.fill(canvas.label(scale, 110), 26 if small else 42))
+    if found.is_wide:
+        canvas.log_axis(axes, "x", *found.fitted["x"].agg(["min", "max"]), most=6)
+    axes.set_xlabel(canvas.label(found.x) + " (log scale)" * found.is_wide)
+    axes.set_ylabel(textwrap.fill(canvas.label(scale, 110), 26 if small else 42), labelpad=7)
     if found.levels:
         names = [canvas.label(level, 18) for level in found.levels]
         slanted = len(names) * max(map(len, names)) > (20 if small else 42)

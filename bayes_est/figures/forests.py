@@ -64,7 +64,7 @@ def studies(evidence: Evidence, *, exponentiate: bool = False) -> Chart:
     if found.prediction is not None:
         legend["a new study like it" if found.has_moderators else "a new study"] = PALE
     panel = Panel("", partial(_draw_studies, found, name, exponentiate), rows=len(found.own) + 3)
-    return Chart("large", [panel], legend, inches=INCHES)
+    return Chart("large", [panel], legend, inches=(7.2, 0))
 
 
 def _draw_parameters(rows: pd.DataFrame, ratio: str, mle: bool, axes: Axes) -> None:
@@ -72,7 +72,8 @@ def _draw_parameters(rows: pd.DataFrame, ratio: str, mle: bool, axes: Axes) -> N
     _intervals(axes, places - APART * mle, rows[_POSTERIOR], "o", BLUE)
     if mle:
         _intervals(axes, places + APART, rows[["mle", "mle_lower", "mle_upper"]], "D", ORANGE, 0.7)
-    _name_rows(axes, places, rows.index, estimate_text(rows))
+    _name_rows(axes, places, rows.index)
+    _text_column(axes, places, estimate_text(rows))
     # A nearly flat likelihood has a vast interval, which may not squeeze the posterior to a dot.
     reach = rows[["mle_lower", "mle_upper"]].to_numpy() if mle else np.empty(0)
     _set_axis(axes, rows[_POSTERIOR].to_numpy(), reach, ratio or "estimate", bool(ratio))
@@ -88,7 +89,7 @@ def _draw_studies(found: MetaAnalysis, name: str, ratios: bool, axes: Axes) -> N
     axes.fill([low, centre, high, centre], last + np.array([0, 0.35, 0, -0.35]), color=INK, lw=0)
     axes.axvline(centre, color=INK, linewidth=0.5, zorder=0)
     names = [*found.own.index, "Pooled" + ", mean moderators" * found.has_moderators]
-    texts = [*estimate_text(found.own if shrunken is None else shrunken)]
+    texts = [*(estimate_text(shrunken) if shrunken is not None else [""] * count)]
     texts += estimate_text(found.pooled)
     named = [*places, last]
     if new is not None:
@@ -99,8 +100,13 @@ def _draw_studies(found: MetaAnalysis, name: str, ratios: bool, axes: Axes) -> N
         if not found.has_moderators:
             names, named = [*names, "Prediction interval"], [*named, *at]
             texts += estimate_text(new)
-    _name_rows(axes, np.array(named), names, texts)
-    axes.set_title("own" if shrunken is None else "posterior", loc="right", x=1.015, ha="left")
+    _name_rows(axes, named, names)
+    own = estimate_text(found.own)
+    if shrunken is None:
+        _text_column(axes, named, own + texts[count:])
+    else:
+        _text_column(axes, [-1, *places], ["Own estimate", *own])
+        _text_column(axes, [-1, *named], ["Posterior", *texts], after=max(12, *map(len, own)) + 2)
     shown = [
         x[["lower", "upper"]] for x in (found.own, found.pooled, shrunken, new) if x is not None
     ]
@@ -115,15 +121,27 @@ def _intervals(
     axes.plot(centre, places, marker, color=colour, markersize=5 * size)
 
 
-def _name_rows(axes: Axes, places: Any, names: Any, texts: Sequence[str]) -> None:
-    """From the top down, with names on the left and numbers on the right."""
+def _name_rows(axes: Axes, places: Any, names: Any) -> None:
+    """From the top down."""
     axes.set_yticks(places, list(map(canvas.label, names)), color=INK)
     axes.set_ylim(places[-1] + 0.7, -0.7)
     axes.tick_params("y", length=0)
     axes.spines["left"].set_visible(False)
-    beside: Any = {"transform": axes.get_yaxis_transform(), "va": "center", "color": canvas.MUTED}
+
+
+def _text_column(axes: Axes, places: Any, texts: Sequence[str], after: int = 0) -> None:
+    """To the right of the axes, `after` so many characters."""
     for place, text in zip(places, texts, strict=True):
-        axes.text(1.015, place, text.replace("-", "−"), **beside)
+        axes.annotate(
+            text.replace("-", "−"),
+            (1, place),
+            (6 + 4.9 * after, 0),
+            xycoords=axes.get_yaxis_transform(),
+            textcoords="offset points",
+            va="center",
+            color=canvas.MUTED if place >= 0 else INK,
+            annotation_clip=False,
+        )
 
 
 def _set_axis(axes: Axes, values: Floats, reach: Floats, name: str, ratios: bool) -> None:

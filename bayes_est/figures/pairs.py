@@ -12,8 +12,9 @@ from bayes_est.arrays import Floats, Mask, evenly
 from bayes_est.errors import BayesEstError
 from bayes_est.figures import canvas, selection
 from bayes_est.figures.canvas import BLUE, PALE, RED, Chart, Panel
-from bayes_est.figures.densities import drawable, is_wide, varies
+from bayes_est.figures.densities import drawable, varies
 from bayes_est.figures.evidence import Evidence
+from bayes_est.prediction.curves import is_wide
 from bayes_est.printing.ratios import Names, chosen_rows
 from bayes_est.text.summaries import counted
 
@@ -33,7 +34,7 @@ def pairs(evidence: Evidence, *, parameters: Names | None = None) -> Chart:
             f"A pairs plot needs from 2 to {MOST} parameters whose draws vary; there are "
             f"{len(places):,}. Choose them with parameters=."
         )
-    names = [canvas.label(fit.problem.names[at], 24) for at in places]
+    names = [_on_two_lines(canvas.label(fit.problem.names[at])) for at in places]
     values = drawable(draws.values[places].reshape(len(places), -1))
     diverging = np.broadcast_to(draws.stats.get("diverging", False), draws.values.shape[1:])
     draw = partial(_draw_cell, names, values, diverging.ravel().astype(bool))
@@ -41,6 +42,14 @@ def pairs(evidence: Evidence, *, parameters: Names | None = None) -> Chart:
     legend = {"draws": BLUE, counted(draws.divergences, "divergence"): RED}
     side = max(1.15, 5 / len(names) - 0.3)
     return Chart("small", panels, legend, inches=(side, side), columns=len(names))
+
+
+def _on_two_lines(name: str) -> str:
+    """A long name is broken near its middle, before a sign if it has one there."""
+    if len(name) <= 18:
+        return name
+    at = min(range(len(name)), key=lambda k: abs(k - len(name) / 2) + 7 * (name[k] not in "|:[( _"))
+    return f"{name[:at]}\n{name[at:]}"
 
 
 def _draw_cell(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ FEW_VALUES = 5
 SHARES = (0.1, 0.5, 0.9)
 """The quantiles at which other numbers are held."""
 MOST_CURVES, MOST_LEVELS = 60, 60
+HELD = "other columns at their means or commonest levels"
 BUILDING = 100
 """Building a row's design takes about as long as evaluating it at this many draws."""
 
@@ -39,6 +40,13 @@ class Effort:
     evaluations: float
 
 
+class Key(NamedTuple):
+    """What tells curves apart: a column, the response's levels, or, with no name, the responses."""
+
+    name: str
+    values: Sequence[str]
+
+
 @dataclass(frozen=True)
 class Curves:
     """One curve for each combination of `keys`. Levels are text in both frames."""
@@ -46,8 +54,9 @@ class Curves:
     x: str
     levels: Sequence[str]
     """Those of x, or none if it lies along a line."""
-    keys: Mapping[str, Sequence[str]]
-    """What tells the curves apart, with its values: columns, and then any level or response."""
+    is_wide: bool
+    """Whether x needs a logarithmic axis."""
+    keys: Sequence[Key]
     fitted: pd.DataFrame
     """The answer of `means`, with a column for each key by its position, and ``x``."""
     observed: pd.DataFrame | None
@@ -57,6 +66,12 @@ class Curves:
     scale: str
     others: str
     """What was done with the other columns; empty if there are none."""
+
+
+def is_wide(values: Floats) -> bool:
+    """Whether they are positive, and so skewed as to need a logarithmic axis."""
+    low, middle, high = np.nanquantile(values, [0.005, 0.5, 0.995])
+    return bool(np.nanmin(values) > 0 and high > 30 * low and high > 4 * middle)
 
 
 def effect_columns(encoding: Encoding) -> Iterator[tuple[str, str | None]]:
@@ -120,8 +135,9 @@ def curves(fit: FitRecord, x: Any, by: Any, options: Mapping[str, Any], effort: 
     fitted["x"] = _texts(along) if is_level else along.astype(float)
     for number, place in enumerate(places):
         fitted[number] = _texts(found.index.get_level_values(place))
-    titles = [*by, *[f"{names[-1]} "] * outcomes]
-    keys = {title: list(dict.fromkeys(fitted[k])) for k, title in enumerate(titles)}
+    design = problem.design
+    titles = [*by, *[design.responses[0] if design.levels else ""] * outcomes]
+    keys = [Key(title, list(dict.fromkeys(fitted[k]))) for k, title in enumerate(titles)]
     levels = list(dict.fromkeys(fitted["x"])) if is_level else []
     observed = None
     if (
@@ -130,8 +146,9 @@ def curves(fit: FitRecord, x: Any, by: Any, options: Mapping[str, Any], effort: 
         and options["parameter"] in (None, "mean")
     ):
         observed = _observed(problem, x, is_level, by, at)
-    shares = bool(problem.design.levels)
-    return Curves(x, levels, keys, fitted, observed, shares, found.attrs["scale"], others)
+    wide = not is_level and x in table and is_wide(table[x].to_numpy()) and bool(min(at[x]) > 0)
+    scale = found.attrs["scale"]
+    return Curves(x, levels, wide, keys, fitted, observed, bool(design.levels), scale, others)
 
 
 def _texts(values: Any) -> list[str]:
@@ -166,9 +183,10 @@ def _along(column: pd.Series, is_level: bool, points: int) -> list[Any]:
     values = column.dropna().sort_values()
     if is_level or values.nunique() <= 2:
         return list(values.unique())
-    even = np.linspace(values.iloc[0], values.iloc[-1], points)
+    spaced = np.geomspace if is_wide(values.to_numpy()) else np.linspace
+    even = spaced(values.iloc[0], values.iloc[-1], points)
     dense = np.quantile(values, np.linspace(0, 1, points // 3))
-    crowded = np.diff(dense, append=np.inf) < (even[1] - even[0]) / 2
+    crowded = np.diff(dense, append=np.inf) < np.interp(dense, even, np.gradient(even)) / 2
     return list(np.unique(np.append(even, dense[crowded])))
 
 
@@ -214,7 +232,7 @@ def _settle_others(
             at[name] = float(np.average(frame[name], weights=design.repeats))
         else:
             at[name] = pd.Series(design.repeats).groupby(frame[name].to_numpy()).sum().idxmax()
-    return "other columns at their means or commonest levels" * bool(plain)
+    return HELD * bool(plain)
 
 
 def _observed(
@@ -230,7 +248,8 @@ def _observed(
             column = values[np.searchsorted((values[1:] + values[:-1]) / 2, column)]
         rows[number] = _texts(column)
     trials = 1.0 if design.trials is None else design.trials
-    rows["weight"], rows["censored"] = design.repeats * trials, problem.observation.censored(design)
+    rows["weight"] = design.repeats * trials / (1.0 if design.se is None else design.se**2)
+    rows["censored"] = problem.observation.censored(design)
     if problem.observation.support.kind in ("ordered", "category"):
         outcomes = {level: 1.0 * (design.y[:, 0] == k) for k, level in enumerate(design.levels)}
     elif len(design.responses) > 1:

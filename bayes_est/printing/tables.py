@@ -120,7 +120,7 @@ def _column(
     if not isinstance(result, FitRecord):
         return _answers(result, parameters, interval, exponentiate)
     rows = chosen_estimates(result, parameters, interval, exponentiate)
-    notes = [*error_messages(result.diagnostics.findings), *rows.attrs.get("warnings", ())]
+    notes = error_messages(result.diagnostics.findings) or rows.attrs.get("warnings", ())
     try:
         observations = f"{result.problem.formula('table').design.repeats.sum():,.0f}"
     except BayesEstError:

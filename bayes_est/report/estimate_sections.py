@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,10 @@ from bayes_est.comparison import lms_against_mle as gaps
 from bayes_est.errors import BayesEstError, ConvergenceWarning
 from bayes_est.estimators.mle.result import BOUNDARY, mle_fact
 from bayes_est.figures import estimates as estimate_charts
-from bayes_est.figures.effects import curves_of, effects_chart
+from bayes_est.figures.effects import alike, curves_of, effects_chart
 from bayes_est.figures.evidence import Evidence
 from bayes_est.figures.selection import MOST_PANELS, MOST_ROWS
-from bayes_est.prediction.curves import Curves, Effort, effect_columns
+from bayes_est.prediction.curves import MOST_LEVELS, Curves, Effort, effect_columns
 from bayes_est.printing import facts
 from bayes_est.printing.ratios import IMPRECISE
 from bayes_est.report.parts import Section, Table
@@ -54,36 +55,37 @@ def estimates(evidence: Evidence) -> Section:
 
 def effects(evidence: Evidence) -> Section | None:
     fit = evidence.fit
-    if not (columns := list(effect_columns(fit.problem.formula("Effects").design.encoding))):
+    encoding = fit.problem.formula("A plot of effects").design.encoding
+    if not (columns := list(effect_columns(encoding))):
         return None
     if not fit.diagnostics.ok:
         raise BayesEstError("The draws cannot be trusted, and so neither can a curve made of them.")
-    found, notes, panels = list[Curves](), [], 0
-    for x, by in columns[:MOST_EFFECTS]:
-        try:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                each = curves_of(evidence, x, by, {}, QUICK)
-        except BayesEstError as error:
-            notes.append(str(error))
-            continue
-        if (panels := panels + len(effects_chart([each], "").panels)) <= MOST_PANELS or not found:
-            found.append(each)
-    if not found:
-        raise BayesEstError(notes[0])
-    shown = {name for each in found for name in (each.x, *each.keys)}
-    if rest := [x for x, _ in columns if x not in shown]:
-        notes = [f"Not shown: {some_names(rest)}. fit.plot('effects', x=) draws any column."]
+    levels = {x: len(encoding.column_levels[x] or ()) for x, _ in columns}
+    asked = [(x, by) for x, by in columns if levels[x] <= MOST_LEVELS][:MOST_EFFECTS] or columns[:1]
+    found = alike([partial(_quick_curves, evidence, *each) for each in asked], QUICK)
+    shown = {name for each in found for name in (each.x, *(key.name for key in each.keys))}
+    rest = [x for x, _ in columns if x not in shown]
+    chart = effects_chart(found, evidence.level)
+    notes = [f"Not shown: {some_names(rest)}."] * bool(rest)
+    notes += [f"The first {MOST_PANELS} panels are shown."] * (len(chart.panels) > MOST_PANELS)
     doubts = (doubt for each in found for doubt in each.fitted.attrs.get("warnings", ()))
     notes += [doubt for doubt in doubts if not doubt.startswith(IMPRECISE)][:1]
-    chart = effects_chart(found, evidence.level)
     return Section(
         f"How the {found[0].scale.partition(', ')[0]} moves with each predictor.",
-        "Every row is given the value on the axis, and the fitted means are averaged. A band is "
-        "for that mean, and is narrower than the data's scatter. The data are not adjusted for the "
-        "other predictors, so a curve need not run through them.",
+        "A band is for the mean, and is narrower than the data's scatter. The data are not "
+        "adjusted for the other predictors, so a curve need not run through them.",
         chart=replace(chart, panels=chart.panels[:MOST_PANELS]),
         notes=notes,
     )
+
+
+def _quick_curves(evidence: Evidence, x: str, by: str | None, effort: Effort) -> Curves:
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        try:
+            return curves_of(evidence, x, by, {}, effort)
+        except BayesEstError:
+            # There may be too many curves, or x may move rows into groups that do not exist.
+            return curves_of(evidence, x, None, {"groups": "typical"}, effort)
 
 
 def forest(evidence: Evidence) -> Section:

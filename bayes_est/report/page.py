@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from bayes_est.errors import BayesEstError
-from bayes_est.figures.canvas import picture, quiet
+from bayes_est.figures.canvas import DOTS, picture, quiet
 from bayes_est.figures.evidence import Evidence
 from bayes_est.report import chain_sections, check_sections, estimate_sections, model_sections
 from bayes_est.report.parts import Section
@@ -91,6 +91,7 @@ def _render(evidence: Evidence) -> str:
         opening=model_sections.opening(evidence.fit),
         sections=sections,
         doubts=doubts,
+        dots=DOTS,
         left_out=[Fact(", ".join(titles), (why,)) for why, titles in titles_by_reason.items()],
         picture=lambda panel, shape: Markup(picture(panel, shape)),
     )

@@ -108,20 +108,24 @@ def paper_cells(row: Any) -> dict[str, str]:
         return {"lms": _exactly(row.lms), "mle": _exactly(row.mle)}
     place = place_of(row.sd if math.isfinite(row.sd) else (row.upper - row.lower) / 4, 2)
     below, above = row.median - row.lower, row.upper - row.median
-    ends = [_coarser(place, place_of(row.mcse_lower), place_of(row.mcse_upper))] * 2
-    if row.lower * row.upper > 0 and max(below, above) > SKEWED * min(below, above):
-        # A long tail must not round away the other end of a quantity that keeps one sign.
-        ends = [
-            _coarser(_finer(place, place_of(end, 2)), place_of(min(error, abs(end))))
-            for end, error in ((row.lower, row.mcse_lower), (row.upper, row.mcse_upper))
-        ]
+    skewed = row.lower * row.upper > 0 and max(below, above) > SKEWED * min(below, above)
+
+    def cell(value: float, error: float) -> str:
+        if not skewed:
+            return at_place(value, _coarser(place, place_of(error)))
+        # A long tail must not round away the other numbers of a quantity that keeps one sign.
+        wanted = _finer(place, place_of(value, 2))
+        return at_place(value, _coarser(wanted, place_of(min(error, abs(value)))))
+
+    errors = row.mcse_lower, row.mcse_upper
+    lower, upper = errors if skewed else [max(errors)] * 2
     mle_place = _finer(place, place_of(row.mle_se, 2))
     return {
-        "lms": at_place(row.lms, _coarser(place, place_of(row.mcse))),
+        "lms": cell(row.lms, row.mcse),
         "median": at_place(row.median, place_of(min(below, above) / 2, 2)),
         "sd": at_place(row.sd, place),
-        "lower": at_place(row.lower, ends[0]),
-        "upper": at_place(row.upper, ends[1]),
+        "lower": cell(row.lower, lower),
+        "upper": cell(row.upper, upper),
         "mle": at_place(row.mle, mle_place),
         "mle_se": at_place(row.mle_se, mle_place),
     }
