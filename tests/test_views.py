@@ -18,6 +18,7 @@ from bayes_est.printing.console import fit_text
 from bayes_est.printing.exports import csv_text, json_text, records
 from bayes_est.text.characters import visible, width
 from bayes_est.text.numbers import at_place, posterior_cells
+from bayes_est.text.summaries import shortened
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ESCAPES = "a\x1b[2J\u202eb\x07"
@@ -182,6 +183,18 @@ def test_hundreds_of_long_names_stay_short_and_narrow():
     assert "… 162 more" in text
     assert row_of(text, "sigma")
     assert "name 150]" in " ".join(fit_text(fit, whole=True).split())
+
+
+@pytest.mark.parametrize("scalars", [3, 60])
+def test_each_long_vector_is_shortened_by_itself_and_no_scalar_is_lost(scalars):
+    alone, short = [f"s{k}" for k in range(scalars)], ["b[0]", "b[1]", "b[2]"]
+    first, second = ([f"{name}[{k}, x]" for k in range(300)] for name in "uv")
+    names = [*first, *alone, *short, *second]
+    shown = list(shortened(pd.DataFrame({"LMS": "1"}, names)).index)
+    assert {*alone, *short, first[0], first[-1], second[0], second[-1]} < set(shown)
+    gaps = [int(name.split()[1]) for name in shown if name.startswith("…")]
+    assert len(gaps) == 2 and len(shown) - 2 + sum(gaps) == len(names)
+    assert len(shown) <= max(40, scalars + 11)
 
 
 def test_names_cannot_act_on_a_terminal(odd_names_fit):

@@ -228,7 +228,7 @@ def _label_axes(
         canvas.log_axis(axes, "y", np.nanmin(values), np.nanmax(values))
         scale += " (log scale)"
     if found.is_wide:
-        canvas.log_axis(axes, "x", *found.fitted["x"].agg(["min", "max"]), most=6)
+        canvas.log_axis(axes, "x", found.fitted["x"].min(), found.fitted["x"].max(), most=6)
     axes.set_xlabel(canvas.label(found.x) + " (log scale)" * found.is_wide)
     axes.set_ylabel(textwrap.fill(canvas.label(scale, 110), 26 if small else 42), labelpad=7)
     if found.levels:

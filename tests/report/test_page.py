@@ -40,6 +40,8 @@ def test_a_report_states_its_data_and_repeats_exactly(regression, report):
     page = report(regression)
     for fact in ("333 used; 11 dropped", "seed 1", f"bayes_est {be.__version__}", "pymc "):
         assert fact in page.text("record")
+    assert page.anchors[1:3] == ["estimates", "effects"]
+    assert "How the expected body_mass_g moves" in page.text("effects")
     assert "R² is 0.8" in page.text("r_squared")
     assert not {"groups", "shares", "left-out"} & set(page.anchors)
     assert report(regression).source == page.source
@@ -71,7 +73,7 @@ def test_a_loaded_formula_fit_gives_the_same_page(regression, report, tmp_path):
 
 def test_a_fit_without_its_rows_lists_what_needs_them(regression, report):
     page = report(replace(regression, problem=replace(regression.problem, has_rows=False)))
-    for title in ("Predictive checks", "Leave-one-out", "R²"):
+    for title in ("Fitted effects", "Predictive checks", "Leave-one-out", "R²"):
         assert title in page.text("left-out")
 
 
@@ -94,6 +96,7 @@ def test_broken_draws_still_get_their_report(regression, report, where, value):
     page = report(with_draws(regression, values))
     assert page.text("verdict").startswith("This fit cannot be trusted")
     assert {"estimates", "forest", "rank", "trace", "model", "record"} < set(page.anchors)
+    assert "Fitted effects" in page.text("left-out")
 
 
 def test_one_short_chain_with_a_fixed_parameter(report):
