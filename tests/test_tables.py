@@ -102,6 +102,7 @@ def test_fits_stand_side_by_side(mass):
     np.testing.assert_allclose(numbers(table["species[Gentoo]"]), row, atol=5)
     chosen = Rows(be.table([mass, small], "html", parameters=["sex", "sigma"])).cells
     assert list(chosen)[:4] == ["Parameter", "sex[male]", "sigma", "Observations"]
+    assert Rows(be.table([mass, small], "html", parameters="sex")).cells["sex[male]"][1] == ""
     assert chosen["Parameter"] == ["(1)", "(2)"]
 
 
@@ -156,14 +157,21 @@ def test_what_cannot_be_a_table_is_refused(mass):
     "given, shown",
     [
         ({}, "12.35 0.46 11.45 13.24"),
+        ({"lower": 1.004, "median": 7}, "12.35 0.46 1.004 13.24"),
         ({"mcse": 0.2}, "12.3 0.46 11.45 13.24"),
         ({"mcse_upper": 0.1}, "12.35 0.46 11.5 13.2"),
-        ({"lms": 0.41, "sd": 12, "lower": 0.0312, "median": 0.2, "mcse_lower": 1e-3}, "0.41 12 0.031 13"),
+        (
+            {"lms": 0.41, "sd": 12, "lower": 0.0312, "median": 0.2, "mcse_lower": 1e-3},
+            "0.41 12 0.031 13",
+        ),
     ],
 )
 def test_digits_follow_the_sd_and_the_monte_carlo_error(given, shown):
     row = {"lms": 12.3456, "sd": 0.456, "lower": 11.452, "upper": 13.239, "median": 12.3456}
-    row |= dict.fromkeys(["mcse", "mcse_lower", "mcse_upper"], 0.004) | {"mle": 1, "mle_se": 1}
+    row |= dict.fromkeys(["mcse", "mcse_sd", "mcse_lower", "mcse_upper"], 0.004) | {
+        "mle": 1,
+        "mle_se": 1,
+    }
     cells = paper_cells(SimpleNamespace(**row | given))
     assert " ".join(cells[name] for name in ("lms", "sd", "lower", "upper")) == shown
 
@@ -203,4 +211,6 @@ def test_names_stay_text_in_every_place(mass):
     assert "b" not in page.tags and str(page.rows).count(name) == 5
     source = be.table({name: frame}, "latex")
     assert source.count(r"R\&D\_1\%") == 5 and not re.search(r"(?<!\\)[%_<]", source)
-    assert {len(re.findall(r"(?<!\\)&", x)) for x in source.splitlines() if x.endswith(r"\\")} == {1}
+    assert {len(re.findall(r"(?<!\\)&", x)) for x in source.splitlines() if x.endswith(r"\\")} == {
+        1
+    }

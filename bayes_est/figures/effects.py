@@ -20,7 +20,16 @@ from bayes_est.figures.canvas import BLUE, CHAIN_COLOURS, GREY, Chart, Panel
 from bayes_est.figures.densities import drawable
 from bayes_est.figures.evidence import Evidence, require_finite
 from bayes_est.figures.selection import MOST_PANELS
-from bayes_est.prediction.curves import HELD, Curves, Effort, curves, effect_columns, is_wide
+from bayes_est.formulas.encoding import Encoding
+from bayes_est.prediction.curves import (
+    HELD,
+    MOST_LEVELS,
+    Curves,
+    Effort,
+    curves,
+    effect_columns,
+    is_wide,
+)
 from bayes_est.text.numbers import percent
 
 FIGURE = Effort(points=60, evaluations=5e8)
@@ -36,8 +45,9 @@ def effects(
     encoding = evidence.fit.problem.formula("A plot of effects").design.encoding
     asked = [(x, by)]
     if x is None:
-        own = [by] if isinstance(by, str) else by or ()
+        own = by if isinstance(by, list | tuple) else [by]
         asked = [(name, by or other) for name, other in effect_columns(encoding) if name not in own]
+        asked = drawable_columns(encoding, asked)
     if not asked:
         raise BayesEstError("A plot of effects needs a formula with a predictor, as in 'y ~ x'.")
     found = alike(
@@ -45,6 +55,12 @@ def effects(
     )
     level = percent(options.get("interval") or evidence.fit.settings.interval)
     return effects_chart(found, level, points)
+
+
+def drawable_columns(encoding: Encoding, asked: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    """Those whose levels an axis can hold; or else the first, whose error says what to do."""
+    few = [(x, by) for x, by in asked if len(encoding.column_levels[x] or ()) <= MOST_LEVELS]
+    return few or asked[:1]
 
 
 def alike(makers: Sequence[Callable[[Effort], Curves]], effort: Effort) -> list[Curves]:

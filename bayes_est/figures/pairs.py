@@ -15,7 +15,7 @@ from bayes_est.figures.canvas import BLUE, PALE, RED, Chart, Panel
 from bayes_est.figures.densities import drawable, varies
 from bayes_est.figures.evidence import Evidence
 from bayes_est.prediction.curves import is_wide
-from bayes_est.printing.ratios import Names, chosen_rows
+from bayes_est.printing.ratios import Names
 from bayes_est.text.summaries import counted
 
 USUAL, MOST = 5, 10
@@ -26,7 +26,7 @@ def pairs(evidence: Evidence, *, parameters: Names | None = None) -> Chart:
     fit = evidence.fit
     places = selection.shown(fit, USUAL, moving=True)
     if parameters is not None:
-        places = pd.Index(fit.problem.names).get_indexer(chosen_rows(fit, parameters).index)
+        places = pd.Index(fit.problem.names).get_indexer(fit.summary(parameters=parameters).index)
     draws = fit.run.draws
     places = np.array([at for at in places if varies(draws.values[at])])
     if not 2 <= len(places) <= MOST:

@@ -121,8 +121,8 @@ def curves(fit: FitRecord, x: Any, by: Any, options: Mapping[str, Any], effort: 
     count = np.prod([len(at[name]) if name in at else table[name].nunique() for name in by])
     if count > MOST_CURVES or (is_level and len(at[x]) > MOST_LEVELS):
         raise BayesEstError(
-            f"A plot of effects holds {MOST_CURVES} curves of {MOST_LEVELS} levels; {x!r} has "
-            f"{len(at[x]):,} values, and there are {count:,.0f} curves. Choose values with at=."
+            f"A plot of effects holds {MOST_CURVES} curves and {MOST_LEVELS} levels of x; this has "
+            f"{count:,.0f} and {len(at[x]) * is_level:,}. Choose some values of x or by with at=."
         )
     others = _settle_others(fit, at, split, options, effort)
     found = means(fit, **options | {"by": split, "at": at})

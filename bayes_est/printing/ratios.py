@@ -3,18 +3,18 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_est.assembly.layout import Layout, LinearPredictor
-from bayes_est.errors import BayesEstError, ConvergenceWarning, unknown_name
+from bayes_est.errors import BayesEstError, ConvergenceWarning
+from bayes_est.estimators.lms.means import explain_missing
+from bayes_est.estimators.lms.tails import MOST_SHAPE
 from bayes_est.formulas.records import INTERCEPT
 from bayes_est.prediction.answers import answers
 from bayes_est.runner.record import FitRecord
-from bayes_est.runtime.arguments import share
 
 type Names = str | Sequence[str]
 
@@ -52,7 +52,7 @@ def chosen_estimates(
 
     The mean, its error and the sd are those of exp(β). Quantiles and the MLE pass through exp.
     """
-    rows = chosen_rows(fit, parameters, interval)
+    rows = fit.summary(interval=interval, parameters=parameters).copy()
     ratios = ratio_names(fit, exponentiate)
     rows["ratio"] = [ratios.get(name, "") for name in rows.index]
     if (names := rows.index[rows["ratio"] != ""]).empty:
@@ -60,7 +60,11 @@ def chosen_estimates(
     places = pd.Index(fit.problem.names).get_indexer(names)
     with at_any_precision():
         found = answers(fit, lambda values: np.exp(values[places]), names, what="exp of {}")
-    rows.loc[names, ["lms", "mcse", "sd"]] = found[["lms", "mcse", "sd"]]
+    moments = ["lms", "mcse", "sd", "mcse_sd"]
+    rows.loc[names, moments] = found.reindex(columns=moments)
+    missed = names[(_tail_shape(fit, list(names))[names] > MOST_SHAPE) & found["lms"].notna()]
+    rows.loc[missed, moments] = np.nan
+    explain_missing(rows, "exp of {}", missed)
     monotone = ["lower", "upper", "median", "mle", "mle_lower", "mle_upper"]
     with np.errstate(over="ignore", invalid="ignore"):
         rows.loc[names, monotone] = np.exp(rows.loc[names, monotone])
@@ -70,28 +74,22 @@ def chosen_estimates(
     return rows
 
 
-def chosen_rows(fit: FitRecord, parameters: Any, interval: float | None = None) -> pd.DataFrame:
-    if interval is not None:
-        settings = replace(fit.settings, interval=share("interval", interval))
-        fit = replace(fit, settings=settings, saved_mle=fit.mle)
-    rows = fit.summary(parameters is not None).assign(mcse_lower=np.nan, mcse_upper=np.nan)
-    if parameters is None:
-        return rows
-    names: list[str] = []
-    for name in [parameters] if isinstance(parameters, str) else parameters:
-        if not (own := [x for x in rows.index if name in (x, x.partition("[")[0])]):
-            raise unknown_name("parameter", name, rows.index)
-        names += own
-    return rows.loc[list(dict.fromkeys(names))]
+def _tail_shape(fit: FitRecord, names: Sequence[str]) -> pd.Series:
+    """The Pareto shape of exp(β) between its 90% and 97.5% points; from 1 on there is no mean.
+
+    These points hardly move with the seed, where the few draws beyond them can miss a tail.
+    """
+    near, far = (fit.summary(interval=x, parameters=names)["upper"] for x in (0.8, 0.95))
+    return (far - near) / np.log(0.1 / 0.025)
 
 
 def is_intercept(name: str) -> bool:
     return name.rpartition(".")[2] == INTERCEPT
 
 
-def ratio_names(fit: FitRecord, exponentiate: bool | Names) -> dict[str, str]:
+def ratio_names(fit: FitRecord, exponentiate: Any) -> dict[str, str]:
     """What exp makes of each parameter that is to be exponentiated."""
-    by_name = not isinstance(exponentiate, bool | np.bool_)
+    by_name = not isinstance(exponentiate, bool | np.bool_ | None)
     if not (by_name or exponentiate):
         return {}
     try:
@@ -106,7 +104,7 @@ def ratio_names(fit: FitRecord, exponentiate: bool | Names) -> dict[str, str]:
         known = {}
     if not by_name:
         return known
-    return {name: known.get(name, UNNAMED) for name in chosen_rows(fit, exponentiate).index}
+    return {name: known.get(name, UNNAMED) for name in fit.summary(parameters=exponentiate).index}
 
 
 def _ratio(layout: Layout, predictor: LinearPredictor) -> str:

@@ -1,7 +1,7 @@
 """Tables for a paper: one fit, several side by side, or the answers to a question."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from bayes_est.text.summaries import some_names
 type Result = FitRecord | pd.DataFrame | pd.Series
 
 NEEDED = ("lms", "mcse", "sd", "lower", "upper")
-OPTIONAL = ("median", "mcse_lower", "mcse_upper", "mle", "mle_se")
+OPTIONAL = ("median", "mcse_lower", "mcse_upper", "mcse_sd", "mle", "mle_se")
 MEDIAN = "†"
 
 
@@ -86,7 +86,9 @@ def table(
     if not results:
         raise BayesEstError("results is empty. Pass a fit, or a dict such as {'Model 1': fit}.")
     columns = {
-        str(name): _column(each, own, interval, named)
+        str(name): _column(each, own, interval, named or False)
+        if own != []
+        else _blank(each, interval)
         for (name, each), own, named in zip(
             results.items(),
             _shared_out(parameters, results.values()),
@@ -97,10 +99,15 @@ def table(
     return FORMATS[format](_side_by_side(columns, mle))
 
 
+def _blank(result: Result, interval: float | None) -> Column:
+    column = _column(result, None, interval, False)
+    return replace(column, rows=column.rows.iloc[:0])
+
+
 def _shared_out(names: Any, results: Iterable[Result]) -> list[Any]:
     """For each result, those of the names that it has. A name that none has is an error."""
     found: list[list[str]] = [[] for _ in results]
-    if not isinstance(names, str | list | tuple):
+    if not isinstance(names, Iterable):
         return [names] * len(found)
     for name in [names] if isinstance(names, str) else names:
         errors = []

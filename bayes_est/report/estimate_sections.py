@@ -11,10 +11,10 @@ from bayes_est.comparison import lms_against_mle as gaps
 from bayes_est.errors import BayesEstError, ConvergenceWarning
 from bayes_est.estimators.mle.result import BOUNDARY, mle_fact
 from bayes_est.figures import estimates as estimate_charts
-from bayes_est.figures.effects import alike, curves_of, effects_chart
+from bayes_est.figures.effects import alike, curves_of, drawable_columns, effects_chart
 from bayes_est.figures.evidence import Evidence
 from bayes_est.figures.selection import MOST_PANELS, MOST_ROWS
-from bayes_est.prediction.curves import MOST_LEVELS, Curves, Effort, effect_columns
+from bayes_est.prediction.curves import Curves, Effort, effect_columns
 from bayes_est.printing import facts
 from bayes_est.printing.ratios import IMPRECISE
 from bayes_est.report.parts import Section, Table
@@ -60,21 +60,22 @@ def effects(evidence: Evidence) -> Section | None:
         return None
     if not fit.diagnostics.ok:
         raise BayesEstError("The draws cannot be trusted, and so neither can a curve made of them.")
-    levels = {x: len(encoding.column_levels[x] or ()) for x, _ in columns}
-    asked = [(x, by) for x, by in columns if levels[x] <= MOST_LEVELS][:MOST_EFFECTS] or columns[:1]
+    asked = drawable_columns(encoding, columns)[:MOST_EFFECTS]
     found = alike([partial(_quick_curves, evidence, *each) for each in asked], QUICK)
     shown = {name for each in found for name in (each.x, *(key.name for key in each.keys))}
     rest = [x for x, _ in columns if x not in shown]
     chart = effects_chart(found, evidence.level)
+    panels = [replace(each, title=each.title or found[0].x) for each in chart.panels[:MOST_PANELS]]
     notes = [f"Not shown: {some_names(rest)}."] * bool(rest)
     notes += [f"The first {MOST_PANELS} panels are shown."] * (len(chart.panels) > MOST_PANELS)
     doubts = (doubt for each in found for doubt in each.fitted.attrs.get("warnings", ()))
-    notes += [doubt for doubt in doubts if not doubt.startswith(IMPRECISE)][:1]
+    if not all(doubt.startswith(IMPRECISE) for doubt in doubts):
+        notes.append("Some points of these curves fail the check of R-hat or ESS. Take more draws.")
     return Section(
         f"How the {found[0].scale.partition(', ')[0]} moves with each predictor.",
         "A band is for the mean, and is narrower than the data's scatter. The data are not "
         "adjusted for the other predictors, so a curve need not run through them.",
-        chart=replace(chart, panels=chart.panels[:MOST_PANELS]),
+        chart=replace(chart, panels=panels),
         notes=notes,
     )
 

@@ -102,7 +102,7 @@ def posterior_cells(row: Any, interval: float) -> dict[str, str]:
 def paper_cells(row: Any) -> dict[str, str]:
     """``lms sd lower upper mle mle_se`` to two figures of the sd, less any that are only noise.
 
-    A row needs the Monte Carlo errors ``mcse mcse_lower mcse_upper``, and its ``median``.
+    A row needs the Monte Carlo errors ``mcse mcse_sd mcse_lower mcse_upper``, and a ``median``.
     """
     if row.sd == 0:
         return {"lms": _exactly(row.lms), "mle": _exactly(row.mle)}
@@ -110,12 +110,14 @@ def paper_cells(row: Any) -> dict[str, str]:
     below, above = row.median - row.lower, row.upper - row.median
     skewed = row.lower * row.upper > 0 and max(below, above) > SKEWED * min(below, above)
 
-    def cell(value: float, error: float) -> str:
-        if not skewed:
-            return at_place(value, _coarser(place, place_of(error)))
+    def cell(value: float, error: float, is_end: bool = False) -> str:
         # A long tail must not round away the other numbers of a quantity that keeps one sign.
-        wanted = _finer(place, place_of(value, 2))
-        return at_place(value, _coarser(wanted, place_of(min(error, abs(value)))))
+        wanted = _finer(place, place_of(value, 2)) if skewed else place
+        if is_end and wanted is not None and round(value, -wanted) in {0, 1} - {value}:
+            wanted -= 1  # A reader will ask on which side of no effect it lies.
+        return at_place(
+            value, _coarser(wanted, place_of(min(error, abs(value)) if skewed else error))
+        )
 
     errors = row.mcse_lower, row.mcse_upper
     lower, upper = errors if skewed else [max(errors)] * 2
@@ -123,9 +125,9 @@ def paper_cells(row: Any) -> dict[str, str]:
     return {
         "lms": cell(row.lms, row.mcse),
         "median": at_place(row.median, place_of(min(below, above) / 2, 2)),
-        "sd": at_place(row.sd, place),
-        "lower": cell(row.lower, lower),
-        "upper": cell(row.upper, upper),
+        "sd": at_place(row.sd, _coarser(place, place_of(min(row.mcse_sd, row.sd)))),
+        "lower": cell(row.lower, lower, True),
+        "upper": cell(row.upper, upper, True),
         "mle": at_place(row.mle, mle_place),
         "mle_se": at_place(row.mle_se, mle_place),
     }

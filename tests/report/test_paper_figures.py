@@ -77,7 +77,9 @@ def test_too_many_rows_hold_the_other_columns_still_and_say_so(logistic, monkeyp
     table, figure = simulate("bernoulli", 300, 0), logistic.plot("effects", x="x")
     ((x, y),) = (line.T for line in drawn(figure.axes[0]))
     commonest = table["f"].mode() == "b"
-    np.testing.assert_allclose(y, probabilities(logistic, x, table["z"].mean(), commonest), atol=0.01)
+    np.testing.assert_allclose(
+        y, probabilities(logistic, x, table["z"].mean(), commonest), atol=0.01
+    )
     assert HELD in legend(figure.legends[0])[0]
 
 
