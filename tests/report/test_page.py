@@ -56,7 +56,7 @@ def test_a_bad_fit_opens_with_what_to_do(funnel, report):
     assert "theta ~ Normal(0, tau)" in page.text("model")
     assert {"prior_posterior", "predictive", "loo", "sensitivity"} < set(page.anchors)
     assert "There is no MLE" in page.text("left-out")
-    assert "need a formula" in page.text("left-out")
+    assert "needs a formula" in page.text("left-out")
 
 
 def test_a_model_loaded_without_its_code_lists_what_is_left_out(funnel, report, tmp_path):
@@ -132,7 +132,7 @@ def test_no_array_of_draws_by_rows_is_made(report):
 
 
 def test_a_fault_in_a_section_is_raised_and_the_old_file_kept(regression, tmp_path, monkeypatch):
-    monkeypatch.setattr(be.Fit, "sensitivity", lambda fit: 1 / 0)
+    monkeypatch.setattr("bayes_est.figures.evidence.sensitivity", lambda fit: 1 / 0)
     (path := tmp_path / "report.html").write_text("old")
     with pytest.raises(ZeroDivisionError):
         regression.report(path)
