@@ -33,6 +33,7 @@ MOST_RATIOS = 5
 
 def kfold(fit: FitRecord, k: int | None, by: Any, stratify: Any, seed: int) -> KFold:
     """The record behind `Fit.kfold`."""
+    fit.held_out("K-fold")  # Refuses a fit that has no rows.
     observed = fit.problem.observed()
     groups = None if by is None else groups_of(by, observed)
     result = validate_folds(fit, deal(observed, k, groups, stratify, seed), groups)
@@ -85,7 +86,7 @@ def validate_folds(fit: FitRecord, folds: Integers, groups: Groups | None) -> KF
     """`kfold` without the warning, and with one entry and a ``weight`` for each row."""
     rows = fit.pointwise("K-fold")
     require_rows_to_spare(rows, "K-fold")
-    held_out = fit.problem.held_out(fit.run.draws.values, "K-fold")
+    held_out = fit.held_out("K-fold")
     labels, kind = (rows.labels, "row") if groups is None else (groups.labels, "group")
     weights, elpd, variance, doubts = folds.sum(axis=1).astype(float), np.zeros(len(folds)), 0.0, []
     with (

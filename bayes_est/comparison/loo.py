@@ -34,6 +34,7 @@ MOST_INTEGRALS = 5_000_000
 
 def loo(fit: FitRecord, by: Any = None, refit: bool | None = None) -> LOO:
     """The record behind `Fit.loo`, with a warning if some of it is unreliable."""
+    fit.held_out("LOO")  # Refuses a fit that has no rows.
     groups = None if by is None else groups_of(by, fit.problem.observed())
     result = cross_validate(fit, groups, refit)
     if result.doubts:
@@ -130,7 +131,7 @@ class _LeftOut:
 
     @cached_property
     def held_out(self) -> HeldOut:
-        return self.fit.problem.held_out(self.fit.run.draws.values, "LOO")
+        return self.fit.held_out("LOO")
 
     def split(self, at: int) -> tuple[Integers, Floats, Floats]:
         """The rows, how many observations of each go, and how many of every row's stay."""

@@ -18,7 +18,7 @@ FEWEST_DRAWS = 400
 
 def to_arviz(fit: FitRecord, draws: int | None) -> xr.DataTree:
     """The tree behind `Fit.to_arviz`."""
-    fit.pointwise("to_arviz")
+    fit.held_out("to_arviz")  # Refuses a fit that has no rows.
     observed, (chains, length) = fit.problem.observed(), fit.run.draws.values.shape[1:]
     size = int(observed.weights.sum() * len(observed.values) / len(observed.weights))
     room = MOST_NUMBERS // (size * chains)

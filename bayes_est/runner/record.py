@@ -18,7 +18,7 @@ from bayes_est.errors import BayesEstError
 from bayes_est.estimators.lms.intervals import Intervals
 from bayes_est.estimators.mle.result import MLE
 from bayes_est.lazy import xr
-from bayes_est.problems.answers import Pointwise
+from bayes_est.problems.answers import HeldOut, Pointwise
 from bayes_est.problems.protocol import Problem
 from bayes_est.runner.parameter_names import parameter_rows
 from bayes_est.runner.run import Run
@@ -180,6 +180,9 @@ class FitRecord:
     def generator(self, purpose: str) -> np.random.Generator:
         # Random numbers that follow from the seed, and differ for each purpose.
         return np.random.default_rng([self.seed, *purpose.encode()])
+
+    def held_out(self, task: str) -> HeldOut:
+        return self.problem.held_out(self.run.draws.values, task)
 
     def pointwise(self, task: str) -> Pointwise:
         return self.problem.pointwise(self.run.draws.values, task)

@@ -12,12 +12,18 @@ import pymc as pm
 
 from bayes_est.arrays import Floats, Integers, Mask
 from bayes_est.problems.answers import Pointwise
-from bayes_est.problems.pymc_model.densities import MOST_NUMBERS, observed_values, own_pointwise
+from bayes_est.problems.pymc_model.densities import (
+    MOST_NUMBERS,
+    observed_values,
+    observed_variables,
+    own_pointwise,
+)
 from bayes_est.problems.pymc_model.draws import HeldModel, free_draws, value_of
 from bayes_est.problems.pymc_model.fitted_copy import fitted_copy
 
 
 def own_held_out(problem: HeldModel, values: Floats, task: str) -> "OwnHeldOut":
+    observed_variables(problem, task)
     return OwnHeldOut(problem, values, task)
 
 

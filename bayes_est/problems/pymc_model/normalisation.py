@@ -33,6 +33,8 @@ def own_log_prior_mass(problem: HeldModel, task: str) -> float:
         if rv in model.free_RVs and not why:
             if "CustomDistRV" in kinds:
                 why = "is a logp of your own, which need not integrate to one"
+            elif "CensoredRV" in kinds:
+                why = "has point masses"
             elif isinstance(model.rvs_to_transforms[rv], transforms.CircularTransform):
                 why = "is sampled round and round its circle"
             elif not has_own_support(model, rv):
