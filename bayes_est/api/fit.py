@@ -84,7 +84,7 @@ def fit(
     censor : (low, high), optional
         A response at a limit is censored there. None leaves an end open.
     missing : {"drop", "raise"}, default "drop"
-        What to do with a row that has a gap in a used column.
+        What to do with a row that has a missing value in a used column.
     precision : float
         Sample until every Monte Carlo error is at most this share of its posterior sd.
     draws : int, optional
@@ -146,23 +146,11 @@ def fit(
         **({} if seed is None else {"seed": seed}),
     )
     deadline = Deadline.after(settings.max_time)
+    options = {"family": family, "link": link, "priors": priors, "terms": terms, "missing": missing}
+    response = {"weights": weights, "trials": trials, "se": se, "event": event, "censor": censor}
     with interruptible(), one_blas_thread(), Progress(progress, "Building the model"):
-        problem = as_problem(
-            model,
-            data,
-            initvals,
-            Resources(client, settings.cores, progress),
-            family=family,
-            link=link,
-            priors=priors,
-            terms=terms,
-            weights=weights,
-            trials=trials,
-            se=se,
-            event=event,
-            censor=censor,
-            missing=missing,
-        )
+        resources = Resources(client, settings.cores, progress)
+        problem = as_problem(model, data, initvals, resources, **options, **response)
         ready = partial(_say_what_is_unidentified, problem, settings)
         result = Fit(problem, settings, run(problem, settings, deadline, ready))
     if errors := error_messages(result.run.findings):

@@ -13,14 +13,12 @@ from bayes_est.runtime.threads import one_blas_thread
 
 def estimates(fit: FitRecord) -> pd.DataFrame:
     """The table of `Fit.estimates`."""
-    problem, table = (
-        fit.problem,
-        fit.summary().reindex(columns=["lms", "map", "mle", "llms", "exact"]),
-    )
+    problem = fit.problem
+    table = fit.summary().reindex(columns=["lms", "map", "mle", "llms", "exact"])
     columns: dict[str, Callable[[], Any]] = {
-        "map": lambda: problem.map_estimate(),
+        "map": problem.map_estimate,
         "llms": lambda: problem.linear_lms(fit.seed).estimate,
-        "exact": lambda: problem.exact_means(),
+        "exact": problem.exact_means,
     }
     for name, compute in columns.items():
         # The error says why this estimator is not defined here, which NaN stands for.

@@ -1,7 +1,5 @@
 """The netCDF file itself: its format version, its checksum, and its groups."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json

@@ -71,16 +71,14 @@ def _formula_problem(contents: Contents, model: Any, family: Family | None, term
 
 
 def _pymc_problem(contents: Contents, model: Any, family: Family | None, terms: Any) -> Problem:
-    names = tuple(contents.record["names"])
+    names, arrays = tuple(contents.record["names"]), contents.arrays
     if family is not None or terms is not None:
         raise BayesEstError(
             "This is the fit of a pm.Model, so pass model= and not family= or terms=."
         )
     if model is None:
         saved = contents.posterior[contents.record["variables"]]
-        return AbsentModel(
-            names, contents.arrays["constant"], saved, fingerprint_in(contents.arrays)
-        )
+        return AbsentModel(names, arrays["constant"], saved, fingerprint_in(arrays))
     import pymc as pm
 
     from bayes_est.problems.pymc_model.problem import PymcProblem
@@ -101,10 +99,8 @@ def _pymc_problem(contents: Contents, model: Any, family: Family | None, terms: 
 def _check_names(argument: str, found: Sequence[str], saved: Sequence[str]) -> None:
     if list(found) == list(saved):
         return
-    lacks, adds = sorted(set(saved) - set(found)), sorted(set(found) - set(saved))
-    faults = [
-        f"{verb} {listing(names)}" for verb, names in (("lacks", lacks), ("adds", adds)) if names
-    ]
+    changes = {"lacks": set(saved) - set(found), "adds": set(found) - set(saved)}
+    faults = [f"{verb} {listing(sorted(names))}" for verb, names in changes.items() if names]
     raise BayesEstError(
         f"The {argument} does not match the saved fit: it "
         f"{' and '.join(faults) or 'has its parameters in another order'}. "

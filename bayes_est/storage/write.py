@@ -1,7 +1,5 @@
 """Saving a fit."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 
@@ -26,9 +24,8 @@ def save(fit: FitRecord, path: str | os.PathLike[str]) -> Path:
     arrays |= results_arrays(fit)
     stats = xr.Dataset({name: (("chain", "draw"), stat) for name, stat in draws.stats.items()})
     stats = stats.assign_coords(chain=posterior.chain, draw=posterior.draw)
-    write_contents(
-        Contents(problem.with_free_variables(posterior, draws.values), stats, record, arrays), path
-    )
+    posterior = problem.with_free_variables(posterior, draws.values)
+    write_contents(Contents(posterior, stats, record, arrays), path)
     return Path(expand_home(path))
 
 

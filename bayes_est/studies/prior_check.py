@@ -11,12 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.arrays import Floats
-from bayes_est.assembly.prior_draws import (
-    new_effects,
-    prior_parameters,
-    require_own_priors,
-    require_proper_priors,
-)
+from bayes_est.assembly import prior_draws
 from bayes_est.assembly.responder import Responder
 from bayes_est.errors import BayesEstError
 from bayes_est.formulas.encoding import take_rows
@@ -87,11 +82,9 @@ class PriorPredictive:
 
     def __repr__(self) -> str:
         table = self.summary().dropna(axis=1, how="all")
-        widths = table["95%"] - table["5%"]
-        scales = table.abs().clip(upper=widths, axis=0)
-        cells = table.apply(
-            lambda column: column.combine(scales[column.name], partial(beside, figures=3))
-        )
+        scales = table.abs().clip(upper=table["95%"] - table["5%"], axis=0)
+        cell = partial(beside, figures=3)
+        cells = table.apply(lambda column: column.combine(scales[column.name], cell))
         title = f"What the priors imply, over {len(self.parameters):,} simulated data sets."
         return titled_table(title, cells)
 
@@ -145,16 +138,13 @@ def prior_predictive(
         weights = design.repeats
         size = size or int(min(weights.sum(), MOST_ROWS))
         design = take_rows(design, rng.choice(count, size, p=weights / weights.sum()))
-    values = prior_parameters(problem, draws, rng)
-    effects = new_effects(problem.layout, values, None, rng)
+    values = prior_draws.prior_parameters(problem, draws, rng)
+    effects = prior_draws.new_effects(problem.layout, values, None, rng)
     y = Responder(problem.observation).draw(design, values, effects, rng)
-    return PriorPredictive(
-        pd.DataFrame(problem.reporter(values).T, columns=problem.reporter.names),
-        dict(zip(design.responses, y.T, strict=True)),
-        dict(zip(design.responses, design.y.T, strict=True)) if has_response else {},
-        design.levels,
-        settings.seed,
-    )
+    parameters = pd.DataFrame(problem.reporter(values).T, columns=problem.reporter.names)
+    responses = dict(zip(design.responses, y.T, strict=True))
+    observed = dict(zip(design.responses, design.y.T, strict=True)) if has_response else {}
+    return PriorPredictive(parameters, responses, observed, design.levels, settings.seed)
 
 
 def _problem(model: Any, data: object, options: dict[str, Any]) -> tuple[FormulaProblem, bool]:
@@ -163,23 +153,19 @@ def _problem(model: Any, data: object, options: dict[str, Any]) -> tuple[Formula
     scenario = scenario_for(model, data, **{k: options[k] for k in options.keys() - of_real_rows})
     if scenario.has_response:
         problem: Any = as_problem(model, data, **options)
-        require_proper_priors(problem, "A prior predictive check")
+        prior_draws.require_proper_priors(problem, "A prior predictive check")
         return problem, True
     if any(of_real_rows.values()):
         raise BayesEstError("weights, event and missing describe a response, and data has none.")
-    remedy = ", or include the response in data"
-    require_own_priors(scenario.template, "A prior predictive check without a response", remedy)
+    task = "A prior predictive check without a response"
+    prior_draws.require_own_priors(scenario.template, task, ", or include the response in data")
     return scenario.template, False
 
 
 def _of_model(problem: Any, draws: int, settings: Settings) -> PriorPredictive:
     from bayes_est.problems.pymc_model.simulation import draw_forward, real_data
 
-    forward = draw_forward(problem, draws, stream(settings))
-    return PriorPredictive(
-        pd.DataFrame(forward.quantities.T, columns=problem.names),
-        {name: sets.reshape(draws, -1).astype(float) for name, sets in forward.data.items()},
-        real_data(problem),
-        (),
-        settings.seed,
-    )
+    quantities, sets, _ = draw_forward(problem, draws, stream(settings))
+    parameters = pd.DataFrame(quantities.T, columns=problem.names)
+    responses = {name: y.reshape(draws, -1).astype(float) for name, y in sets.items()}
+    return PriorPredictive(parameters, responses, real_data(problem), (), settings.seed)

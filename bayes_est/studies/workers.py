@@ -1,5 +1,6 @@
 """What the simulation studies share: their seeds, their fits, and the work's distribution."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from bayes_est.diagnostics.findings import error_messages
-from bayes_est.runner.run import Run
+from bayes_est.problems.protocol import Problem
+from bayes_est.runner.run import Run, run
 from bayes_est.runtime.progress import Progress
 from bayes_est.runtime.workers import spread
 from bayes_est.sampling.settings import Settings
@@ -28,23 +30,17 @@ def stream(settings: Settings, *place: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=place))
 
 
-def fit_settings(settings: Settings, rng: np.random.Generator) -> Settings:
-    return replace(settings, seed=int(rng.integers(2**63)), cores=1, progress=False)
-
-
-def distrust(run: Run) -> str:
-    """Why a replicate's fit cannot be trusted; empty if it can."""
-    return next(iter(error_messages(run.findings)), "")
+def fit_replicate(problem: Problem, study: Settings, rng: np.random.Generator) -> tuple[Run, str]:
+    """A replicate's fit, and why it cannot be trusted, which is empty if it can."""
+    result = run(problem, replace(study, seed=int(rng.integers(2**63)), cores=1, progress=False))
+    return result, next(iter(error_messages(result.findings)), "")
 
 
 def each_replicate[Result](
-    function: Callable[[Any, Any], Result],
-    items: Sequence[Any],
-    study: Any,
-    settings: Settings,
-    client: Any,
+    function: Callable[[Any], Result], items: Sequence[Any], settings: Settings, client: Any
 ) -> list[Result]:
+    """The function, with all that it holds, is sent once to each worker."""
     with Progress(settings.progress, "Simulating", "data sets") as progress:
         progress.expect(len(items))
         options = {"client": client, "workers": settings.cores, "advance": progress.advance}
-        return spread(function, items, shared=study, **options)
+        return spread(operator.call, items, shared=function, **options)

@@ -74,15 +74,11 @@ def _native(compiled_graph: Any) -> Any:
     # Each layer of calls has LLVM optimise the whole graph again, so PyTensor's own is skipped.
     inner = inner.py_func.__globals__["jitable_func"] if key else inner
     names = {"inner": inner, "carray": numba.carray, "float64": np.float64, "isfinite": np.isfinite}
-    wrapper = compile_numba_function_src(
-        _WRAPPER,
-        "density",
-        names | {"__name__": __name__},
-        cache_key=key and f"{key}_{pytensor.utils.hash_from_code(__name__ + _WRAPPER)}",
-    )
-    with warnings.catch_warnings():
-        # Large data are linked by address, and numba then says that it cannot keep the function.
-        warnings.simplefilter("ignore", NumbaWarning)
+    key = key and f"{key}_{pytensor.utils.hash_from_code(__name__ + _WRAPPER)}"
+    names["__name__"] = __name__
+    wrapper = compile_numba_function_src(_WRAPPER, "density", names, cache_key=key)
+    # Large data are linked by address, and numba then says that it cannot keep the function.
+    with warnings.catch_warnings(action="ignore", category=NumbaWarning):
         compiled = numba.cfunc(_SIGNATURE, cache=key is not None)(wrapper)
     function = DENSITY_SIGNATURE(compiled.address)
     function.owner = compiled  # type: ignore[attr-defined]

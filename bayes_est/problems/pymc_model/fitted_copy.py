@@ -1,7 +1,5 @@
 """A ``pm.Model`` with the data that were fitted, so that PyMC can take it with the draws."""
 
-from __future__ import annotations
-
 import copy
 import warnings
 from typing import Any
@@ -12,26 +10,16 @@ import xarray as xr
 from bayes_est.arrays import Floats
 from bayes_est.assembly.variables import variable_name
 from bayes_est.problems.pymc_model.draws import HeldModel
+from bayes_est.problems.pymc_model.labels import dims_of
 
 
 def held_dataset(problem: HeldModel) -> dict[str, xr.Dataset]:
     """PyMC tells by this group which of a model's data have changed since the fit."""
-    model, held = problem.pymc_model, problem.held_data
-    data = {
-        variable_name(each.name): _labelled(model, each.name, held[each].data)
-        for each in model.data_vars
-        if each in held
-    }
+    model, held, data = problem.pymc_model, problem.held_data, {}
+    for each in (each for each in model.data_vars if each in held):
+        dims = map(variable_name, dims_of(model, each.name, held[each].data))
+        data[variable_name(each.name)] = list(dims), held[each].data.copy()
     return {"constant_data": xr.Dataset(data)} if data else {}
-
-
-def _dims(model: Any, name: str, value: np.ndarray) -> list[str]:
-    stated = model.named_vars_to_dims.get(name) or [None] * value.ndim
-    return [dim or f"{name}_dim_{at}" for at, dim in enumerate(stated)]
-
-
-def _labelled(model: Any, name: str, value: np.ndarray) -> tuple[list[str], np.ndarray]:
-    return list(map(variable_name, _dims(model, name, value))), value.copy()
 
 
 def fitted_copy(problem: HeldModel, values: Floats) -> Any:
@@ -49,9 +37,8 @@ def fitted_copy(problem: HeldModel, values: Floats) -> Any:
         held = problem.held_data.get(each)
         if held is not None and not np.array_equal(held.data, each.get_value(), equal_nan=True):
             model[each.name].set_value(held.data.copy())
-            for dim, length in zip(
-                _dims(original, each.name, held.data), held.data.shape, strict=True
-            ):
+            dims = dims_of(original, each.name, held.data)
+            for dim, length in zip(dims, held.data.shape, strict=True):
                 if dim in model.dim_lengths:
                     # The labels that came with later data do not describe these.
                     model.dim_lengths[dim].set_value(length)

@@ -17,6 +17,11 @@ from bayes_est.assembly.variables import variable_name
 from bayes_est.errors import BayesEstError, listing
 
 
+def dims_of(model: Any, name: str, value: np.ndarray) -> tuple[str, ...]:
+    stated = model.named_vars_to_dims.get(name) or [None] * value.ndim
+    return tuple(dim or f"{name}_dim_{at}" for at, dim in enumerate(stated))
+
+
 @dataclass(frozen=True)
 class Variable:
     name: str
@@ -37,8 +42,7 @@ class Labels:
         """Label variables as ArviZ would, given a value of each."""
         variables, coords = [], {}
         for name, value in examples.items():
-            stated = model.named_vars_to_dims.get(name) or [None] * value.ndim
-            dims = tuple(dim or f"{name}_dim_{i}" for i, dim in enumerate(stated))
+            dims = dims_of(model, name, value)
             # ArviZ cannot summarise booleans.
             dtype = np.dtype(np.int8) if value.dtype == bool else value.dtype
             variables.append(Variable(name, dims, value.shape, dtype))
@@ -75,13 +79,10 @@ class Labels:
     def dataset(self, values: Floats) -> xr.Dataset:
         lead = values.shape[1:]
         blocks = np.split(np.moveaxis(values, 0, -1), np.cumsum(self.sizes)[:-1], axis=-1)
-        arrays = {
-            each.name: (
-                SAMPLE + tuple(map(variable_name, each.dims)),
-                block.reshape(lead + each.shape).astype(each.dtype),
-            )
-            for each, block in zip(self.variables, blocks, strict=True)
-        }
+        arrays = {}
+        for each, block in zip(self.variables, blocks, strict=True):
+            dims = SAMPLE + tuple(map(variable_name, each.dims))
+            arrays[each.name] = dims, block.reshape(lead + each.shape).astype(each.dtype)
         counts = dict(zip(SAMPLE, map(np.arange, lead), strict=True))
         levels = {variable_name(dim): index.to_numpy() for dim, index in self.coords.items()}
         return xr.Dataset(arrays, counts | levels)

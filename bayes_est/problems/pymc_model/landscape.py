@@ -1,4 +1,4 @@
-"""The density of a user's own model: its natural units, and the search for its peaks."""
+"""The density of a user's own model: its natural units, and the search for its modes."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_est.arrays import Floats, Integers, Mask
-from bayes_est.modes.latent_scales import scale_peaks
+from bayes_est.modes.latent_scales import profile_modes
 from bayes_est.modes.pymc_model import budget_for, explore
 from bayes_est.modes.search import Search
 from bayes_est.modes.weights import Modes, weigh
@@ -20,6 +20,7 @@ from bayes_est.problems.pymc_model.graph import FlatModel
 from bayes_est.problems.pymc_model.maximum import find_top, fit_scales
 from bayes_est.problems.pymc_model.placement import LARGEST, natural_units
 from bayes_est.problems.pymc_model.starts import PriorStarts
+from bayes_est.text.summaries import counted
 
 MOST_MAXIMISED = 1000
 """The optimiser's dense matrices make a larger search slower than sampling."""
@@ -53,14 +54,15 @@ class Landscape:
         if (search := self.posterior_search) is None:
             has = "no gradient" if self.flat.weighted is None else f"over {LARGEST} free values"
             return Modes(extent=f"none, since the model has {has}; a distant mode would be missed")
-        peaks = scale_peaks(search, self._scales, self._starts(32)) if len(self._scales) else []
-        modes = peaks or search.regular_modes()
+        scales = self._scales
+        profiled = profile_modes(search, scales, self._starts(32)) if len(scales) else []
+        modes = profiled or search.regular_modes()
         found = max(len(search.heights), len(modes))
         extent = (
             f"{search.starts:,} starts across the prior and {search.gradients:,} gradients found "
-            f"{found or 'no'} peak{'s' * (found != 1)}; a narrow mode elsewhere would be missed"
+            f"{counted(found, 'mode')}; a narrow one elsewhere would be missed"
         )
-        return replace(weigh(modes, report, extent), rough=bool(peaks))
+        return replace(weigh(modes, report, extent), rough=bool(profiled))
 
     @cached_property
     def _scales(self) -> Integers:
@@ -89,17 +91,11 @@ class Landscape:
 
     @cached_property
     def _starts(self) -> PriorStarts:
-        units, prior = (
-            self.units,
-            self._natural_units(self.density(likelihood=0), self.flat.start, 1),
-        )
-        spreads = (
-            np.minimum(units, 1),
-            np.maximum(units, 1),
-            3 * prior,
-            10 * np.maximum(units, prior),
-        )
-        return PriorStarts(self._prior(), self.flat.start, spreads)
+        units, start = self.units, self.flat.start
+        prior = self._natural_units(self.density(likelihood=0), start, 1)
+        widest = 10 * np.maximum(units, prior)
+        scales = np.minimum(units, 1), np.maximum(units, 1), 3 * prior, widest
+        return PriorStarts(self._prior(), start, scales)
 
     def _natural_units(self, density: Density, start: Floats, bend: float) -> Floats:
         """A probe costs whole gradients, so a long array takes the units of its first elements."""

@@ -59,7 +59,7 @@ def place(
     rng: np.random.Generator,
 ) -> Placement:
     """Whiten at the first mode, if there is one, and start chains in every mode."""
-    size, logp = density.size, _value(density)
+    size, logp = density.size, lambda x: density(x)[0]
     if not modes:
         jittered = jitter(logp, origin, np.minimum(units, 1), chains, rng)
         return Placement(origin, np.zeros((0, 0)), False, jittered)
@@ -74,16 +74,12 @@ def place(
 
 
 def jitter(
-    logp: LogDensity, origin: Floats, spread: Floats, chains: int, rng: np.random.Generator
+    logp: LogDensity, origin: Floats, scale: Floats, chains: int, rng: np.random.Generator
 ) -> Floats:
     """A start for each chain: the origin, moved uniformly and in opposite pairs."""
-    moves = rng.uniform(-1, 1, (chains, len(spread))) * spread
+    moves = rng.uniform(-1, 1, (chains, len(scale))) * scale
     moves[1::2] = -moves[:-1:2]
     return np.array([towards(logp, origin, move) for move in moves])
-
-
-def _value(density: Density) -> LogDensity:
-    return lambda x: density(x)[0]
 
 
 def _misfit(density: Density, mode: Optimum, rng: np.random.Generator) -> float:

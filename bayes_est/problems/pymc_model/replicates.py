@@ -7,11 +7,7 @@ from pymc.distributions.censored import CensoredRV
 
 from bayes_est.arrays import Floats, Integers, Tensor
 from bayes_est.numerics.graph_structure import sources
-from bayes_est.problems.pymc_model.densities import (
-    observed_values,
-    observed_variables,
-    own_responses,
-)
+from bayes_est.problems.pymc_model import densities
 from bayes_est.problems.pymc_model.draws import HeldModel, free_draws, top_level, value_of
 from bayes_est.problems.replicates import TASK, Replicates, some_observations, with_censoring
 
@@ -24,11 +20,11 @@ def model_replicates(
     most_rows: int,
     rng: np.random.Generator,
 ) -> Iterator[Replicates]:
-
-    data = {rv: observed_values(problem, rv) for rv in observed_variables(problem, TASK)}
+    variables, draws = densities.observed_variables(problem, TASK), np.append(each, held)
+    data = {rv: densities.observed_values(problem, rv) for rv in variables}
     for variable, y in sorted(data.items(), key=lambda item: -item[1].size):
         rows = some_observations(np.ones(len(y)), most_rows, rng)
-        simulated = own_responses(problem, values, variable, np.append(each, held), rows, rng)
+        simulated = densities.own_responses(problem, values, variable, draws, rows, rng)
         columns = tuple(f"{variable.name}[{k}]" for k in range(y.shape[1]))
         drawn = Replicates(
             y[rows],
@@ -47,7 +43,6 @@ def model_replicates(
 
 def _vector_elements(problem: HeldModel, values: Floats, variable: Tensor) -> int:
     """The size of the arrays with priors of their own that a variable depends on, less one each."""
-
     used = sources(variable.owner.inputs, top_level(problem))
     first = free_draws(problem, values[:, :1, :1])
     pairs = zip(problem.pymc_model.free_RVs, first, strict=True)

@@ -1,10 +1,7 @@
 """Draws of a user's own ``pm.Model`` from its priors, and the moments that they give."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,16 +11,8 @@ from pytensor.graph import ancestors
 
 from bayes_est.arrays import Floats, Integers, Tensor
 from bayes_est.errors import BayesEstError, listing
-from bayes_est.estimators.llms.sampled_moments import (
-    landmark_rows,
-    refuse_heavy_tails,
-    sampled_factors,
-)
-from bayes_est.problems.pymc_model.densities import (
-    observed_values,
-    observed_variables,
-    own_prior_draws,
-)
+from bayes_est.estimators.llms import sampled_moments
+from bayes_est.problems.pymc_model import densities
 from bayes_est.problems.pymc_model.draws import HeldModel, interpreter
 
 DRAWS = 2**13
@@ -31,23 +20,15 @@ MOST_OBSERVATIONS = 4096
 MOST_UNKNOWNS = 400
 
 
-@dataclass(frozen=True)
-class Forward:
-    """Joint draws of a model's parameters and data."""
-
-    quantities: Floats
-    """(names, draws)."""
-    data: dict[str, Any]
-    """Each observed variable in its own shape, with the draws first."""
-    extras: list[Any]
-
-
 def draw_forward(
     problem: HeldModel, count: int, rng: np.random.Generator, extras: Sequence[Tensor] = ()
-) -> Forward:
-    """Simulate the model, and any further graphs of its variables."""
-    model, observed = problem.pymc_model, observed_variables(problem, "Simulation")
-    lost = np.isnan(own_prior_draws(problem, 1, rng)[:, 0])
+) -> tuple[Floats, dict[str, Any], list[Any]]:
+    """Joint draws of the quantities, (names, draws), of each observed variable, and of `extras`.
+
+    The last two have their own shapes, with the draws first.
+    """
+    model, observed = problem.pymc_model, densities.observed_variables(problem, "Simulation")
+    lost = np.isnan(densities.own_prior_draws(problem, 1, rng)[:, 0])
     if lost.any():
         raise BayesEstError(
             f"The prior of {listing(np.array(problem.names)[lost], 5)} cannot be drawn. It must be "
@@ -63,7 +44,7 @@ def draw_forward(
             "method, and priors that keep its arguments in range."
         ) from error
     quantities = _as_rows([next(drawn) for _ in variables])
-    return Forward(quantities, {rv.name: next(drawn) for rv in observed}, list(drawn))
+    return quantities, {rv.name: next(drawn) for rv in observed}, list(drawn)
 
 
 def _as_rows(draws: Sequence[Any]) -> Floats:
@@ -73,8 +54,8 @@ def _as_rows(draws: Sequence[Any]) -> Floats:
 
 def real_data(problem: HeldModel) -> dict[str, Floats]:
     """Each observed variable's values, flattened."""
-    observed = observed_variables(problem, "Simulation")
-    return {rv.name: observed_values(problem, rv).ravel() for rv in observed}
+    observed = densities.observed_variables(problem, "Simulation")
+    return {rv.name: densities.observed_values(problem, rv).ravel() for rv in observed}
 
 
 def model_llms(problem: HeldModel, seed: int) -> tuple[Floats, Floats, str]:
@@ -88,19 +69,18 @@ def model_llms(problem: HeldModel, seed: int) -> tuple[Floats, Floats, str]:
             "as a formula, or give its moments."
         )
     means = [_conditional_mean(rv, model) for rv in model.observed_RVs]
-    forward = draw_forward(problem, DRAWS, np.random.default_rng(seed), means)
-    unknowns, signal = forward.quantities, _as_rows(forward.extras)[:, None]
+    unknowns, sets, extras = draw_forward(problem, DRAWS, np.random.default_rng(seed), means)
+    signal = _as_rows(extras)[:, None]
     for name, draws in zip(problem.names, unknowns, strict=True):
-        refuse_heavy_tails((draws - draws.mean()) ** 2, repr(name))
-    squares = (_as_rows(list(forward.data.values()))[:, None] - signal) ** 2
-    refuse_heavy_tails(squares, "the response")
+        sampled_moments.refuse_heavy_tails((draws - draws.mean()) ** 2, repr(name))
+    squares = (_as_rows(list(sets.values()))[:, None] - signal) ** 2
+    sampled_moments.refuse_heavy_tails(squares, "the response")
 
     def rows(some: Integers) -> tuple[Floats, Floats]:
         return signal[some], squares[some].mean(axis=2, keepdims=True)
 
-    factors = sampled_factors(
-        unknowns, len(unknowns), rows, len(y), landmark_rows(len(y), 1), len(y)
-    )
+    marks = sampled_moments.landmark_rows(len(y), 1)
+    factors = sampled_moments.sampled_factors(unknowns, len(unknowns), rows, len(y), marks, len(y))
     return *factors.estimate(np.arange(len(y)), y[:, None]), factors.method
 
 

@@ -13,36 +13,28 @@ from bayes_est.problems.pymc_model.draws import draw_or_nan
 
 def unconstrained(model: Any) -> list[Tensor]:
     """Each free variable on the scale that the sampler moves it on."""
-    transforms = (model.rvs_to_transforms[rv] for rv in model.free_RVs)
-    return [
-        pt.as_tensor(
-            rv if each is None else each.forward(rv, *rv.owner.inputs),
-            allow_xtensor_conversion=True,
-        )
-        for rv, each in zip(model.free_RVs, transforms, strict=True)
-    ]
+    pairs = ((rv, model.rvs_to_transforms[rv]) for rv in model.free_RVs)
+    graphs = (rv if each is None else each.forward(rv, *rv.owner.inputs) for rv, each in pairs)
+    return [pt.as_tensor(each, allow_xtensor_conversion=True) for each in graphs]
 
 
 class PriorStarts:
     """Draws of the prior as values of x, the same on every run.
 
     An element that cannot be drawn, as under a flat prior, lies about the origin instead, at one
-    of several spreads.
+    of several scales.
     """
 
-    def __init__(self, run: Interpreter, origin: Floats, spreads: Sequence[Floats]) -> None:
-        self._run, self._origin, self._effect_blocks = run, origin, spreads
+    def __init__(self, run: Interpreter, origin: Floats, scales: Sequence[Floats]) -> None:
+        self._run, self._origin, self._scales = run, origin, scales
         self._rng, self._drawn = np.random.default_rng(0), list[Floats]()
 
     def __call__(self, count: int) -> Floats:
         """The first so many, (count, size)."""
         while len(self._drawn) < count:
-            spread = self._effect_blocks[len(self._drawn) // 2 % len(self._effect_blocks)]
-            move = (
-                spread
-                * self._rng.choice([-1, 1], len(spread))
-                * self._rng.uniform(0.3, 1, len(spread))
-            )
+            scale = self._scales[len(self._drawn) // 2 % len(self._scales)]
+            signs = self._rng.choice([-1, 1], len(scale))
+            move = scale * signs * self._rng.uniform(0.3, 1, len(scale))
             # Opposite moves fall on opposite sides of any plane of symmetry through the origin.
             for side in (move, -move):
                 drawn = self._draw()

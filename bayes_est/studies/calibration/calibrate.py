@@ -2,32 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_est.assembly.prior_choices import PriorSpec
-from bayes_est.assembly.prior_draws import prior_parameters, require_own_priors
 from bayes_est.declarations.family import Family
 from bayes_est.errors import BayesEstError, listing
-from bayes_est.problems.build import as_problem, is_own_model
+from bayes_est.problems.build import is_own_model
 from bayes_est.runtime.arguments import whole
 from bayes_est.runtime.threads import one_blas_thread
-from bayes_est.sampling.settings import Settings
-from bayes_est.studies.calibration.ranks import (
-    THINNED,
-    FormulaStudy,
-    ModelStudy,
-    Ranked,
-    rank_formula,
-    rank_model,
-)
+from bayes_est.studies.calibration.ranks import THINNED, Ranked, plan_formula, plan_model
 from bayes_est.studies.calibration.uniformity import band, p_value
-from bayes_est.studies.scenario import scenario_for
-from bayes_est.studies.workers import PRECISION, each_replicate, stream, study_settings
+from bayes_est.studies.workers import PRECISION, each_replicate, study_settings
 from bayes_est.text.summaries import titled_table
 
 if TYPE_CHECKING:
@@ -73,26 +64,21 @@ class Calibration:
 
     def __repr__(self) -> str:
         table = self.table
-        cells = pd.DataFrame(
-            {
-                "mean rank": table.mean_rank.map("{:.2f}".format),
-                "p-value": table.p_value.map("{:.2g}".format),
-                "uniform": table.ok.map({True: "yes", False: "NO"}),
-            }
-        )
+        cells = table.mean_rank.map("{:.2f}".format).to_frame("mean rank")
+        cells["p-value"] = table.p_value.map("{:.2g}".format)
+        cells["uniform"] = table.ok.map({True: "yes", False: "NO"})
         verdict = "Calibrated: no quantity's ranks depart from uniform"
         if not table.ok.all():
-            verdict = (
-                f"Not calibrated: the ranks of {listing(table.index[~table.ok], 5)} are not uniform"
-            )
+            failing = listing(table.index[~table.ok], 5)
+            verdict = f"Not calibrated: the ranks of {failing} are not uniform"
         elif not self.ok:
             verdict = "Not shown to be calibrated: too many fits failed to judge the ranks"
         basis = f"{LEVEL:.0%} family-wise, {len(self.ranks):,} data sets, seed {self.seed}"
-        return titled_table(f"{verdict} ({basis}).", cells, self._notes())
-
-    def _notes(self) -> Iterator[str]:
-        for status, rows in self.failures.groupby("status"):
-            yield f"{len(rows):,} of {self.replicates:,} fits are {status}. {rows.reason.mode()[0]}"
+        notes = [
+            f"{len(rows):,} of {self.replicates:,} fits are {status}. {rows.reason.mode()[0]}"
+            for status, rows in self.failures.groupby("status")
+        ]
+        return titled_table(f"{verdict} ({basis}).", cells, notes)
 
 
 def calibrate(
@@ -154,77 +140,33 @@ def calibrate(
     options |= {"family": family, "priors": priors}
     with one_blas_thread():
         if is_own_model(model, data=data, size=size, **options):
-            plan = _plan_model(model, simulate_from, replicates, settings)
+            source = model if simulate_from is None else simulate_from
+            rank, trials = plan_model(model, source, replicates, settings)
         else:
             given = {"model": model, **options}
-            plan = _plan_formula(given, data, size, simulate_from, replicates, settings)
-    return _judge(each_replicate(*plan, settings, client), settings.seed)
+            rank, trials = plan_formula(given, simulate_from, data, size, replicates, settings)
+    return _judge(each_replicate(partial(_attempt, rank), trials, settings, client), settings.seed)
 
 
-def _plan_formula(
-    given: dict[str, Any],
-    data: object,
-    size: int | None,
-    changes: Any,
-    replicates: int,
-    settings: Settings,
-) -> tuple[Any, list[Any], Any]:
-    if changes is not None and not isinstance(changes, Mapping):
-        raise BayesEstError(
-            "For a formula, simulate_from is a dict of the arguments that differ, as in "
-            f"{{'family': 'student_t', 'priors': ...}}; got {changes!r}."
-        )
-    fitted = source = scenario_for(data=data, **given)
-    require_own_priors(fitted.template, "Calibration")
-    if changes:
-        source = scenario_for(data=data, **given | dict(changes))
-        require_own_priors(source.template, "simulate_from")
-    if source.pool.y.shape != fitted.pool.y.shape or (source.pool.rows != fitted.pool.rows).any():
-        raise BayesEstError(
-            "simulate_from must have the model's responses and complete rows. Drop the rows with "
-            "a gap in a column that either uses."
-        )
-    parameters = prior_parameters(source.template, replicates, stream(settings))
-    trials = [(k, parameters[:, [k]]) for k in range(replicates)]
-    return rank_formula, trials, FormulaStudy(fitted, source, size, settings)
-
-
-def _plan_model(
-    model: Any, source: Any, replicates: int, settings: Settings
-) -> tuple[Any, list[Any], Any]:
-    from bayes_est.problems.pymc_model.simulation import draw_forward
-
-    source = model if source is None else source
-    names = sorted(rv.name for rv in model.observed_RVs)
-    if not is_own_model(source) or sorted(rv.name for rv in source.observed_RVs) != names:
-        raise BayesEstError(f"simulate_from must be a pm.Model that observes {listing(names)}.")
-    problem: Any = as_problem(source, None)
-    forward = draw_forward(problem, replicates, stream(settings))
-    truths = (dict(zip(problem.names, each, strict=True)) for each in forward.quantities.T)
-    trials = [
-        (k, truth, {name: sets[k] for name, sets in forward.data.items()})
-        for k, truth in enumerate(truths)
-    ]
-    return rank_model, trials, ModelStudy(model, settings)
+def _attempt(rank: Callable[[Any], Ranked], trial: Any) -> Ranked:
+    try:
+        return rank(trial)
+    except BayesEstError as error:
+        return {}, str(error)
 
 
 def _judge(results: list[Ranked], seed: int) -> Calibration:
-    ranked = {k: each.ranks for k, each in enumerate(results) if each.ranks}
+    ranked = {k: found for k, (found, _) in enumerate(results) if found}
     if not ranked:
-        why = results[0].reason or "The two models share no estimated quantity's name."
+        why = results[0][1] or "The two models share no estimated quantity's name."
         raise BayesEstError(f"No simulated data set gave any ranks. {why}")
     ranks = pd.DataFrame.from_dict(ranked, orient="index").dropna(axis=1).astype(np.int64)
     ranks = ranks.rename_axis(index="replicate", columns="quantity")
     p_values = ranks.apply(lambda column: p_value(column.to_numpy(), THINNED + 1))
     passed = p_values >= LEVEL / len(p_values)
     table = pd.DataFrame({"mean_rank": ranks.mean() / THINNED, "p_value": p_values, "ok": passed})
-    failures = pd.DataFrame(
-        [
-            (k, "untrusted" if each.ranks else "missing", each.reason)
-            for k, each in enumerate(results)
-            if each.reason
-        ],
-        columns=["replicate", "status", "reason"],
-    )
+    failed = [(k, why) for k, (_, why) in enumerate(results) if why]
+    rows = [(k, "untrusted" if k in ranked else "missing", why) for k, why in failed]
+    failures = pd.DataFrame(rows, columns=["replicate", "status", "reason"])
     ok = bool(passed.all()) and len(ranks) >= (1 - MOST_FAILED) * len(results)
     return Calibration(ok, table, ranks, failures, len(results), seed)

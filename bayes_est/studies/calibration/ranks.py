@@ -1,76 +1,79 @@
-"""One replicate of a calibration: where the true values fall among their posterior's draws."""
+"""The replicates of a calibration: where the true values fall among their posterior's draws."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.assembly.prior_draws import new_effects
-from bayes_est.errors import BayesEstError
-from bayes_est.formulas.encoding import take_rows
+from bayes_est.assembly.prior_draws import prior_parameters, require_own_priors
+from bayes_est.errors import BayesEstError, listing
 from bayes_est.lazy import pm
-from bayes_est.problems.build import as_problem
+from bayes_est.problems.build import as_problem, is_own_model
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.problems.protocol import Problem
-from bayes_est.runner.run import run
 from bayes_est.sampling.settings import Settings
-from bayes_est.studies.scenario import Scenario
-from bayes_est.studies.workers import distrust, fit_settings, stream
+from bayes_est.studies.scenario import Scenario, scenario_for
+from bayes_est.studies.workers import fit_replicate, stream
 
 THINNED = 99
 """A fit has at least 400 effective draws, so this many, evenly spaced, are close to independent."""
 LOG_LIKELIHOOD = "log likelihood"
 
-
-@dataclass(frozen=True)
-class Ranked:
-    """Each tested quantity's rank, from 0 to `THINNED`; none if the fit failed."""
-
-    ranks: Mapping[str, int]
-    reason: str
+type Ranked = tuple[dict[str, int], str]
+"""Each tested quantity's rank, from 0 to `THINNED`, and any reason to distrust the fit."""
+type Plan = tuple[Callable[[Any], Ranked], Sequence[Any]]
+"""What makes and ranks one replicate, and its argument for each."""
 
 
-@dataclass(frozen=True)
-class FormulaStudy:
-    """The model that is fitted, and the one that makes the data."""
-
-    fitted: Scenario
-    source: Scenario
-    size: int | None
-    settings: Settings
-
-
-def rank_formula(study: FormulaStudy, trial: tuple[int, Floats]) -> Ranked:
+def plan_formula(
+    given: dict, changes: Any, data: object, size: int | None, replicates: int, settings: Settings
+) -> Plan:
     """The parameters, one effect of each group term's columns, and the log-likelihood.
 
     The last catches a posterior that ignores the data, whose parameters' ranks are uniform too.
     """
-    (number, parameters), source = trial, study.source
-    rng = stream(study.settings, number)
-    rows = source.resample(study.size, rng)
-    effects = new_effects(source.template.layout, parameters, None, rng)
-    values = np.concatenate([source.template.reporter(parameters), *effects], axis=None)
-    truth = dict(zip(source.template.names, values, strict=True))
-    try:
-        y = source.responder.draw(take_rows(source.pool, rows), parameters, effects, rng)[:, 0]
-        problem = study.fitted.problem(rows, y)
-        draws, reason = _thinned_draws(problem, study.settings, rng)
-    except BayesEstError as error:
-        return Ranked({}, str(error))
+    if changes is not None and not isinstance(changes, Mapping):
+        raise BayesEstError(
+            "For a formula, simulate_from is a dict of the arguments that differ, as in "
+            f"{{'family': 'student_t', 'priors': ...}}; got {changes!r}."
+        )
+    fitted = source = scenario_for(data=data, **given)
+    require_own_priors(fitted.template, "Calibration")
+    if changes:
+        source = scenario_for(data=data, **given | dict(changes))
+        require_own_priors(source.template, "simulate_from")
+    if source.pool.y.shape != fitted.pool.y.shape or (source.pool.rows != fitted.pool.rows).any():
+        raise BayesEstError(
+            "simulate_from must have the model's responses and complete rows. Drop the rows with "
+            "a missing value in a column that either uses."
+        )
+    parameters = prior_parameters(source.template, replicates, stream(settings))
 
-    names, reported = problem.names, len(problem.reporter.names)
-    labels = dict(enumerate(problem.reporter.names))
+    def rank(number: int) -> Ranked:
+        rng = stream(settings, number)
+        rows = source.resample(size, rng)
+        y, values = source.simulate(rows, parameters[:, [number]], rng)
+        truth = dict(zip(source.template.names, values, strict=True))
+        problem = fitted.problem(rows, y)
+        draws, reason = _thinned_draws(problem, settings, rng)
+        ranks = _ranks(problem, _labels(problem), truth, draws, rng)
+        if truth.keys() >= set(problem.names):
+            both = np.column_stack([[truth[name] for name in problem.names], draws])
+            own, *others = _log_likelihood(fitted, problem, both)
+            ranks[LOG_LIKELIHOOD] = _rank(own, np.array(others), rng)
+        return ranks, reason
+
+    return rank, range(replicates)
+
+
+def _labels(problem: FormulaProblem) -> dict[int, str]:
+    """By position, the reported quantities and the first effect of each vector of effects."""
+    reported, labels = len(problem.reporter.names), dict(enumerate(problem.reporter.names))
     for block in problem.layout.effect_blocks:
-        firsts = range(reported + block.effects.start, len(names), len(block.levels))
+        firsts = range(reported + block.effects.start, len(problem.names), len(block.levels))
         labels |= {at: f"{name}[first]" for at, name in zip(firsts, block.variables, strict=False)}
-    ranks = _ranks(problem, labels, truth, draws, rng)
-    if truth.keys() >= set(names):
-        both = np.column_stack([[truth[name] for name in names], draws])
-        own, *others = _log_likelihood(study.fitted, problem, both)
-        ranks[LOG_LIKELIHOOD] = _rank(own, np.array(others), rng)
-    return Ranked(ranks, reason)
+    return labels
 
 
 def _log_likelihood(scenario: Scenario, problem: FormulaProblem, reported: Floats) -> Floats:
@@ -80,32 +83,33 @@ def _log_likelihood(scenario: Scenario, problem: FormulaProblem, reported: Float
     return observation.kernel.log_density(*arguments, data).sum(axis=0)
 
 
-@dataclass(frozen=True)
-class ModelStudy:
-    """A ``pm.Model`` to fit to each simulated data set."""
+def plan_model(model: Any, source: Any, replicates: int, settings: Settings) -> Plan:
+    """Every quantity of a ``pm.Model``, fitted to the data that `source` simulates."""
+    from bayes_est.problems.pymc_model.simulation import draw_forward
 
-    model: Any
-    settings: Settings
+    names = sorted(rv.name for rv in model.observed_RVs)
+    if not is_own_model(source) or sorted(rv.name for rv in source.observed_RVs) != names:
+        raise BayesEstError(f"simulate_from must be a pm.Model that observes {listing(names)}.")
+    simulated: Any = as_problem(source, None)
+    quantities, sets, _ = draw_forward(simulated, replicates, stream(settings))
+    truths = [dict(zip(simulated.names, each, strict=True)) for each in quantities.T]
 
+    def rank(trial: tuple[int, dict[str, float], dict[str, Any]]) -> Ranked:
+        number, truth, observations = trial
+        rng = stream(settings, number)
+        problem = as_problem(pm.observe(model, observations), None)
+        draws, reason = _thinned_draws(problem, settings, rng)
+        return _ranks(problem, dict(enumerate(problem.names)), truth, draws, rng), reason
 
-def rank_model(study: ModelStudy, trial: tuple[int, dict[str, float], dict[str, Any]]) -> Ranked:
-    """Every quantity, given its true value and each observed variable's simulated one."""
-    number, truth, observations = trial
-    rng = stream(study.settings, number)
-    try:
-        problem = as_problem(pm.observe(study.model, observations), None)
-        draws, reason = _thinned_draws(problem, study.settings, rng)
-    except BayesEstError as error:
-        return Ranked({}, str(error))
-    return Ranked(_ranks(problem, dict(enumerate(problem.names)), truth, draws, rng), reason)
+    return rank, [(k, truths[k], {n: y[k] for n, y in sets.items()}) for k in range(replicates)]
 
 
 def _thinned_draws(
     problem: Problem, settings: Settings, rng: np.random.Generator
 ) -> tuple[Floats, str]:
-    result = run(problem, fit_settings(settings, rng))
+    result, reason = fit_replicate(problem, settings, rng)
     values = result.draws.values.reshape(len(problem.names), -1)
-    return values[:, np.arange(THINNED) * values.shape[1] // THINNED], distrust(result)
+    return values[:, np.arange(THINNED) * values.shape[1] // THINNED], reason
 
 
 def _ranks(

@@ -18,10 +18,8 @@ from bayes_est.arrays import Floats, Integers
 def _tails(count: int, bins: int) -> Floats:
     """(bins - 1, count + 1): the lesser tail probability of each count below each bin's end."""
     counts, shares = np.arange(count + 1), np.arange(1, bins)[:, None] / bins
-    below, above = (
-        special.bdtr(counts, count, shares),
-        special.bdtr(count - counts, count, 1 - shares),
-    )
+    below = special.bdtr(counts, count, shares)
+    above = special.bdtr(count - counts, count, 1 - shares)
     return np.minimum(below, above)
 
 

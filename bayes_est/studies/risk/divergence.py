@@ -8,7 +8,7 @@ from bayes_est.formulas.encoding import take_rows
 from bayes_est.studies.scenario import Scenario
 
 NEW_ROWS = 1000
-"""They leave an error of about 5% in one divergence, far below the spread between data sets."""
+"""They leave an error of about 5% in one divergence, far below its sd over data sets."""
 
 
 def divergences(

@@ -1,44 +1,26 @@
 """One replicate of a risk study: a simulated data set, and every estimator's answer to it."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.assembly.prior_draws import new_effects
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.estimators.llms.model_moments import LinearEstimator
 from bayes_est.estimators.lms.means import NO_MEAN
 from bayes_est.estimators.map.mode import conditional_modes
-from bayes_est.formulas.encoding import take_rows
 from bayes_est.problems.formula.problem import FormulaProblem
-from bayes_est.runner.run import run
 from bayes_est.runner.summary import interval_ends, meanless
 from bayes_est.sampling.settings import Settings
 from bayes_est.studies.risk.divergence import divergences
 from bayes_est.studies.scenario import Scenario
-from bayes_est.studies.workers import distrust, fit_settings, stream
+from bayes_est.studies.workers import fit_replicate, stream
 
+ESTIMATORS = ("lms", "map", "mle", "llms")
 
-@dataclass(frozen=True)
-class Study:
-    """What all replicates share."""
-
-    scenario: Scenario
-    settings: Settings
-    linear: LinearEstimator | str
-    """The linear LMS estimator, or why there is none."""
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One data set to make, at parameters (size, 1)."""
-
-    size: int
-    number: int
-    parameters: Floats
+type Trial = tuple[int, int, Floats]
+"""One data set to make: its size, its number, and its parameters as one column."""
 
 
 @dataclass(frozen=True)
@@ -51,120 +33,97 @@ class Answer:
     reason: str = ""
     """Why a value is missing or cannot be trusted."""
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """For each estimator, and each reported quantity where there are two axes."""
-
-    errors: Floats
-    covered: Floats
-    kl: Floats
-    reasons: tuple[str, ...]
+    def covers(self, truth: Floats) -> Floats:
+        if self.interval is None:
+            return np.full(len(truth), np.nan)
+        inside = (self.interval[0] <= truth) & (truth <= self.interval[1])
+        return np.where(np.isnan(self.interval).any(axis=0), np.nan, inside)
 
 
 @dataclass(frozen=True)
 class _Sample:
-    study: Study
+    """A simulated data set, with a method for each of the estimators."""
+
     problem: FormulaProblem
     rows: Integers
+    names: tuple[str, ...]
+    """Those of the model on all the rows, which may have more groups."""
+    linear: LinearEstimator | str
+    settings: Settings
     rng: np.random.Generator
 
-    def for_every_group(self, values: Floats) -> Floats:
+    def answer(self, estimator: str) -> Answer:
+        try:
+            return getattr(self, estimator)()
+        except BayesEstError as error:
+            return Answer(np.full(len(self.names), np.nan), reason=str(error))
+
+    def lms(self) -> Answer:
+        problem = self.problem
+        result, reason = fit_replicate(problem, self.settings, self.rng)
+        reported = result.draws.values[: len(problem.reporter.names)]
+        # An untrusted estimate stays in the averages, which would otherwise flatter this estimator.
+        lacking = meanless(result, problem.names) & (not reason)
+        if lacking.any():
+            reason = f"The posterior of {listing(np.array(problem.names)[lacking])} {NO_MEAN}."
+        values = self._for_every_group(np.where(lacking, np.nan, result.estimates.lms))
+        return Answer(values, interval_ends(reported, self.settings.interval), reason)
+
+    def map(self) -> Answer:
+        values, effects = self.problem.map_estimate(), np.full(self.problem.effects, np.nan)
+        reason = "The posterior has no single mode." if np.isnan(values).any() else ""
+        if self.problem.effects and not reason:
+            effects = conditional_modes(self.problem, values)
+        return Answer(self._for_every_group(np.append(values, effects)), reason=reason)
+
+    def mle(self) -> Answer:
+        mle = self.problem.mle(self.settings.interval)
+        values, _, *ends = mle.table.to_numpy().T
+        effects = np.full(self.problem.effects, np.nan) if mle.effects is None else mle.effects
+        reason = mle.reason if np.isnan(values).any() else ""
+        return Answer(self._for_every_group(np.append(values, effects)), np.array(ends), reason)
+
+    def llms(self) -> Answer:
+        if isinstance(self.linear, str):
+            raise BayesEstError(self.linear)
+        values, covariance = self.linear(self.problem, self.rows)
+        errors = np.sqrt(np.maximum(np.diag(covariance), 0))
+        reach = special.ndtri((1 + self.settings.interval) / 2) * errors
+        return Answer(values, values[: len(reach)] + np.outer([-1, 1], reach))
+
+    def _for_every_group(self, values: Floats) -> Floats:
         """Values of the problem's names, with the effect of a group that has no rows at 0."""
         found = dict(zip(self.problem.names, values, strict=True))
-        return np.array([found.get(name, 0.0) for name in self.study.scenario.template.names])
+        return np.array([found.get(name, 0.0) for name in self.names])
 
 
-def _lms(sample: _Sample) -> Answer:
-    settings = fit_settings(sample.study.settings, sample.rng)
-    result = run(sample.problem, settings)
-    reported = result.draws.values[: len(sample.problem.reporter.names)]
-    ends = interval_ends(reported, settings.interval)
-    # An untrusted estimate stays in the averages, which would otherwise flatter this estimator.
-    reason = distrust(result)
-    lacking = meanless(result, sample.problem.names) & (not reason)
-    if lacking.any():
-        reason = f"The posterior of {listing(np.array(sample.problem.names)[lacking])} {NO_MEAN}."
-    values = np.where(lacking, np.nan, result.estimates.lms)
-    return Answer(sample.for_every_group(values), ends, reason)
+def score_replicate(
+    scenario: Scenario, linear: LinearEstimator | str, settings: Settings, trial: Trial
+) -> list[dict]:
+    """Simulate one data set, and give a row of scores for each estimator.
 
-
-def _map(sample: _Sample) -> Answer:
-    problem = sample.problem
-    values, effects = problem.map_estimate(), np.full(problem.effects, np.nan)
-    reason = "The posterior has no single mode." if np.isnan(values).any() else ""
-    if problem.effects and not reason:
-        effects = conditional_modes(problem, values)
-    return Answer(sample.for_every_group(np.append(values, effects)), reason=reason)
-
-
-def _mle(sample: _Sample) -> Answer:
-    mle = sample.problem.mle(sample.study.settings.interval)
-    values, _, *ends = mle.table.to_numpy().T
-    effects = np.full(sample.problem.effects, np.nan) if mle.effects is None else mle.effects
-    reason = mle.reason if np.isnan(values).any() else ""
-    return Answer(sample.for_every_group(np.append(values, effects)), np.array(ends), reason)
-
-
-def _llms(sample: _Sample) -> Answer:
-    if isinstance(estimator := sample.study.linear, str):
-        raise BayesEstError(estimator)
-    values, covariance = estimator(sample.problem, sample.rows)
-    errors = np.sqrt(np.maximum(np.diag(covariance), 0))
-    reach = special.ndtri((1 + sample.study.settings.interval) / 2) * errors
-    return Answer(values, values[: len(reach)] + np.outer([-1, 1], reach))
-
-
-ESTIMATORS: Mapping[str, Callable[[_Sample], Answer]] = {
-    "lms": _lms,
-    "map": _map,
-    "mle": _mle,
-    "llms": _llms,
-}
-
-
-def score_replicate(study: Study, trial: Trial) -> Outcome:
-    """Simulate one data set, and score every estimator on it."""
-    scenario, rng = study.scenario, stream(study.settings, trial.size, trial.number)
-    template, rows = scenario.template, scenario.resample(trial.size, rng)
-    effects = new_effects(template.layout, trial.parameters, None, rng)
-    truth = np.concatenate([template.reporter(trial.parameters), *effects], axis=None)
-    reported = len(template.reporter.names)
+    `linear` is the linear LMS estimator, or why there is none. In a row, ``error`` and ``covered``
+    have a value for each reported quantity.
+    """
+    (size, number, parameters), template = trial, scenario.template
+    rng, reported = stream(settings, size, number), len(template.reporter.names)
+    scores: list[dict] = [{"size": size, "estimator": e, "replicate": number} for e in ESTIMATORS]
     try:
-        design = take_rows(scenario.pool, rows)
-        y = scenario.responder.draw(design, trial.parameters, effects, rng)[:, 0]
-        sample = _Sample(study, scenario.problem(rows, y), rows, rng)
-        answers = [_attempt(estimator, sample) for estimator in ESTIMATORS.values()]
+        rows = scenario.resample(size, rng)
+        y, truth = scenario.simulate(rows, parameters, rng)
+        sample = _Sample(scenario.problem(rows, y), rows, template.names, linear, settings, rng)
+        answers = [sample.answer(name) for name in ESTIMATORS]
         values = np.array([answer.values for answer in answers])
-        kl = divergences(scenario, truth, values.T, rng)
+        kls = divergences(scenario, truth, values.T, rng)
     except BayesEstError as error:
-        blank = np.full((len(ESTIMATORS), reported), np.nan)
-        return Outcome(blank, blank, blank[:, 0], (str(error),) * len(ESTIMATORS))
+        blank = dict.fromkeys(["error", "covered"], np.full(reported, np.nan))
+        return [row | blank | {"kl": np.nan, "reason": str(error)} for row in scores]
 
-    in_rows = np.r_[: _first_sd(template), reported : len(truth)]
-    return Outcome(
-        (values - truth)[:, :reported],
-        np.array([_covers(answer.interval, truth[:reported]) for answer in answers]),
-        np.where(np.isnan(values[:, in_rows]).any(axis=1), np.nan, kl),
-        tuple(answer.reason for answer in answers),
-    )
-
-
-def _first_sd(problem: FormulaProblem) -> int:
-    """Given the effects, a row does not depend on the parameters from here on."""
-    layout = problem.layout
-    return layout.effect_blocks[0].sds.start if layout.effect_blocks else layout.size
-
-
-def _attempt(estimator: Callable[[_Sample], Answer], sample: _Sample) -> Answer:
-    try:
-        return estimator(sample)
-    except BayesEstError as error:
-        return Answer(np.full(len(sample.study.scenario.template.names), np.nan), reason=str(error))
-
-
-def _covers(interval: Floats | None, truth: Floats) -> Floats:
-    if interval is None:
-        return np.full(len(truth), np.nan)
-    inside = (interval[0] <= truth) & (truth <= interval[1])
-    return np.where(np.isnan(interval).any(axis=0), np.nan, inside)
+    # Given the effects, a row does not depend on the parameters from the first group sd on.
+    blocks, layout = template.effect_blocks, template.layout
+    in_rows = np.r_[: blocks[0].sds.start if blocks else layout.size, reported : len(truth)]
+    kls[np.isnan(values[:, in_rows]).any(axis=1)] = np.nan
+    for row, answer, kl in zip(scores, answers, kls, strict=True):
+        errors, covered = answer.values - truth, answer.covers(truth[:reported])
+        row.update(error=errors[:reported], covered=covered, kl=kl, reason=answer.reason)
+    return scores

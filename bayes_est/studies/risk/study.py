@@ -1,6 +1,7 @@
 """The risk of each estimator, by simulation."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -17,7 +18,7 @@ from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.runtime.arguments import whole
 from bayes_est.runtime.threads import one_blas_thread
 from bayes_est.sampling.settings import Settings
-from bayes_est.studies.risk.replicate import Study, Trial, score_replicate
+from bayes_est.studies.risk.replicate import score_replicate
 from bayes_est.studies.risk.table import Risk, tabulate
 from bayes_est.studies.scenario import scenario_for
 from bayes_est.studies.workers import PRECISION, each_replicate, stream, study_settings
@@ -93,18 +94,9 @@ def risk(
     options = {"precision": precision, "interval": interval, "progress": progress}
     settings, lengths = study_settings(seed, cores, **options), _sizes(sizes)
     replicates = whole("replicates", replicates, 2)
+    model = {"family": family, "link": link, "priors": priors, "terms": terms}
     with one_blas_thread():
-        scenario = scenario_for(
-            formula,
-            data,
-            family=family,
-            link=link,
-            priors=priors,
-            terms=terms,
-            trials=trials,
-            se=se,
-            censor=censor,
-        )
+        scenario = scenario_for(formula, data, trials=trials, se=se, censor=censor, **model)
         template = scenario.template
         if truth is None:
             require_own_priors(template, "Bayes risk", ", or fix the true values with truth=")
@@ -113,11 +105,11 @@ def risk(
             parameters = np.repeat(_true_parameters(template, truth), replicates, axis=1)
         if template.constant[: template.layout.size].all():
             raise BayesEstError("Every parameter is fixed in priors=, so none has a risk.")
-        study = Study(scenario, settings, _linear(template, max(lengths), settings.seed))
-    work = [Trial(n, k, parameters[:, [k]]) for k in range(replicates) for n in lengths]
-    return tabulate(
-        study, work, each_replicate(score_replicate, work, study, settings, client), truth is None
-    )
+        linear = _linear(template, max(lengths), settings.seed)
+    work = [(n, k, parameters[:, [k]]) for k in range(replicates) for n in lengths]
+    score = partial(score_replicate, scenario, linear, settings)
+    rows = [row for scores in each_replicate(score, work, settings, client) for row in scores]
+    return tabulate(template, rows, truth is None, settings.seed)
 
 
 def _sizes(sizes: Any) -> list[int]:

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.errors import BayesEstError
-from bayes_est.studies.risk.replicate import ESTIMATORS, Outcome, Study, Trial
+from bayes_est.problems.formula.problem import FormulaProblem
+from bayes_est.studies.risk.replicate import ESTIMATORS
 from bayes_est.text.numbers import at_place, beside
 from bayes_est.text.summaries import titled_table
 
@@ -82,55 +83,34 @@ class Risk:
             yield f"{estimator} is {status} in {where} ({effect}). {rows.reason.mode()[0]}"
 
 
-def tabulate(
-    study: Study, trials: Sequence[Trial], outcomes: Sequence[Outcome], bayes: bool
-) -> Risk:
-    template = study.scenario.template
-    estimated = ~template.constant[: len(template.reporter.names)]
-    names = np.array(template.reporter.names, dtype=object)[estimated]
-    errors = np.concatenate([each.errors[:, estimated] for each in outcomes])
-    covered = np.concatenate([each.covered[:, estimated] for each in outcomes])
-    if np.isnan(errors).all():
-        raise BayesEstError(f"No simulated data set could be fitted. {outcomes[0].reasons[0]}")
+def tabulate(template: FormulaProblem, scores: list[dict], bayes: bool, seed: int) -> Risk:
+    """From the rows of `score_replicate`. Fixed parameters are left out."""
+    answers, names = pd.DataFrame(scores), template.reporter.names
+    errors = answers[[*CELL, "replicate"]].merge(pd.Series(names, name="parameter"), how="cross")
+    for column in ("error", "covered"):
+        errors[column] = np.concatenate(list(answers[column]))
+    estimated = ~template.constant[: len(names)]
+    errors = errors[np.tile(estimated, len(answers))].reset_index(drop=True)
+    if errors.error.isna().all():
+        raise BayesEstError(f"No simulated data set could be fitted. {answers.reason[0]}")
 
-    answers = pd.DataFrame(
-        [(trial.size, name, trial.number) for trial in trials for name in ESTIMATORS],
-        columns=[*CELL, "replicate"],
-    )
-    each = answers.loc[answers.index.repeat(len(names))].reset_index(drop=True)
-    each = each.assign(
-        parameter=np.tile(names, len(answers)), error=errors.ravel(), covered=covered.ravel()
-    )
-    answers = answers.assign(
-        missing=np.isnan(errors).any(axis=1),
-        kl=np.concatenate([outcome.kl for outcome in outcomes]),
-        reason=[reason for outcome in outcomes for reason in outcome.reasons],
-    )
+    answers["missing"] = [np.isnan(each[estimated]).any() for each in answers.error]
     answers["untrusted"] = ~answers.missing & (answers.reason != "")
     answers["status"] = np.where(answers.missing, "missing", "untrusted")
-
-    counts = _averaged(
-        answers,
-        CELL,
+    counts = answers.groupby(CELL, sort=False, as_index=False).agg(
         replicates=("kl", "size"),
         missing=("missing", "sum"),
         untrusted=("untrusted", "sum"),
         kl=("kl", "mean"),
         kl_se=("kl", "sem"),
     )
-    table = _averaged(
-        each.assign(square=each.error**2),
-        [*CELL, "parameter"],
+    squared = errors.assign(square=errors.error**2)
+    table = squared.groupby([*CELL, "parameter"], sort=False, as_index=False).agg(
         mse=("square", "mean"),
         mse_se=("square", "sem"),
         bias=("error", "mean"),
         coverage=("covered", "mean"),
-    ).merge(counts[[*CELL, "kl"]])
-    failed = answers.loc[
-        answers.missing | answers.untrusted, [*CELL, "replicate", "status", "reason"]
-    ]
-    return Risk(table, counts, failed.reset_index(drop=True), each, bayes, study.settings.seed)
-
-
-def _averaged(frame: pd.DataFrame, by: list[str], **columns: tuple[str, str]) -> pd.DataFrame:
-    return frame.groupby(by, sort=False).agg(**columns).reset_index()
+    )
+    failed = answers[answers.missing | answers.untrusted].reset_index(drop=True)
+    failures = failed[[*CELL, "replicate", "status", "reason"]]
+    return Risk(table.merge(counts[[*CELL, "kl"]]), counts, failures, errors, bayes, seed)
