@@ -1,6 +1,6 @@
 """Why an LMS estimate and its MLE differ.
 
-The gap is split at the posterior's mode, taken with any group effects integrated out:
+The difference is split at the posterior's mode, taken with any group effects integrated out:
 
     lms - mle = (mode - mle) + (lms - mode)
 
@@ -20,14 +20,14 @@ from bayes_est.assembly.layout import EffectBlock
 from bayes_est.runner.record import FitRecord
 
 MATERIAL = 0.25
-"""A gap of this many posterior sds adds 3% to the root mean squared error."""
+"""A difference of this many posterior sds adds 3% to the root mean squared error."""
 BEYOND_NOISE = 3
-"""A gap must also exceed this many Monte Carlo errors."""
+"""A difference must also exceed this many Monte Carlo errors."""
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A material gap, and its parts by cause if there is a mode, all in posterior sds."""
+    """A material difference, and its parts by cause if there is a mode, in posterior sds."""
 
     name: str
     gap: float
@@ -35,7 +35,7 @@ class Difference:
 
     @property
     def causes(self) -> list[str]:
-        """The causes that push the gap's way and make up a third of it or more, largest first."""
+        """The causes that push its way and make up a third of it or more, largest first."""
         shares = {cause: part / self.gap for cause, part in self.parts.items()}
         ranked = sorted(shares, key=lambda cause: -shares[cause])
         return ranked[:1] + [cause for cause in ranked[1:] if shares[cause] >= 1 / 3]
@@ -51,18 +51,13 @@ class Pooling:
     mle_spread: float
 
 
-def material_gaps(summary: pd.DataFrame) -> pd.Series:
-    """``(lms - mle) / sd`` where that is material, the largest first."""
-    gap = summary["lms"] - summary["mle"]
-    scaled = gap / summary["sd"].where(summary["sd"] > 0)
-    material = (scaled.abs() >= MATERIAL) & (gap.abs() > BEYOND_NOISE * summary["mcse"])
-    return scaled[material & np.isfinite(scaled)].sort_values(key=abs, ascending=False)
-
-
 def differences(fit: FitRecord, summary: pd.DataFrame) -> list[Difference]:
-    """Each material gap of a fit's summary, with its causes."""
-    gaps = material_gaps(summary)
-    if gaps.empty:
+    """Each material difference in a fit's summary, with its causes, the largest first."""
+    raw = summary["lms"] - summary["mle"]
+    scaled = raw / summary["sd"].where(summary["sd"] > 0)
+    material = (scaled.abs() >= MATERIAL) & (raw.abs() > BEYOND_NOISE * summary["mcse"])
+    sizes = scaled[material & np.isfinite(scaled)].sort_values(key=abs, ascending=False)
+    if sizes.empty:
         return []
     mode = pd.Series(fit.problem.map_estimate(), summary.index)
     parts = pd.DataFrame({"prior": mode - summary["mle"], "skew": summary["lms"] - mode})
@@ -71,8 +66,8 @@ def differences(fit: FitRecord, summary: pd.DataFrame) -> list[Difference]:
         parts["skew"] -= parts["pooling"]
     parts = parts.div(summary["sd"], axis=0)
     return [
-        Difference(name, gap, parts.loc[name].to_dict() if pd.notna(mode[name]) else {})
-        for name, gap in gaps.items()
+        Difference(name, size, parts.loc[name].to_dict() if pd.notna(mode[name]) else {})
+        for name, size in sizes.items()
     ]
 
 

@@ -11,16 +11,9 @@ from scipy import stats
 from bayes_est.api.fit import fit
 from bayes_est.arrays import Floats
 from bayes_est.assembly.pymc_model import pymc_starts
+from bayes_est.conformance import verdict
 from bayes_est.conformance.family_trial import ROWS, Reference, Trial, stage_trial
-from bayes_est.conformance.verdict import (
-    MOST_ERRORS,
-    ROUNDING,
-    Conformance,
-    Outcome,
-    all_of,
-    equal,
-    run_checks,
-)
+from bayes_est.conformance.verdict import Conformance, Outcome, all_of, equal
 from bayes_est.declarations.family import Family
 from bayes_est.errors import BayesEstError, ConvergenceWarning
 from bayes_est.models import find_family
@@ -35,7 +28,7 @@ REPLICATES = 50
 def _centred(samples: Floats, claim: str) -> Outcome:
     """Whether each row of samples has mean zero."""
     errors = np.max(np.abs(samples.mean(axis=1)) / stats.sem(samples, axis=1))
-    return errors < MOST_ERRORS, f"{claim}: {errors:.1f} standard errors apart"
+    return errors < verdict.MOST_ERRORS, f"{claim}: {errors:.1f} standard errors apart"
 
 
 def density(trial: Trial) -> Outcome:
@@ -55,13 +48,12 @@ def simulation(trial: Trial) -> Outcome:
     frozen, y = trial.outside(trial.truth), trial.problem.design.y[:, 0]
     if not hasattr(frozen, "cdf"):
         return scores
-    # A discrete value's probability is spread evenly over its step.
+    # A discrete value's probability is uniform over its step.
     step = frozen.pmf(y) if hasattr(frozen, "pmf") else 0.0
     uniform = frozen.cdf(y) - step * np.random.default_rng([trial.seed, 1]).random(ROWS)
     p = stats.kstest(uniform, "uniform").pvalue
-    return all_of(
-        (p > SMALLEST_P, f"the draws and the reference: Kolmogorov's p is {p:.2g}"), scores
-    )
+    follows = p > SMALLEST_P, f"the draws and the reference: Kolmogorov's p is {p:.2g}"
+    return all_of(follows, scores)
 
 
 def mean(trial: Trial) -> Outcome:
@@ -159,7 +151,7 @@ def concavity(trial: Trial) -> Outcome:
     # Far out in a tail, a difference of probabilities has lost its digits.
     score = np.where(logp > -15, score, np.nan)
     rise = np.nanmax(np.diff(score, axis=0) / (1 + np.abs(score[1:])))
-    return rise < 100 * ROUNDING, f"the score's largest relative rise is {max(rise, 0):.1g}"
+    return rise < 100 * verdict.ROUNDING, f"the score's largest relative rise is {max(rise, 0):.1g}"
 
 
 def recovery(trial: Trial) -> Outcome:
@@ -170,7 +162,7 @@ def recovery(trial: Trial) -> Outcome:
         return False, " ".join(finding.message for finding in result.diagnostics.findings)
     summary, truth = result.summary(), trial.problem.reporter(trial.truth[:, None])
     errors = np.max(np.abs(summary[["lms", "mle"]].to_numpy() - truth) / summary[["sd"]].to_numpy())
-    return errors < MOST_ERRORS, f"both estimates are within {errors:.1f} sds of the truth"
+    return errors < verdict.MOST_ERRORS, f"both estimates are within {errors:.1f} sds of the truth"
 
 
 def check_family(
@@ -223,4 +215,4 @@ def check_family(
     with one_blas_thread():
         trial = stage_trial(family, reference, link, truth or {}, seed)
         exact = density, simulation, mean, pointwise, shortcuts, closed_form, solver, concavity
-        return run_checks(f"{family.name} family", [*exact, recovery], trial)
+        return verdict.run_checks(f"{family.name} family", [*exact, recovery], trial)

@@ -100,7 +100,7 @@ def stage_trial(
 
 
 def _stand_in(support: str, rng: np.random.Generator) -> dict[str, Floats]:
-    """A response in the support, with no mean or spread near 0 or 1, where mistakes would hide."""
+    """A response in the support, with no mean or sd near 0 or 1, where mistakes would hide."""
     skewed = rng.gamma(3.0, 1.5, (3, ROWS))
     if support == "vector":
         return {f"y{k}": (k + 1) * column for k, column in enumerate(skewed)}

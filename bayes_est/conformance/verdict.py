@@ -58,8 +58,8 @@ def run_checks[T](subject: str, checks: Iterable[Callable[[T], Outcome]], trial:
 
 
 def equal(first: Any, second: Any, claim: str) -> Outcome:
-    gap = np.max(np.abs(np.subtract(first, second)) / (1 + np.abs(second)))
-    return gap < ROUNDING, f"{claim}: largest relative difference {gap:.1g}"
+    error = np.max(np.abs(np.subtract(first, second)) / (1 + np.abs(second)))
+    return error < ROUNDING, f"{claim}: largest relative difference {error:.1g}"
 
 
 def all_of(*outcomes: Outcome) -> Outcome:

@@ -37,9 +37,8 @@ def prior_conflict(
             for each in problem.prior_marginals()
             for at, tail in zip(each.places, _tails(each, values, estimates, mle), strict=True)
         }
-    places = sorted(
-        (at for at in tails if tails[at] < LEVEL / 2 / len(tails)), key=tails.__getitem__
-    )
+    places = [at for at in tails if tails[at] < LEVEL / 2 / len(tails)]
+    places.sort(key=tails.__getitem__)
     if not places:
         return
     names, worst = tuple(problem.names[at] for at in places), places[0]

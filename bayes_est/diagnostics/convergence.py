@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
-from bayes_est.diagnostics.findings import Finding, error_messages, worst_first
+from bayes_est.diagnostics.findings import Finding, Severity, error_messages, worst_first
 from bayes_est.estimators.lms.control_variates import finest_error
 from bayes_est.estimators.lms.estimates import Estimates
 from bayes_est.estimators.lms.means import NO_MEAN, USE_MEDIAN, without_mean
@@ -53,7 +54,9 @@ def judge(
         ordered = np.sort(draws.values[at], axis=None)
         (aside[at],) = without_mean(ordered[None], None if remote is None else remote[at, None])
         if aside[at]:
-            findings.append(_no_mean(names[int(at)], float(np.median(ordered))))
+            name, median = names[int(at)], f"Its median is {np.median(ordered):.3g}."
+            message = f"The posterior of {name} {NO_MEAN}, so it has no LMS estimate. {median}"
+            findings.append(Finding("no_mean", "warning", (name,), message, USE_MEDIAN))
     constant, heavy = constant | aside, (raw.pareto_k > HEAVY_TAIL) & ~derived & ~tails.bounded
     ess = raw.least_ess
     defined = np.isfinite(raw.r_hat + ess + estimates.mcse)
@@ -69,13 +72,10 @@ def judge(
             shortfall = max(shortfall, need[worst])
 
     # Chains on an improper posterior run on until they strike the largest floating-point number.
-    if (
-        draws.divergences
-        and (runaway := (draws.values.max(axis=(1, 2)) > OVERFLOWING) & ~aside).any()
-    ):
-        findings.append(improper(worst_first(names, runaway, np.zeros(len(names)))))
-    if (undefined := ~defined & ~constant).any():
-        findings.append(_undefined(worst_first(names, undefined, np.zeros(len(names)))))
+    if draws.divergences and (far := (draws.values.max(axis=(1, 2)) > OVERFLOWING) & ~aside).any():
+        findings.append(improper(list(compress(names, far))))
+    if undefined := tuple(compress(names, ~defined & ~constant)):
+        findings.append(_undefined(undefined))
     check(
         "r_hat",
         (raw.r_hat - 1) / (MOST_R_HAT - 1),
@@ -115,9 +115,8 @@ def judge(
     )
     # No number of draws gives a variance to a posterior that has none.
     hopeless = np.any(~constant & heavy & (ess >= DRAWS_FOR_TAILS))
-    return Verdict(
-        tuple(sorted(findings, key=lambda f: f.severity)), 1.0 if hopeless else shortfall
-    )
+    findings.sort(key=lambda finding: finding.severity)
+    return Verdict(tuple(findings), 1.0 if hopeless else shortfall)
 
 
 def improper(names: Sequence[str]) -> Finding:
@@ -128,13 +127,6 @@ def improper(names: Sequence[str]) -> Finding:
         f"The posterior is improper: it does not fall away along {names[0]}, so it has no mean.",
         "Give these parameters proper priors, or drop the terms that the data cannot determine.",
     )
-
-
-def _no_mean(name: str, median: float) -> Finding:
-    message = (
-        f"The posterior of {name} {NO_MEAN}, so it has no LMS estimate. Its median is {median:.3g}."
-    )
-    return Finding("no_mean", "warning", (name,), message, USE_MEDIAN)
 
 
 def _undefined(names: tuple[str, ...]) -> Finding:
@@ -182,10 +174,6 @@ def out_of_time(seconds: float | None, draws: int, warm_up: bool, passed_checks:
         when = f"at {draws:,} draws a chain. They pass every check, but no seed repeats this run"
     else:
         when = f"at {draws:,} draws a chain, before every check had passed"
-    return Finding(
-        "max_time",
-        "warning" if passed_checks and not warm_up else "error",
-        (),
-        f"max_time={seconds:g} stopped the run {when}.",
-        "Raise max_time, or leave it out.",
-    )
+    severity: Severity = "warning" if passed_checks and not warm_up else "error"
+    message = f"max_time={seconds:g} stopped the run {when}."
+    return Finding("max_time", severity, (), message, "Raise max_time, or leave it out.")

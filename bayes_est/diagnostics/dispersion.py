@@ -26,7 +26,7 @@ def overdispersion(problem: Problem, values: Floats) -> Iterator[Finding]:
     """A finding for each count response that is too variable."""
     values = values[..., :: max(1, values[0].size // DRAWS)]
     for scores in problem.count_scores(values):
-        if ratio := _excess(scores):
+        if ratio := _ratio(scores):
             yield Finding(
                 "overdispersion",
                 "warning",
@@ -38,15 +38,15 @@ def overdispersion(problem: Problem, values: Floats) -> Iterator[Finding]:
             )
 
 
-def _excess(scores: Scores) -> float | None:
+def _ratio(scores: Scores) -> float | None:
     """The ratio of the variance seen to the variance allowed, if it is clearly too large."""
-    weights, gaps = scores.weights, scores.squares - scores.curvatures
+    weights, excess = scores.weights, scores.squares - scores.curvatures
     with np.errstate(all="ignore"):
         allowed = weights @ scores.curvatures
         ratio = weights @ scores.squares / allowed
         # Satterthwaite's chi-squared fits large counts. With small ones a single row can pass it
         # by chance, so the excess must also stand out from the rows' own scatter, or be gross.
         freedom = allowed**2 / (weights @ scores.curvatures**2)
-        widespread = weights @ gaps > 2 * np.sqrt(weights @ gaps**2)
+        widespread = weights @ excess > 2 * np.sqrt(weights @ excess**2)
     rare = ratio > LEAST_RATIO and special.chdtrc(freedom, ratio * freedom) < LEVEL
     return float(ratio) if rare and (widespread or ratio > GROSS_RATIO) else None

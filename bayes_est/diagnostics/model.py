@@ -5,13 +5,8 @@ from bayes_est.diagnostics.conflict import prior_conflict
 from bayes_est.diagnostics.dispersion import overdispersion
 from bayes_est.diagnostics.findings import Finding
 from bayes_est.estimators.lms.estimates import Estimates
-from bayes_est.estimators.mle.result import (
-    ALIASED,
-    BOUNDARY,
-    MLE,
-    NO_FINITE_ESTIMATE,
-    NOT_IDENTIFIED,
-)
+from bayes_est.estimators.mle import result
+from bayes_est.estimators.mle.result import MLE
 from bayes_est.problems.protocol import Problem
 
 MOST_NAMED = 6
@@ -52,11 +47,8 @@ def model_findings(
     problem: Problem, values: Floats, estimates: Estimates, mle: MLE
 ) -> tuple[Finding, ...]:
     found = likelihood_findings(problem, mle)
-    return (
-        *found,
-        *prior_conflict(problem, values, estimates, mle),
-        *overdispersion(problem, values),
-    )
+    found += prior_conflict(problem, values, estimates, mle)
+    return (*found, *overdispersion(problem, values))
 
 
 def unidentified(problem: Problem, mle: MLE) -> list[Finding]:
@@ -78,9 +70,9 @@ def likelihood_findings(problem: Problem, mle: MLE) -> list[Finding]:
 
 def _code(problem: Problem, name: str, reason: str) -> str | None:
     """The finding that goes with the reason why an MLE is missing, if there is one."""
-    if reason == NO_FINITE_ESTIMATE and name not in problem.shapes:
+    if reason == result.NO_FINITE_ESTIMATE and name not in problem.shapes:
         return "separation"
-    if reason.startswith(NO_FINITE_ESTIMATE):
+    if reason.startswith(result.NO_FINITE_ESTIMATE):
         return "limit"
-    codes = {ALIASED: "collinear", NOT_IDENTIFIED: "not_identified", BOUNDARY: "boundary"}
-    return codes.get(reason)
+    codes = {result.ALIASED: "collinear", result.NOT_IDENTIFIED: "not_identified"}
+    return "boundary" if reason == result.BOUNDARY else codes.get(reason)

@@ -8,7 +8,7 @@ from scipy import special
 from bayes_est.arrays import Floats
 from bayes_est.declarations.links import IDENTITY
 from bayes_est.declarations.priors import Prior
-from bayes_est.estimators.llms.counting_law import counting_law
+from bayes_est.estimators.llms.noise import counting_law
 from bayes_est.estimators.llms.prior_moments import beta_shapes, gamma_shape_rate, normal_mean_sd
 from bayes_est.estimators.mle.least_squares import weighted_columns
 from bayes_est.numerics.qr import find_basis
@@ -20,12 +20,8 @@ FLAT, RECIPROCAL = Prior("Flat"), Prior("Reciprocal")
 def exact_means(problem: TunedModel) -> Floats:
     """The posterior mean of each reported quantity; NaN unless it exists and has a closed form."""
     layout, means = problem.layout, np.full(len(problem.reporter.names), np.nan)
-    if (
-        layout.effect_blocks
-        or layout.parameter_blocks
-        or len(layout.predictors) > 1
-        or problem.observation.censor is not None
-    ):
+    has_blocks = layout.effect_blocks or layout.parameter_blocks
+    if has_blocks or len(layout.predictors) > 1 or problem.observation.censor is not None:
         return means
     found = _normal(problem) if problem.is_normal_linear else _counts(problem)
     if found is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import arviz_plots
 import numpy as np
@@ -39,13 +40,10 @@ def risk_figure(
     table: pd.DataFrame, counts: pd.DataFrame, parameters: Sequence[str] | None
 ) -> Figure:
     table = table.dropna(subset="mse").merge(counts[["size", "estimator", "missing"]])
-    panels = [
-        Panel(
-            name,
-            partial(_against_size, table[table.parameter == name], "mse", "mean squared error"),
-        )
-        for name in _chosen(parameters, list(table.parameter.unique()), MOST_PANELS - 1)
-    ]
+    panels = []
+    for name in _chosen(parameters, list(table.parameter.unique()), MOST_PANELS - 1):
+        rows = table[table.parameter == name]
+        panels.append(Panel(name, partial(_against_size, rows, "mse", "mean squared error")))
     panels.append(Panel("Whole model", partial(_against_size, counts, "kl", "KL divergence")))
     legend = dict(LOOKS[name][:2] for name in table.estimator.unique())
     return canvas.figure_of(Chart("large" if len(panels) <= 4 else "small", panels, legend))
@@ -61,14 +59,11 @@ def _against_size(table: pd.DataFrame, column: str, label: str, axes: Axes) -> N
         # Two standard errors, on the logarithmic scale of the axis.
         bars = np.abs(value.to_numpy() * np.expm1(np.outer([-2, 2], error / value)))
         where = rows["size"] * nudge ** (number - 1.5)
-        axes.errorbar(
-            where, value, bars, color=colour, marker=marker, markersize=3.5, elinewidth=0.8
-        )
+        look: dict[str, Any] = {"color": colour, "marker": marker}
+        axes.errorbar(where, value, bars, markersize=3.5, elinewidth=0.8, **look)
         # An average over only the data sets that have an estimate can flatter the estimator.
         if (short := rows.missing > 0).any():
-            axes.plot(
-                where[short], value[short], marker, color=colour, markerfacecolor="white", zorder=3
-            )
+            axes.plot(where[short], value[short], ls="", markerfacecolor="white", zorder=3, **look)
             axes.set_xlabel("rows (hollow: no estimate in some data sets)")
     axes.set(xscale="log", yscale="log", xlabel=axes.get_xlabel() or "rows", ylabel=label)
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
@@ -97,9 +92,8 @@ def calibration_figure(
 
 def _rank_ecdf(ranks: pd.Series, ok: bool, shares: Floats, limits: Floats, axes: Axes) -> None:
     """ArviZ's plot, with the band of the exact test in place of its own approximate one."""
-    data = xr.Dataset(
-        {"rank": (("chain", "draw"), (ranks.to_numpy()[None] + 0.5) / (len(shares) + 1))}
-    )
+    uniform = (ranks.to_numpy() + 0.5) / (len(shares) + 1)
+    data = xr.Dataset({"rank": (("chain", "draw"), uniform[None])})
     hidden = dict.fromkeys(["p_value_text", "suspicious_points", "title"], False)
     arviz_plots.plot_ecdf_pit(
         xr.DataTree.from_dict({"prior_sbc": data}),

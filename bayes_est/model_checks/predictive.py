@@ -1,14 +1,12 @@
 """Statistics of the observed response, set against those of its replicates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from bayes_est.arrays import Floats, Integers
+from bayes_est.arrays import Floats
 from bayes_est.model_checks.residuals import group_trends, line_and_bend, standardised, trends
 from bayes_est.model_checks.responses import FEWEST_FOR_TRENDS, Response
 
@@ -128,11 +126,7 @@ def _of_numbers(response: Response) -> Iterator[Check]:
         if bend.any():
             yield _largest("curvature of residuals", trends(scores[0], bend), slack)
         yield _largest("fanning of residuals", trends(scores[1], line), slack)
-    columns = _Columns.of(response)
-    yield from _along(columns, slack, {"": scores[0]})
-    if columns.names:
-        spreads = trends(scores[1], columns.lines)
-        yield _largest("fanning along a predictor", spreads, slack, columns.names)
+    yield from _along(response, slack, {"": scores[0]}, *scores[1:2])
 
 
 def _of_levels(response: Response) -> Iterator[Check]:
@@ -149,39 +143,31 @@ def _of_levels(response: Response) -> Iterator[Check]:
             weights = bend if response.drawn.predictions is None else np.hstack([line, bend])
             if weights.any():
                 yield _largest(f"calibration for {level}", trends(scores, weights), slack)
-    yield from _along(_Columns.of(response), slack, residuals)
+    yield from _along(response, slack, residuals)
 
 
-@dataclass(frozen=True)
-class _Columns:
-    """The model's columns, those with the most values first, and its groupings."""
+def _along(
+    response: Response, slack: float, residuals: Mapping[str, Floats], squares: Floats | None = None
+) -> Iterator[Check]:
+    """Patterns along the model's columns, in each kind of residual. A key ends their labels.
 
-    names: list[str]
-    lines: Floats
-    bends: Floats
-    groupings: Mapping[str, Integers]
-
-    @classmethod
-    def of(cls, response: Response) -> _Columns:
-        rows = len(response.observed)
-        columns = response.drawn.covariates if rows >= FEWEST_FOR_TRENDS else {}
-        names = sorted(columns, key=lambda name: -len(np.unique(columns[name])))[:MOST_COVARIATES]
-        values = np.reshape([columns[name] for name in names], (-1, rows))
-        return cls(names, *line_and_bend(values), response.drawn.groupings)
-
-
-def _along(columns: _Columns, slack: float, residuals: Mapping[str, Floats]) -> Iterator[Check]:
-    """Patterns along the model's columns, in each kind of residual. A key ends their labels."""
+    `squares` are the scores that show a residual's size, if it has one.
+    """
+    columns = response.drawn.covariates
+    if not columns or len(response.observed) < FEWEST_FOR_TRENDS:
+        return
+    names = sorted(columns, key=lambda name: -len(np.unique(columns[name])))[:MOST_COVARIATES]
+    lines, bends = line_and_bend(np.array([columns[name] for name in names]))
 
     def search(name: str, labels: list[str], find: Statistic) -> Iterator[Check]:
         found = np.dstack([find(scores) for scores in residuals.values()])
         if found.any():
             yield _largest(name, found, slack, [a + end for end in residuals for a in labels])
 
-    if not (names := columns.names):
-        return
-    yield from search("trend along a predictor", names, partial(trends, weights=columns.lines))
-    yield from search("curvature along a predictor", names, partial(trends, weights=columns.bends))
-    for group, codes in columns.groupings.items():
-        by_group = partial(group_trends, lines=columns.lines[:MOST_VARYING], codes=codes)
+    yield from search("trend along a predictor", names, partial(trends, weights=lines))
+    yield from search("curvature along a predictor", names, partial(trends, weights=bends))
+    for group, codes in response.drawn.groupings.items():
+        by_group = partial(group_trends, lines=lines[:MOST_VARYING], codes=codes)
         yield from search(f"slopes that vary by {group}", names[:MOST_VARYING], by_group)
+    if squares is not None:
+        yield _largest("fanning along a predictor", trends(squares, lines), slack, names)

@@ -9,10 +9,9 @@ of the Hermite polynomials over that interval, as in Neyman's smooth test. They 
 counts and under any censoring time, so no statistic needs a model of the censoring.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 import numpy as np
 from scipy import sparse, special, stats
@@ -31,7 +30,7 @@ class Ranks:
     through: Integers
 
     @classmethod
-    def of(cls, values: Floats) -> Ranks:
+    def of(cls, values: Floats) -> Self:
         by_row = np.ascontiguousarray(values.swapaxes(1, 2))
         order = by_row.argsort(axis=-1)
         ordered = np.take_along_axis(by_row, order, axis=-1)
@@ -107,10 +106,10 @@ def trends(scores: Floats, weights: Floats) -> Floats:
 def group_trends(scores: Floats, lines: Floats, codes: Integers) -> Floats:
     """(batches, 1 + replicates, k): how much the groups differ in each of k trends within them."""
     groups = np.unique(codes, return_inverse=True)[1]
-    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
-    within = lines - (lines @ members.T / np.bincount(groups))[:, groups]
+    indicators = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    within = lines - (lines @ indicators.T / np.bincount(groups))[:, groups]
     by_row = np.ascontiguousarray(scores.reshape(-1, len(groups)).T)
-    squares = np.transpose([np.sum((members * x @ by_row) ** 2, axis=0) for x in within])
+    squares = np.transpose([np.sum((indicators * x @ by_row) ** 2, axis=0) for x in within])
     roots = np.sqrt(squares).reshape(*scores.shape[:2], -1)
     # Only an excess counts: under censoring the replicates' scores vary more than the data's.
     return np.maximum(_in_sds(roots - roots.mean(axis=1, keepdims=True)), 0)

@@ -115,9 +115,8 @@ def responses(fit: FitRecord) -> tuple[list[Response], bool]:
 
 def _every_response(fit: FitRecord) -> Iterator[Response]:
     for drawn in replicates(fit, DRAWS, MOST_ROWS):
-        if not all(
-            -LARGEST < y.min() <= y.max() < LARGEST for y in (drawn.simulated, drawn.batches)
-        ):
+        sets = drawn.simulated, drawn.batches
+        if not all(-LARGEST < y.min() <= y.max() < LARGEST for y in sets):
             raise BayesEstError("Some simulated responses overflow. Give firmer priors.")
         yield from (Response(drawn, column) for column in range(len(drawn.responses)))
 

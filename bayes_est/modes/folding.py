@@ -5,7 +5,7 @@ is whitened by its own map ``x_k(z)``, and NUTS samples their sum,
 
     q(z) = Σ_k p(x_k(z)) w_k(x_k(z)) |dx_k / dz|,
 
-which has one peak. Choosing k in proportion to its term, and taking ``x_k(z)``, gives a draw from p
+which has one mode. Choosing k in proportion to its term, and taking ``x_k(z)``, gives a draw from p
 exactly, whatever the shares and the maps. The method is known as a Warp-U transformation.
 """
 
@@ -34,7 +34,7 @@ def partition_of(
 ) -> Partition:
     """Shares from each mode's curvature, for the values within `ranges` that x stands for.
 
-    The first `follow` coordinates have one peak given the rest. Their spread then changes with the
+    The first `follow` coordinates have one mode given the rest. Their scale then changes with the
     rest, as no normal's does, so they play no part if the rest can tell the modes apart.
     """
     alone = replace(ranges, follows=np.zeros_like(ranges.follows))
@@ -43,8 +43,8 @@ def partition_of(
     for first in (follow, 0):
         own = moved[..., first:]
         places, roots = own[:, 0], np.linalg.qr((own[:, 1:] - own[:, :1]) / STEP, mode="r").mT
-        gaps = np.linalg.norm(np.linalg.solve(roots, (places - places[:, None]).mT), axis=1)
-        if np.all(np.maximum(gaps, gaps.T) + 2 * np.eye(len(modes)) > 1):
+        apart = np.linalg.norm(np.linalg.solve(roots, (places - places[:, None]).mT), axis=1)
+        if np.all(np.maximum(apart, apart.T) + 2 * np.eye(len(modes)) > 1):
             break
     size, used = len(ranges.lower), np.flatnonzero(ranges.free)[first:]
     centres, whiteners = np.zeros((len(modes), size)), np.zeros((len(modes), size, size))

@@ -26,12 +26,12 @@ type Detour = tuple[Floats, list[int]]
 """Values of the parameters to search from, and which of them to hold at first."""
 
 CONFLICT = 3.0
-"""A prior is in conflict with a value when its log density there is this far below its peak."""
+"""A prior is in conflict with a value when its log density there is this far below its maximum."""
 MOST_CONFLICTS = 6
 MOST_SUBSETS = 24
 CORES, FEW_ROWS = (0.3, 0.08), 200
 """The shares of the rows that a robust start fits closely. In a small table, very heavy tails can
-make a peak of the second."""
+make a mode of the second."""
 HEAVIER = 10.0
 MOST_PAIRED = 4
 MOST_BASES = 3
@@ -45,14 +45,13 @@ still rises there is climbed."""
 
 
 def is_log_concave(problem: TunedModel) -> bool:
-    """Whether the coefficients have one peak, given the other parameters."""
-    return problem.layout.link.name in problem.family.log_concave and (
-        len(problem.design.predictors) == 1
-    )
+    """Whether the coefficients have one maximum, given the other parameters."""
+    concave = problem.layout.link.name in problem.family.log_concave
+    return concave and len(problem.design.predictors) == 1
 
 
 def has_one_peak(problem: TunedModel) -> bool:
-    """Whether the likelihood is known to have no second peak."""
+    """Whether the likelihood is known to have no second maximum."""
     return is_log_concave(problem) and not problem.effects and not problem.layout.with_role("plain")
 
 
@@ -71,10 +70,8 @@ def initial_values(problem: TunedModel, rough: Floats) -> Detour:
 
 
 def bad_initvals(problem: TunedModel) -> BayesEstError:
-    given = dict(problem.initvals or {})
-    return BayesEstError(
-        f"initvals must give each parameter a number within its range; got {given}."
-    )
+    rule = "initvals must give each parameter a number within its range"
+    return BayesEstError(f"{rule}; got {dict(problem.initvals or {})}.")
 
 
 @dataclass(frozen=True)
@@ -96,23 +93,22 @@ class FormulaSearch:
         return self._probe(x) + self.coordinates.origin
 
     def for_the_likelihood(self) -> None:
-        """Visit every place where the likelihood may have another peak."""
+        """Visit every place where the likelihood may have another maximum."""
         given = initial_values(self.problem, self._rough) if self.problem.initvals else None
         if given is not None and not (has_one_peak(self.problem) and self.search.first.converged):
             self.follow([given])
         self._for_the_rows()
         self._scan_sds(with_priors=False)
 
-    def for_the_posterior(self, peaks: list[Floats]) -> None:
-        """The same for the posterior, given the parameters at the likelihood's peaks."""
-        starts = peaks * (not has_one_peak(self.problem))
-        self.follow(
-            (values, []) for values in [*starts, *[self._rough] * bool(self.problem.initvals)]
-        )
+    def for_the_posterior(self, maxima: list[Floats]) -> None:
+        """The same for the posterior, given the parameters at the likelihood's maxima."""
+        starts = maxima * (not has_one_peak(self.problem))
+        starts += [self._rough] * bool(self.problem.initvals)
+        self.follow((values, []) for values in starts)
         self._for_the_rows()
-        if self.problem.choices.priors or (self.problem.effects and not peaks):
-            # The default priors are too weak to make a mode where the likelihood has no peak.
-            self.follow(self._between_data_and_priors(peaks[0] if peaks else self._rough))
+        if self.problem.choices.priors or (self.problem.effects and not maxima):
+            # The default priors are too weak to make a mode where the likelihood has no maximum.
+            self.follow(self._between_data_and_priors(maxima[0] if maxima else self._rough))
             self._scan_sds(with_priors=True)
 
     def follow(self, detours: Iterable[Detour]) -> None:
@@ -162,7 +158,9 @@ class FormulaSearch:
         own = np.arange(lp.at.start, lp.at.stop)[ranges.free[lp.at]]
         y = typical_response(design, problem.observation)
         if not y.shape[1] or not len(own):
-            yield from self._at_random()
+            basis, rng = self.search.basis, np.random.default_rng(0)
+            for move in 2 * rng.standard_normal((MOST_SUBSETS // 4, basis.shape[1])):
+                yield self.values(self.coordinates.start + basis @ move), []
             return
         # In these coordinates the columns are orthonormal, where no range is in the way.
         mix = self.coordinates.mix[lp.at, own]
@@ -176,8 +174,8 @@ class FormulaSearch:
         cores = CORES[: 1 + (len(target) <= FEW_ROWS and bool(self._tightened(1.0)[1]))]
         fits = (pair for core in cores for pair in zip(*subsets.robust(most, core), strict=True))
         starts = [(move, self._tightened(share)) for move, share in fits]
-        if spread := [predictor.matrix for predictor in design.predictors[1:]]:
-            ends = subsets.at_the_ends(np.hstack(spread))
+        if others := [predictor.matrix for predictor in design.predictors[1:]]:
+            ends = subsets.at_the_ends(np.hstack(others))
             chosen = np.random.default_rng(0).permutation(ends)[: 2 * most]
             starts += [(move, (self._rough.copy(), [])) for move in chosen]
         for move, (values, held) in starts:
@@ -185,7 +183,7 @@ class FormulaSearch:
             yield values, [*own.tolist(), *held]
 
     def _tightened(self, share: float) -> Detour:
-        """The spreads of rows that a subset fits, with tails held heavy enough for all the rest."""
+        """The scales of rows that a subset fits, with tails held heavy enough for all the rest."""
         layout, values = self.problem.layout, self._rough.copy()
         values[layout.with_role("scale")] *= share
         for lp in layout.predictors:
@@ -198,28 +196,21 @@ class FormulaSearch:
         values[shapes] /= HEAVIER
         return values, shapes
 
-    def _at_random(self) -> Iterator[Detour]:
-        basis, rng = self.search.basis, np.random.default_rng(0)
-        for move in 2 * rng.standard_normal((MOST_SUBSETS // 4, basis.shape[1])):
-            yield self.values(self.coordinates.start + basis @ move), []
-
     def _between_data_and_priors(self, values: Floats) -> Iterator[Detour]:
         """When a prior disagrees with the data, the posterior can side with either.
 
         It can follow the data, or follow the prior and put the misfit down to a large sd.
         """
         chosen = {at: p for at, p in self.problem.choices.priors.items() if p.name != "LKJ"}
-        peaks = {at: _peak(prior, values[at]) for at, prior in chosen.items() if prior.proper}
-        conflicts = sorted(
-            (at for at in peaks if peaks[at][1] > CONFLICT), key=lambda at: -peaks[at][1]
-        )
+        modes = {at: _mode(prior, values[at]) for at, prior in chosen.items() if prior.proper}
+        conflicts = [at for at in modes if modes[at][1] > CONFLICT]
+        conflicts.sort(key=lambda at: -modes[at][1])
         if conflicts:
             yield values, conflicts
-        for held in [[at] for at in conflicts[:MOST_CONFLICTS]] + [conflicts] * (
-            len(conflicts) > 1
-        ):
+        together = [conflicts] * (len(conflicts) > 1)
+        for held in [[at] for at in conflicts[:MOST_CONFLICTS]] + together:
             moved = values.copy()
-            moved[held] = [peaks[at][0] + 1e-6 * (values[at] - peaks[at][0]) for at in held]
+            moved[held] = [modes[at][0] + 1e-6 * (values[at] - modes[at][0]) for at in held]
             yield moved, held
 
     def _scan_sds(self, with_priors: bool) -> None:
@@ -250,11 +241,8 @@ class FormulaSearch:
         With those held huge their effects are as good as free, and show how large the sds must be.
         """
         assert self.marginal is not None
-        x, layout, free = (
-            self.coordinates.start.copy(),
-            self.problem.layout,
-            self.coordinates.ranges.free,
-        )
+        layout, free = self.problem.layout, self.coordinates.ranges.free
+        x = self.coordinates.start.copy()
         held = [axis.coordinate for axis in axes.values()]
         x[held] = [axis.at(axis.largest) for axis in axes.values()]
         held += [int(free[:at].sum()) for at in layout.group_partials if free[at]]
@@ -262,9 +250,8 @@ class FormulaSearch:
         if np.isfinite(top.value):
             sizes = self.marginal.sizes(self.change(self.values(top.x)))
             for axis in axes.values():
-                x[axis.coordinate] = axis.at(
-                    min(sizes[axis.column] + 1e-6 * axis.largest, axis.largest)
-                )
+                sd = min(sizes[axis.column] + 1e-6 * axis.largest, axis.largest)
+                x[axis.coordinate] = axis.at(sd)
             x = np.where(np.isin(np.arange(len(x)), held) & np.isfinite(x), x, top.x)
             self.search.visit(x)
 
@@ -281,18 +268,11 @@ class FormulaSearch:
             linear = problem.units.is_linear(problem.layout.predictors[block.predictor])
             largest = unit * (LARGEST_SD if linear else LARGEST_LINKED_SD)
             largest = largest if is_log_concave(problem) else unit * LARGEST_RUGGED_SD
-            yield (
-                at,
-                Axis(
-                    column,
-                    k := int(ranges.free[:at].sum()),
-                    partial(self._coordinate, at, k),
-                    abs(values[at]),
-                    min(largest, 0.99 * ranges.upper[at]),
-                    partial(self._information, column),
-                    partial(_log_mass, problem.priors[at].prior) if with_priors else np.zeros_like,
-                ),
-            )
+            largest, k = min(largest, 0.99 * ranges.upper[at]), int(ranges.free[:at].sum())
+            place = partial(self._coordinate, at, k)
+            information = partial(self._information, column)
+            prior = partial(_log_mass, problem.priors[at].prior) if with_priors else np.zeros_like
+            yield at, Axis(column, k, place, abs(values[at]), largest, information, prior)
 
     def _coordinate(self, at: int, k: int, value: float) -> float:
         values = np.where(np.arange(len(self._rough)) == at, value, self._rough)
@@ -318,7 +298,7 @@ def _on_link_scale(
     return link(np.clip(y, (low + least) / 2, (high + most) / 2))
 
 
-def _peak(prior: Prior, value: float) -> tuple[float, float]:
+def _mode(prior: Prior, value: float) -> tuple[float, float]:
     """Roughly where a prior is highest, and by how much its log density there exceeds the value's.
 
     A prior's centre is among its arguments, or is zero, or lies between those and the value.

@@ -25,7 +25,7 @@ VALLEY = 1.5
 def unvisited(problem: TunedModel, values: Floats) -> Floats:
     """For each reported quantity, how many sds its mean would move if the chains had gone there.
 
-    At a few draws, each group's first effect is moved across its prior with all else held. A peak
+    At a few draws, each group's first effect is moved across its prior with all else held. A mode
     beyond a valley should have its share of all the draws.
     """
     pulls = np.zeros(len(values))
@@ -67,7 +67,7 @@ def _conditional(problem: TunedModel, block: EffectBlock, draw: Floats) -> tuple
 
 
 def _missed(places: Floats, logp: Floats, draws: Floats, current: float) -> float:
-    """The pull, in sds, of peaks beyond a valley on either side that the draws all but lack."""
+    """The pull, in sds, of modes beyond a valley on either side that the draws all but lack."""
     if np.sum(np.diff((np.diff(logp) > 0).astype(int)) < 0) < 2:
         return 0.0
     shares, here, pull = special.softmax(logp), int(np.searchsorted(places, current)), 0.0

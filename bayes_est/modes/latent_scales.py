@@ -1,7 +1,7 @@
-"""The modes of a user's hierarchical model, whose joint density has no peak that means anything.
+"""The modes of a user's hierarchical model, whose joint density has no mode that means anything.
 
 Given its scales the rest is close to normal, so Laplace's method integrates it out at each rung of
-a ladder of scales. A peak of that profile stands for a mode.
+a ladder of scales. A maximum of that profile stands for a mode.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,8 +21,8 @@ MOST_SCALES = 4
 VALLEY = 0.5
 
 
-def scale_peaks(search: Search, scales: Integers, prior: Floats) -> list[Optimum]:
-    """The peaks, if there are several. `scales` are coordinates of x, and `prior` its draws."""
+def profile_modes(search: Search, scales: Integers, prior: Floats) -> list[Optimum]:
+    """The modes, if there are several. `scales` are coordinates of x, and `prior` its draws."""
     scales = scales[:MOST_SCALES]
     others = np.delete(search.basis, scales, axis=1)
     tops = np.quantile(prior[:, scales], 0.95, axis=0) + STEP
@@ -32,17 +32,14 @@ def scale_peaks(search: Search, scales: Integers, prior: Floats) -> list[Optimum
         down = list(_profile(search, start, others, moved, rungs))
         masses = _masses(down)
         if np.nanmax(np.diff(masses, 2), initial=0.0) > 1:
-            # The rest can have two peaks at one scale, so the way back may take another branch.
+            # The rest can have two modes at one scale, so the way back may take another branch.
             x = next((each.x for each in down[::-1] if is_regular(each)), start)
             up = list(_profile(search, x, others, moved, rungs[::-1]))[::-1]
-            down = [
-                b if gain > 0 else a
-                for a, b, gain in zip(down, up, _masses(up) - masses, strict=True)
-            ]
+            down = [up[k] if gain > 0 else down[k] for k, gain in enumerate(_masses(up) - masses)]
             masses = _masses(down)
-        if len(peaks := _peaks(masses)) > 1:
-            return [_as_mode(down, masses, at, scales, moved) for at in peaks]
-        start = down[peaks[0]].x if peaks else start
+        if len(maxima := _maxima(masses)) > 1:
+            return [_as_mode(down, masses, at, scales, moved) for at in maxima]
+        start = down[maxima[0]].x if maxima else start
     return []
 
 
@@ -63,7 +60,7 @@ def _masses(profile: Sequence[Optimum]) -> Floats:
     return np.array([mass(each) if is_regular(each) else np.nan for each in profile])
 
 
-def _peaks(masses: Floats) -> list[int]:
+def _maxima(masses: Floats) -> list[int]:
     """The rungs that are the highest between valleys, the highest first."""
     found: list[int] = []
     for at in np.argsort(-masses)[: np.isfinite(masses).sum()]:
@@ -76,11 +73,11 @@ def _peaks(masses: Floats) -> list[int]:
 def _as_mode(
     profile: Sequence[Optimum], masses: Floats, at: int, scales: Integers, moved: Integers
 ) -> Optimum:
-    """A parabola through the neighbouring rungs gives the peak's mass and its width."""
-    peak, width, mass = profile[at], STEP, masses[at]
+    """A parabola through the neighbouring rungs gives the mode's mass and its width."""
+    top, width, mass = profile[at], STEP, masses[at]
     if 0 < at < len(masses) - 1 and (bend := -np.diff(masses[at - 1 : at + 2], 2)[0]) > 1:
         width = STEP / np.sqrt(bend)
         mass += (masses[at + 1] - masses[at - 1]) ** 2 / (8 * bend)
-    own = np.eye(len(peak.x))[:, scales] * np.where(np.isin(scales, moved), width, STEP / 3)
-    mode = replace(peak, root=np.hstack([peak.root, own]), value=0.0)
+    own = np.eye(len(top.x))[:, scales] * np.where(np.isin(scales, moved), width, STEP / 3)
+    mode = replace(top, root=np.hstack([top.root, own]), value=0.0)
     return replace(mode, value=mass + np.log(width) - log_mass(mode))

@@ -1,7 +1,7 @@
 """The search of a user's own model, of whose structure nothing is known.
 
 It climbs from draws of the prior, and sweeps each coordinate across its prior with the others held
-at a mode. While that keeps turning up new peaks it goes on, within a budget of gradients.
+at a mode. While that keeps turning up new modes it goes on, within a budget of gradients.
 """
 
 from collections.abc import Callable
@@ -21,17 +21,16 @@ MOST_SWEPT = 40
 FIRST_POINTS = 32
 MOST_POINTS = 6000
 """Of one sweep, at first and once it has been refined where it is rugged."""
-PEAKS = 6
-"""The most peaks of one sweep to climb from."""
+MOST_CLIMBED = 6
+"""The most maxima of one sweep to climb from."""
 MOST_GRADIENTS = 40_000
 WORK = 1e8
 """Gradients × observations, which lowers the budget of a large model."""
 
 
 def budget_for(observations: int, size: int) -> int:
-    return int(
-        np.clip(WORK / (observations + size**2), 30 * size + 2000, MOST_GRADIENTS + 30 * size)
-    )
+    fewest, most = 30 * size + 2000, 30 * size + MOST_GRADIENTS
+    return int(np.clip(WORK / (observations + size**2), fewest, most))
 
 
 def explore(search: Search, draws: Callable[[int], Floats], reach: Floats, budget: int) -> None:
@@ -66,10 +65,10 @@ def explore(search: Search, draws: Callable[[int], Floats], reach: Floats, budge
         highest = sorted(search.maxima, key=lambda each: -each.value)[:3]
         if fresh := [each for each in highest if not any(each is done for done in swept)]:
             swept.append(fresh[0])
-            spread = draws(max(used, 2 * FIRST_POINTS))
+            prior = draws(max(used, 2 * FIRST_POINTS))
             for k in np.flatnonzero(searched)[:MOST_SWEPT]:
                 room = min(MOST_POINTS, (budget - search.gradients) // 4)
-                for x in _sweep(search, fresh[0].x, k, spread[:, k], room):
+                for x in _sweep(search, fresh[0].x, k, prior[:, k], room):
                     visit(x)
         if len(search.heights) == known:
             return
@@ -81,45 +80,42 @@ def explore(search: Search, draws: Callable[[int], Floats], reach: Floats, budge
 
 
 def _sweep(search: Search, mode: Floats, k: int, prior: Floats, room: int) -> list[Floats]:
-    """The highest other peaks along one coordinate, which is searched closely where it is rough."""
+    """The highest other maxima along one coordinate, searched closely where it is rough."""
     if room < FIRST_POINTS or not np.ptp(prior):
         return []
 
     def along(points: Floats) -> Floats:
         found = (search.f(np.where(np.arange(len(mode)) == k, t, mode)) for t in points)
-        return np.array(
-            [(t, value, slope[k]) for t, (value, slope) in zip(points, found, strict=True)]
-        )
+        return np.column_stack([points, [(value, slope[k]) for value, slope in found]])
 
     inner = np.quantile(prior, np.linspace(0, 1, FIRST_POINTS - 6))
     beyond = np.ptp(prior) * np.array([0.1, 0.25, 0.5])
     table = along(np.unique([*inner, *inner[0] - beyond, *inner[-1] + beyond]))
     with np.errstate(all="ignore"):
-        while len(_peaks(table, mode[k])) and len(rough := _rough_gaps(table)[: room - len(table)]):
+        while len(_maxima(table, mode[k])) and len(rough := _rough(table)[: room - len(table)]):
             table = np.vstack([table, along((table[rough, 0] + table[rough + 1, 0]) / 2)])
             table = table[np.argsort(table[:, 0], kind="stable")]
-        peaks = _peaks(table, mode[k])
-    return [np.where(np.arange(len(mode)) == k, t, mode) for t in table[peaks[:PEAKS], 0]]
+        maxima = _maxima(table, mode[k])
+    return [np.where(np.arange(len(mode)) == k, t, mode) for t in table[maxima[:MOST_CLIMBED], 0]]
 
 
-def _peaks(table: Floats, known: float) -> Integers:
-    """The higher end of each gap that holds a peak other than the known one, the highest first."""
+def _maxima(table: Floats, known: float) -> Integers:
+    """The higher end of each interval with a maximum other than the known one, highest first."""
     t, value, slope = table.T
     rise = np.diff(value)
-    holds = ((slope[:-1] > 0) & ((slope[1:] < 0) | (rise < -1e-6))) | (
-        (slope[1:] < 0) & (rise > 1e-6)
-    )
+    rises, falls = slope[:-1] > 0, slope[1:] < 0
+    holds = (rises & (falls | (rise < -1e-6))) | (falls & (rise > 1e-6))
     holds &= np.isfinite(rise) & ~((t[:-1] <= known) & (known <= t[1:]))
     ends = np.unique(np.flatnonzero(holds) + (rise[holds] > 0))
     return ends[np.argsort(-value[ends], kind="stable")]
 
 
-def _rough_gaps(table: Floats) -> Integers:
-    """The gaps, widest first, whose ends do not fit one smooth curve, and their neighbours."""
+def _rough(table: Floats) -> Integers:
+    """The intervals, widest first, whose ends do not fit one smooth curve, and their neighbours."""
     t, value, slope = table.T
     width = np.diff(t)
     before, after = slope[:-1] * width, slope[1:] * width
     misfit = np.abs(np.diff(value) - (before + after) / 2)
     rough = np.isfinite(misfit) & (misfit > 0.05 + 0.2 * (np.abs(before) + np.abs(after)))
-    gaps = np.flatnonzero(np.convolve(rough, np.ones(3), "same") * (width > 1e-7 * np.ptp(t)))
-    return gaps[np.argsort(-width[gaps], kind="stable")]
+    at = np.flatnonzero(np.convolve(rough, np.ones(3), "same") * (width > 1e-7 * np.ptp(t)))
+    return at[np.argsort(-width[at], kind="stable")]

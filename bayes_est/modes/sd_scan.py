@@ -1,7 +1,7 @@
 """The profile of a multilevel model along one group sd, from very large down to zero.
 
-The likelihood can peak twice or more: where groups are alike, slopes follow the differences between
-groups, and where they differ, those within. A precise study can make a peak of its own as well.
+The likelihood can have several maxima: where groups are alike, slopes follow the differences
+between groups, and where they differ, those within. A precise study can make one of its own too.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from bayes_est.modes.search import MARGIN, Search, Top, is_regular
 from bayes_est.numerics.optimise import Optimum
 
 STEP = 2.0
-"""The ratio of neighbouring sds. Their slopes show a peak that falls between them."""
+"""The ratio of neighbouring sds. Their slopes show a maximum that falls between them."""
 FAR = 6.0
 """At this many times the sd of a known mode, that mode's curvature is no guide."""
 LEVEL = 0.05
@@ -42,7 +42,7 @@ class Axis:
 
 
 def scan(search: Search, axis: Axis, base: Optimum, start: Floats) -> None:
-    """Maximise over everything else at a ladder of sds, and climb from each peak of that profile.
+    """Maximise over everything else at a ladder of sds, and climb from that profile's maxima.
 
     Rungs that cannot matter are skipped. As an sd falls from s to s', the log-likelihood gains at
     most ``½ Σ log((1 + I s²) / (1 + I s'²))``, summed over the levels with their information I.
@@ -75,8 +75,8 @@ def scan(search: Search, axis: Axis, base: Optimum, start: Floats) -> None:
             room = 0.5 * np.log1p(np.outer(ladder**2, information)).sum(axis=1)
         higher = top if above is None or top.value > above.value else above
         turned = (slope > 0) == (higher is top) or (falling and slope > 0)
-        peaks = turned and (falling or higher is top)
-        if (peaks or (room[rung] < LEVEL and slope <= 0)) and higher.value > search.floor:
+        passed = turned and (falling or higher is top)
+        if (passed or (room[rung] < LEVEL and slope <= 0)) and higher.value > search.floor:
             search.visit(higher.x, base.root)
         low = top if low is None and room[rung] < 1 else low
         reach = top.value + room[rung] - room + prior - prior[rung]
@@ -87,7 +87,7 @@ def scan(search: Search, axis: Axis, base: Optimum, start: Floats) -> None:
         rung, falling = int(np.argmax(worthwhile)), slope <= 0
         above = top if np.isfinite(top.value) else None
 
-    # At one sd the rest can have two peaks too, so the model without this term is a start as well.
+    # At one sd the rest can have two modes too, so the model without this term is a start as well.
     low = low or profile(start, ladder[min(np.sum(room > 1), len(ladder) - 1)], near)[0]
     if low.value > search.floor - MARGIN:
         search.visit(low.x, base.root)

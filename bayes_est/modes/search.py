@@ -2,20 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayes_est.arrays import Floats
+from bayes_est.numerics import optimise_steps
 from bayes_est.numerics.optimise import WIDTH, Optimum, maximise
-from bayes_est.numerics.optimise_steps import (
-    Objective,
-    Surface,
-    climb,
-    frame_of,
-    guess_frame,
-    measure,
-    principal,
-)
+from bayes_est.numerics.optimise_steps import Objective
 
 ROUGHLY = 1e-2
 """The gain in log density that a search may leave at a mode."""
@@ -23,6 +17,8 @@ MARGIN = 30.0
 """A top this far below the highest is not measured. To matter it would have to be a million times
 as wide, and a thousand of the other's sds away."""
 RESTARTS = 5
+REACH = 0.7
+"""Within so many sds of a known maximum, a point belongs to it."""
 
 
 def is_regular(mode: Optimum) -> bool:
@@ -135,15 +131,8 @@ class Search:
 
     def measured(self, near: Top | Optimum, tolerance: float = ROUGHLY / 100) -> Optimum:
         """The maximum beside a rough one, with its curvature."""
-        return maximise(
-            self.f,
-            near.x,
-            self.basis,
-            tolerance=tolerance,
-            width=self.width,
-            root=near.root,
-            origin=self.origin,
-        )
+        options: dict[str, Any] = {"width": self.width, "root": near.root, "origin": self.origin}
+        return maximise(self.f, near.x, self.basis, tolerance=tolerance, **options)
 
     @np.errstate(all="ignore")
     def climb(
@@ -161,28 +150,29 @@ class Search:
         `root` guesses the inverse curvature. Without one the climb starts afresh until that gains
         nothing. If `measured`, it takes the curvature first, and so overlooks no slow direction.
         """
-        surface = Surface(f or self.f, x, basis)
-        here, frame = surface.at(np.zeros(basis.shape[1])), frame_of(root, basis)
+        surface = optimise_steps.Surface(f or self.f, x, basis)
+        here, frame = surface.at(np.zeros(basis.shape[1])), optimise_steps.frame_of(root, basis)
         if here.value == -np.inf or not basis.shape[1]:
             return Top(x, here.value, None)
         guessed = frame is not None
         for _ in range(RESTARTS):
             before = here.value
             if frame is None or not (guessed or measured):
-                here, frame = guess_frame(surface, here)
+                here, frame = optimise_steps.guess_frame(surface, here)
             if measured:
-                frame = measure(surface, here, principal(frame, here), 10 * self.width, False).frame
-            here, frame, _ = climb(surface, here, frame, goal)
+                axes = optimise_steps.principal(frame, here)
+                frame = optimise_steps.measure(surface, here, axes, 10 * self.width, False).frame
+            here, frame, _ = optimise_steps.climb(surface, here, frame, goal)
             if here.value - before < (1.0 if measured else ROUGHLY) or (guessed and not measured):
                 break
         return Top(x + basis @ here.y, here.value, None if frame is None else basis @ frame)
 
-    def is_known(self, x: Floats, value: float, reach: float = 1.0) -> bool:
-        """Whether a point lies on the parabola about a known maximum, within so many sds."""
+    def _is_known(self, x: Floats, value: float) -> bool:
+        """Whether a point lies on the parabola about a known maximum, within `REACH`."""
         for known, whitener in zip(self.maxima, self._whiteners, strict=True):
-            if -0.2 - reach**2 < value - known.value < ROUGHLY / 2:
+            if -0.2 - REACH**2 < value - known.value < ROUGHLY / 2:
                 square = float(np.sum((whitener @ (x - known.x)) ** 2))
-                if square < reach**2 and abs(known.value - value - square / 2) < 0.1 + square / 4:
+                if square < REACH**2 and abs(known.value - value - square / 2) < 0.1 + square / 4:
                     return True
         return False
 
@@ -192,7 +182,7 @@ class Search:
         def f(x: Floats) -> tuple[float, Floats]:
             nonlocal best
             value, gradient = self.f(x)
-            if value > best and self.is_known(x, best := value, reach=0.7):
+            if value > best and self._is_known(x, best := value):
                 raise _Known
             return value, gradient
 
@@ -207,8 +197,8 @@ class Search:
         units = np.maximum(np.linalg.norm(self.basis, axis=1), 1e-300)
         whitener = (np.linalg.pinv(axes / units[:, None]) / units)[: found.root.shape[1]]
         for k, (known, own) in enumerate(zip(self.maxima, self._whiteners, strict=True)):
-            gain, gap = found.value - known.value, found.x - known.x
-            if abs(gain) < 0.3 and min(np.linalg.norm(w @ gap) for w in (own, whitener)) < 0.7:
+            gain, step = found.value - known.value, found.x - known.x
+            if abs(gain) < 0.3 and min(np.linalg.norm(w @ step) for w in (own, whitener)) < REACH:
                 if gain > ROUGHLY / 10:
                     self.maxima[k], self._whiteners[k] = found, whitener
                 return

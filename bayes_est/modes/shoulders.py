@@ -31,9 +31,9 @@ def shoulders(
     The first coordinates are those of the `coefficients`.
     """
     found, main = list[Optimum](), modes[0]
-    spread = np.linalg.qr(main.root[:coefficients].T, mode="r").T
+    factor = np.linalg.qr(main.root[:coefficients].T, mode="r").T
     for k, x in rungs:
-        dragged = np.linalg.norm(np.linalg.solve(spread, (x - main.x)[:coefficients]))
+        dragged = np.linalg.norm(np.linalg.solve(factor, (x - main.x)[:coefficients]))
         if dragged < DRAGGED or (value := search.f(x)[0]) < main.value - DEEPEST:
             continue
         expected = max(m.value - _distance(m, x) ** 2 / 2 for m in (*modes, *found))

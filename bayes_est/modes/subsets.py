@@ -1,7 +1,7 @@
 """Starting coefficients from parts of the rows, for likelihoods that can ignore the other rows.
 
-Heavy tails can treat any cluster of rows as outliers, and a formula for the spread can give up on
-one end of a column. Least squares on all the rows leads to only one of the resulting peaks.
+Heavy tails can treat any cluster of rows as outliers, and a formula for the scale can give up on
+one end of a column. Least squares on all the rows leads to only one of the resulting modes.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ import numpy as np
 from bayes_est.arrays import Floats
 
 MOST_ROWS = 1000
-"""Larger tables are sampled, since a start need only be near its peak."""
+"""Larger tables are sampled, since a start need only be near its mode."""
 WORK = 2e7
 """Subsets × rows × columns² in one pass."""
 PASSES = 6
@@ -58,8 +58,8 @@ class Subsets:
         loss = (np.log1p(standard**2) + np.log(sd)) @ self._weights
         kept: list[int] = []
         for at in np.argsort(loss):
-            gaps = np.abs((fits[kept] - fits[at]) @ self._x.T).max(axis=1, initial=0.0)
-            if len(kept) < most and np.all(gaps > 2 * sd[at]):
+            apart = np.abs((fits[kept] - fits[at]) @ self._x.T).max(axis=1, initial=0.0)
+            if len(kept) < most and np.all(apart > 2 * sd[at]):
                 kept.append(int(at))
         return fits[kept], np.minimum(sd[kept, 0] / (np.std(residual) or 1.0), 1.0)
 

@@ -1,9 +1,8 @@
 """The modes of a posterior weighed by their mass: which of them could move its mean."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -38,7 +37,7 @@ class Modes:
     extent: str = ""
     """How wide the search was, where no search can be complete."""
     rough: bool = False
-    """Whether they are peaks of a profile, at which the density is far from normal."""
+    """Whether they are maxima of a profile, at which the density is far from normal."""
     shoulders: tuple[Optimum, ...] = ()
     """Places that are no modes, but are sampled as if they were."""
 
@@ -50,15 +49,15 @@ class Modes:
     def separations(self) -> Floats:
         """(quantities, modes): how many sds each mode lies from the heaviest."""
         with np.errstate(all="ignore"):
-            gaps = np.abs(self.values - self.values[:, :1]) / np.hypot(self.sds, self.sds[:, :1])
-        return np.nan_to_num(gaps, posinf=0.0)
+            apart = np.abs(self.values - self.values[:, :1]) / np.hypot(self.sds, self.sds[:, :1])
+        return np.nan_to_num(apart, posinf=0.0)
 
     @property
     def pulls(self) -> Floats:
         """How far each mode moves the mean from the heaviest, in that one's sds."""
         first = self.kept[0]
-        gaps = np.linalg.solve(first.root, np.array([mode.x - first.x for mode in self.kept]).T)
-        return self.shares * np.linalg.norm(gaps, axis=0)
+        offsets = np.linalg.solve(first.root, np.array([mode.x - first.x for mode in self.kept]).T)
+        return self.shares * np.linalg.norm(offsets, axis=0)
 
     @property
     def mirrored(self) -> bool:
@@ -88,10 +87,9 @@ class Modes:
             return 0, 0.0
         needed, pulls = SEEN / self.shares, self.pulls
         wanted = (needed <= most) & ((pulls > MOST_NEGLECTED) | (pulls**2 > 0.05 * self.shares))
-        draws = needed[wanted].max(initial=0)
-        return int(draws), float(pulls[~wanted].sum())
+        return int(needed[wanted].max(initial=0)), float(pulls[~wanted].sum())
 
-    def without_minor(self) -> Modes:
+    def without_minor(self) -> Self:
         """For chains that stay where they start: the modes that cannot be left out."""
         if len(self.kept) < 2:
             return self
@@ -141,7 +139,7 @@ def weigh(found: Iterable[Optimum], report: Callable[[Floats], Floats], extent: 
 def _distances(centres: Floats, roots: Floats, shares: Floats, kept: Mask) -> Floats:
     """How far each mode lies from the mixture of those kept, in that mixture's sds."""
     weights = shares[kept] / shares[kept].sum()
-    gaps = centres - weights @ centres[kept]
-    parts = np.concatenate([roots[kept], gaps[kept][..., None]], axis=2)
+    offsets = centres - weights @ centres[kept]
+    parts = np.concatenate([roots[kept], offsets[kept][..., None]], axis=2)
     factor = np.linalg.qr(np.hstack(list(np.sqrt(weights)[:, None, None] * parts)).T, mode="r")
-    return np.linalg.norm(np.linalg.solve(factor.T, gaps.T), axis=0)
+    return np.linalg.norm(np.linalg.solve(factor.T, offsets.T), axis=0)

@@ -79,15 +79,8 @@ def coordinates_for(units: Units, ranges: Ranges, start: Floats) -> Coordinates:
     with np.errstate(all="ignore"):
         stretch = 1 / (1 / (start - ranges.lower) + 1 / (ranges.upper - start))
         steps = np.where(is_coefficient & ~unbounded, np.minimum(1, natural / stretch), 1.0)
-    return Coordinates(
-        ranges,
-        mix,
-        shift - mix @ shift,
-        units.origin - shift,
-        shift,
-        ranges.coordinates(start),
-        steps[ranges.free],
-    )
+    centre, origin, x = shift - mix @ shift, units.origin - shift, ranges.coordinates(start)
+    return Coordinates(ranges, mix, centre, origin, shift, x, steps[ranges.free])
 
 
 def _inside(values: Floats, ranges: Ranges, natural: Floats) -> Floats:

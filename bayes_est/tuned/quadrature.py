@@ -26,7 +26,7 @@ MOST_WORK = 2**24
 FEWEST_NODES = 121
 CHUNK = 2**15
 GRID_ROWS, GRID_REACH, MOST_HALVINGS = 2000, 10, 6
-GRID_GAP = 1e-5
+GRID_ERROR = 1e-5
 """An even grid is fine enough when twice its step changes each level by so little."""
 
 type Rungs = tuple[int, ...]
@@ -60,14 +60,9 @@ def product_rule(rung: int, effects: int) -> Nodes:
 
 @cache
 def _even_rule(halvings: int) -> Nodes:
-    points, step = np.linspace(
-        -GRID_REACH, GRID_REACH, 1 + 4 * GRID_REACH * 2**halvings, retstep=True
-    )
+    count = 1 + 4 * GRID_REACH * 2**halvings
+    points, step = np.linspace(-GRID_REACH, GRID_REACH, count, retstep=True)
     return Nodes(points[None], np.log(step / np.sqrt(2 * np.pi)) - points**2 / 2)
-
-
-def rule_size(rung: int, effects: int) -> int:
-    return len(product_rule(rung, 1).log_weights) ** effects
 
 
 @dataclass(frozen=True)
@@ -85,7 +80,7 @@ class _Stage:
 class NestedIntegral:
     """The integral over the nested groupings' effects, given any that are crossed with them.
 
-    If `wide`, a level's integrand can have a second peak, which two narrow rules would both miss.
+    If `wide`, a level's integrand can have a second mode, which two narrow rules would both miss.
     """
 
     def __init__(self, marginal: Marginal, wide: bool = False) -> None:
@@ -106,15 +101,13 @@ class NestedIntegral:
         return [np.unique(index[c[0]])[:, None] + np.arange(len(c)) for c in self._ordering.nested]
 
     def work(self, rungs: Rungs) -> int:
-        nodes = [rule_size(*each) for each in zip(rungs, self.widths, strict=True)]
+        sizes = zip(rungs, self.widths, strict=True)
+        nodes = [len(product_rule(rung, 1).log_weights) ** width for rung, width in sizes]
         return len(self.marginal.rows.weights) * int(np.prod(nodes, dtype=object))
 
     def affords(self, rungs: Rungs, work: int = MOST_WORK) -> bool:
         fewest = FEWEST_NODES * len(self.marginal.rows.weights)
         return max(rungs) < RULES and self.work(rungs) <= max(work, fewest)
-
-    def rules(self, rungs: Rungs) -> list[Nodes]:
-        return [product_rule(*each) for each in zip(rungs, self.widths, strict=True)]
 
     def likelihood(self, rungs: Rungs, change: Floats) -> tuple[float, Floats]:
         """The marginal log-likelihood and its gradient, where no grouping is crossed."""
@@ -123,8 +116,9 @@ class NestedIntegral:
                 return found
             if (laplace := self.marginal.laplace(change)) is None:
                 return -np.inf, np.zeros(len(change))
+            rules = [product_rule(*each) for each in zip(rungs, self.widths, strict=True)]
             sums = laplace.sums()
-            value = self.integrate(laplace, laplace.mode, self.rules(rungs), sums=sums)
+            value = self.integrate(laplace, laplace.mode, rules, sums=sums)
             return value, self.marginal.pull_back(laplace, *sums)
 
     def _on_a_grid(self, change: Floats) -> tuple[float, Floats] | None:
@@ -136,20 +130,17 @@ class NestedIntegral:
         marginal, size = self.marginal, self._ordering.size
         factors, z, _ = marginal.standardised(change)
         integrand = Integrand(factors, z, marginal.rows.etas(change), marginal.rows.scalars(change))
-        frame, sums, best = (
-            (integrand, np.zeros(size), np.ones((1, size))),
-            integrand.sums(),
-            np.zeros(size),
-        )
+        frame = integrand, np.zeros(size), np.ones((1, size))
+        sums, best = integrand.sums(), np.zeros(size)
         coarse = self._sum(*frame, [_even_rule(self._halvings)])
         for halvings in range(self._halvings + 1, MOST_HALVINGS + 1):
             if len((rule := _even_rule(halvings)).log_weights) * z.shape[1] > MOST_WORK // 4:
                 break
             value = self._sum(*frame, [rule], sums, best)
-            if (gap := abs(value - coarse)) < GRID_GAP * size or value == -np.inf:
+            if (error := abs(value - coarse)) < GRID_ERROR * size or value == -np.inf:
                 if np.abs(best).max() > GRID_REACH - 3:
                     break
-                self._halvings = max(0, halvings - 1 - (gap < GRID_GAP**2 * size))
+                self._halvings = max(0, halvings - 1 - (error < GRID_ERROR**2 * size))
                 marginal.start_from(change, best)
                 return value, marginal.pull_back(integrand, *sums)
             coarse = value
@@ -176,9 +167,8 @@ class NestedIntegral:
         units, first = np.zeros((sum(self.widths), self._ordering.size)), 0
         for variables, turn in zip_longest(self.variables, turns):
             own = units[first : (first := first + variables.shape[1])]
-            own[:, variables] = (
-                np.eye(len(own))[:, None] if turn is None else turn.transpose(2, 0, 1)
-            )
+            turned = np.eye(len(own))[:, None] if turn is None else turn.transpose(2, 0, 1)
+            own[:, variables] = turned
         axes = np.array([laplace.cholesky.solve_transposed(unit) for unit in units])
         return self._sum(laplace, centre, axes, rules, sums) - laplace.cholesky.half_log_determinant
 
@@ -296,13 +286,13 @@ def settle(
         return np.append(gradient @ errors, value)
 
     rungs = integral.coarsest
-    gaps = np.full(len(rungs), np.inf)
+    changes = np.full(len(rungs), np.inf)
     while True:
         finer = [tuple(r + (j == k) for j, r in enumerate(rungs)) for k in range(len(rungs))]
         open_to = np.array([integral.affords(each, work) for each in finer])
         for k in np.flatnonzero(open_to):
             with np.errstate(invalid="ignore"):
-                gaps[k] = np.nan_to_num(np.abs(at(finer[k]) - at(rungs)).max(), nan=np.inf)
-        if not np.any(open_to & (gaps > tolerance)):
-            return rungs, float(gaps.sum())
-        rungs = finer[np.argmax(gaps * open_to) if np.isfinite(gaps).all() else np.argmax(open_to)]
+                changes[k] = np.nan_to_num(np.abs(at(finer[k]) - at(rungs)).max(), nan=np.inf)
+        if not np.any(open_to & (changes > tolerance)):
+            return rungs, float(changes.sum())
+        rungs = finer[np.argmax(changes * open_to if np.isfinite(changes).all() else open_to)]

@@ -72,7 +72,7 @@ def test_the_gradient_of_folded_modes():
 def test_a_saved_fit_keeps_the_account_of_its_search(tmp_path):
     fit = be.fit(mixture_model([0.7, 0.3], [-20, 30], [1, 3])[0], seed=1)
     assert str(be.load(fit.save(tmp_path / "fit.nc"))) == str(fit)
-    assert "found 2 peaks" in " ".join(str(fit).split())
+    assert "found 2 modes" in " ".join(str(fit).split())
 
 
 def test_what_follows_a_fit_allows_for_a_rare_mode():

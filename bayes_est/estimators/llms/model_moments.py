@@ -145,10 +145,9 @@ def _group_factors(rows: PriorRows) -> tuple[sparse.csr_array, sparse.csr_array]
 
 
 def _is_lognormal(problem: FormulaModel) -> bool:
-    priors = [
-        s.prior for at, s in problem.priors.items() if at < problem.layout.predictors[0].at.stop
-    ]
-    bounded = find_link(problem.layout.predictors[0].parameter.link).bounds[1] < np.inf
+    lp = problem.layout.predictors[0]
+    priors = [stated.prior for at, stated in problem.priors.items() if at < lp.at.stop]
+    bounded = find_link(lp.parameter.link).bounds[1] < np.inf
     return not (problem.layout.effect_blocks or bounded) and all(map(normal_mean_sd, priors))
 
 
@@ -160,9 +159,9 @@ def _lognormal(rows: PriorRows) -> Factors:
     problem, predictor = rows.problem, rows.design.predictors[0]
     (centre, variance), at = rows.prior_moments, problem.layout.predictors[0].at
     x = predictor.matrix * np.sqrt(variance[at])
-    spread = np.sum(x**2, axis=1, keepdims=True)
-    exponent = problem.layout.etas(rows.design.predictors, centre[:, None])[0] + spread / 2
-    if np.max(np.abs(exponent) + spread) > WIDEST_EXPONENT:
+    eta_variance = np.sum(x**2, axis=1, keepdims=True)
+    exponent = problem.layout.etas(rows.design.predictors, centre[:, None])[0] + eta_variance / 2
+    if np.max(np.abs(exponent) + eta_variance) > WIDEST_EXPONENT:
         raise BayesEstError(
             "Under these priors the response's variance is too large to compute with. Give firmer "
             "priors, or centre and scale the predictors."
@@ -176,7 +175,7 @@ def _lognormal(rows: PriorRows) -> Factors:
     relative = np.vstack([np.expm1(x[b] @ marks.T) @ weights for b in blocks(len(x), len(marks))])
 
     gain = np.diag(np.sqrt(variance))[:, at] @ marks.T @ weights
-    covariance, total = np.diag(variance), mean**2 * np.expm1(spread)
+    covariance, total = np.diag(variance), mean**2 * np.expm1(eta_variance)
     if problem.reporter.has_mean:
         with_mean = np.append(np.eye(len(centre))[0] * variance * mean[0], total[0])
         covariance = np.column_stack([np.vstack([covariance, with_mean[:-1]]), with_mean])
@@ -195,8 +194,8 @@ def _sampled(rows: PriorRows, total: float) -> Factors:
             f"{MOST_SIMULATED_EFFECTS} group effects; it has {problem.effects:,}. Use be.fit."
         )
     terms = [term for predictor in rows.design.predictors for term in predictor.effects]
-    members = [np.unique(term.codes, return_index=True)[1] // term.codes[0].size for term in terms]
-    landmarks = np.unique(np.concatenate([landmark_rows(count, rows.outputs), *members]))
+    firsts = [np.unique(term.codes, return_index=True)[1] // term.codes[0].size for term in terms]
+    landmarks = np.unique(np.concatenate([landmark_rows(count, rows.outputs), *firsts]))
     effects = [each.reshape(-1, each.shape[-1]) for each in rows.effects]
     unknowns = np.vstack([problem.reporter(rows.draws), *effects])
     reported = len(problem.reporter.names)

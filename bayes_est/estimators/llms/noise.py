@@ -8,19 +8,33 @@ import numpy as np
 
 from bayes_est.arrays import Floats, Integers
 from bayes_est.assembly.model import FormulaModel
+from bayes_est.assembly.observation import Observation
 from bayes_est.assembly.prior_draws import new_effects, prior_parameters
 from bayes_est.assembly.responder import Responder
 from bayes_est.declarations.links import REAL
 from bayes_est.errors import BayesEstError
 from bayes_est.estimators.llms import prior_moments as moments
-from bayes_est.estimators.llms.counting_law import counting_law
 from bayes_est.estimators.llms.factors import outer
 from bayes_est.estimators.llms.sampled_moments import blocks, draw_count, refuse_heavy_tails
 from bayes_est.formulas.encoding import Design, take_rows
 from bayes_est.formulas.records import options_at
+from bayes_est.lazy import pt
 from bayes_est.numerics.correlation import matrix_size
 
 ONE_OF_SEVERAL = ("ordered", "category")
+_COUNTING = {"bernoulli": "binomial", "binomial": "binomial", "poisson": "poisson"}
+"""The law of each of PyTensor's operations whose last argument has a conjugate prior."""
+
+
+def counting_law(observation: Observation) -> str | None:
+    """``binomial`` or ``poisson``, if a row has that law and the one parameter is its own."""
+    layout = observation.layout
+    if len(layout.predictors) > 1 or layout.scalars or not observation.support.discrete:
+        return None
+    keywords = {name: pt.dvector() for name in layout.family.keywords}
+    node = layout.family.distribution(**keywords).owner
+    direct = node.inputs[-1] is keywords[layout.predictors[0].parameter.name]
+    return _COUNTING.get(getattr(node.op, "name", "")) if direct else None
 
 
 def outputs_of(problem: FormulaModel, y: Floats) -> Floats:

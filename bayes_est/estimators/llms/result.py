@@ -38,19 +38,17 @@ class LLMS:
 
     def __repr__(self) -> str:
         errors = np.sqrt(np.maximum(np.diag(self.covariance), 0))
-        cells = [
-            [beside(v, e, 3), beside(e, e)] for v, e in zip(self.estimate, errors, strict=True)
-        ]
-        table = pd.DataFrame(cells, self.estimate.index, ["llms", "rms error"])
+        table = pd.DataFrame(index=self.estimate.index)
+        table["llms"] = [beside(v, e, 3) for v, e in zip(self.estimate, errors, strict=True)]
+        table["rms error"] = [beside(e, e) for e in errors]
         return titled_table(f"Linear LMS. Moments: {self.method}.", table)
 
 
 def labelled_llms(names: Any, values: Floats, covariance: Floats, method: str) -> LLMS:
     """Of the first quantities, as many as the covariance has."""
-    index, values = pd.Index(names[: len(covariance)], name="parameter"), values[: len(covariance)]
-    return LLMS(
-        pd.Series(values, index, name="llms"), pd.DataFrame(covariance, index, index), method
-    )
+    index = pd.Index(names[: len(covariance)], name="parameter")
+    estimate = pd.Series(values[: len(index)], index, name="llms")
+    return LLMS(estimate, pd.DataFrame(covariance, index, index), method)
 
 
 def from_moments(observed: ArrayLike, moments: dict[str, Any]) -> LLMS:

@@ -38,7 +38,7 @@ def blocks(rows: int, numbers_a_row: int) -> Iterator[Integers]:
 
 
 def landmark_rows(rows: int, outputs: int) -> Integers:
-    """Landmarks spread over the rows; all of them if they are few."""
+    """Evenly spaced rows; all of them if they are few."""
     return evenly(rows, LANDMARKS // outputs)
 
 

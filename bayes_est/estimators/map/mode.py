@@ -7,12 +7,8 @@ import numpy as np
 from bayes_est.arrays import Floats
 from bayes_est.assembly.priors import PriorTerm, lkj_marginal, prior_terms
 from bayes_est.engine.prior import with_prior
-from bayes_est.estimators.map.search import (
-    FormulaPosterior,
-    in_angles,
-    search_posterior,
-    starting_point,
-)
+from bayes_est.estimators.map import search
+from bayes_est.estimators.map.search import FormulaPosterior
 from bayes_est.estimators.mle.kinks import is_kinked
 from bayes_est.estimators.mle.marginal_maxima import MarginalMaxima
 from bayes_est.modes.search import ROUGHLY, is_regular
@@ -35,11 +31,9 @@ AT_END = 1e-3
 
 def posterior_mode(problem: FormulaPosterior) -> Floats:
     """The mode of each reported quantity, with any group effects integrated out; NaN if none."""
-    if problem.layout.effect_blocks and is_kinked(problem):
-        return np.full(len(problem.reporter.names), np.nan)
     coordinates, reporter = problem.coordinates, problem.reporter
-    best = _search(problem)
-    if not best.converged:
+    best = None if problem.layout.effect_blocks and is_kinked(problem) else _search(problem)
+    if best is None or not best.converged:
         return np.full(len(reporter.names), np.nan)
     probe = coordinates.probe
     values, slopes = probe(best.x) + coordinates.origin, probe.jacobian(best.x)
@@ -60,10 +54,10 @@ def _search(problem: FormulaPosterior) -> Optimum:
     def stack(foot: Density) -> Density:
         return coordinates.stack(with_prior(foot, terms, coordinates.origin), False)
 
-    search = search_posterior(problem, stack, fine=True).search
-    f = search.f if problem.effects else stack(problem.table.density(coordinates.shift))
-    start = search.highest.x if is_regular(search.highest) else starting_point(problem)
-    best = maximise(f, start, search.basis, tolerance=TOLERANCE, origin=search.origin)
+    rough = search.search_posterior(problem, stack, fine=True).search
+    f = rough.f if problem.effects else stack(problem.table.density(coordinates.shift))
+    start = rough.highest.x if is_regular(rough.highest) else search.starting_point(problem)
+    best = maximise(f, start, rough.basis, tolerance=TOLERANCE, origin=rough.origin)
     if problem.effects and not problem.is_normal_linear and best.converged:
         best = _beyond_laplace(problem, f, best)
     has_kinks = is_kinked(problem) or any(t.prior.name in KINKED for t in terms)
@@ -79,7 +73,7 @@ def _beyond_laplace(problem: FormulaPosterior, f: Objective, top: Optimum) -> Op
         f,
         top,
         NestedIntegral(problem.marginal()),
-        lambda x: in_angles(problem, problem.values_at(x) - origin),
+        lambda x: search.in_angles(problem, problem.values_at(x) - origin),
         int(problem.ranges.free[problem.layout.effect_blocks[0].sds.start :].sum()),
         origin=problem.coordinates.start,
         tolerance=TOLERANCE,
@@ -130,4 +124,5 @@ def _reported_terms(problem: FormulaPosterior) -> list[PriorTerm]:
 def conditional_modes(problem: FormulaPosterior, reported: Floats) -> Floats:
     """The mode of each group effect, given values of the reported quantities."""
     values = problem.reporter.parameters(reported[:, None])[:, 0]
-    return problem.marginal().effects(in_angles(problem, values - problem.coordinates.origin))
+    change = search.in_angles(problem, values - problem.coordinates.origin)
+    return problem.marginal().effects(change)

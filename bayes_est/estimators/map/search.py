@@ -15,13 +15,8 @@ from bayes_est.estimators.mle import least_squares
 from bayes_est.estimators.mle.baseline import Baseline
 from bayes_est.estimators.mle.marginal_maxima import MarginalMaxima
 from bayes_est.estimators.mle.result import MLE
-from bayes_est.modes.formula import (
-    FormulaSearch,
-    bad_initvals,
-    has_one_peak,
-    initial_values,
-    is_log_concave,
-)
+from bayes_est.modes import formula
+from bayes_est.modes.formula import FormulaSearch
 from bayes_est.modes.search import Search
 from bayes_est.modes.shoulders import shoulders
 from bayes_est.modes.weights import Modes, weigh
@@ -33,7 +28,7 @@ from bayes_est.tuned.quadrature import NestedIntegral, Rungs
 
 
 class FormulaPosterior(TunedModel):
-    """The default priors are widened to the MLE, and the search starts from its peaks."""
+    """The default priors are widened to the MLE, and the search starts from its maxima."""
 
     @cached_property
     def baseline(self) -> Baseline:
@@ -70,7 +65,7 @@ def search_posterior(
     """
     coordinates, start = problem.coordinates, starting_point(problem)
     stack = stack or (lambda foot: coordinates.stack(problem.with_prior(foot), jacobian=True))
-    searched = problem.choices.priors or not has_one_peak(problem)
+    searched = problem.choices.priors or not formula.has_one_peak(problem)
     maxima = problem.baseline.maxima if searched else None
     f: Objective
     if marginal := problem.marginal() if problem.effects else None:
@@ -102,22 +97,19 @@ def posterior_modes(problem: FormulaPosterior) -> Modes:
     """Those that matter, with the shoulders that the scans of the group sds passed over."""
     finder, layout, free = problem.posterior_search, problem.layout, problem.ranges.free
     search = finder.search
-    modes = weigh(
-        search.regular_modes(), lambda x: problem.reporter(np.array([*map(finder.values, x)]).T)
-    )
+    found = search.regular_modes()
+    modes = weigh(found, lambda x: problem.reporter(np.array([*map(finder.values, x)]).T))
     if not (problem.effects and modes.kept):
         return modes
     rungs = [(column, top.x) for column, top in search.trail if top.value > search.floor]
     if not search.trail and (maxima := problem.baseline.maxima):
         scanned = maxima.finder.search
         high = ((column, top.x) for column, top in scanned.trail if top.value > scanned.floor)
-        rungs = [
-            (column, finder.locate(_recentred(problem, maxima.values(x)))) for column, x in high
-        ]
+        rungs = [(k, finder.locate(_recentred(problem, maxima.values(x)))) for k, x in high]
     sds = [at for block in layout.effect_blocks for at in range(block.sds.start, block.sds.stop)]
     placed = ((int(free[: sds[column]].sum()), x) for column, x in rungs)
-    found = shoulders(search, modes.kept, placed, int(free[: layout.predictors[-1].at.stop].sum()))
-    return replace(modes, shoulders=found)
+    coefficients = int(free[: layout.predictors[-1].at.stop].sum())
+    return replace(modes, shoulders=shoulders(search, modes.kept, placed, coefficients))
 
 
 def starting_point(problem: FormulaPosterior) -> Floats:
@@ -126,9 +118,10 @@ def starting_point(problem: FormulaPosterior) -> Floats:
     coordinates = problem.coordinates
     if not problem.initvals:
         return coordinates.start
-    start = coordinates.locate(initial_values(problem, problem.values_at(coordinates.start))[0])
+    values, _ = formula.initial_values(problem, problem.values_at(coordinates.start))
+    start = coordinates.locate(values)
     if not np.isfinite(start).all():
-        raise bad_initvals(problem)
+        raise formula.bad_initvals(problem)
     return start
 
 
@@ -137,7 +130,7 @@ def marginal_likelihood(
 ) -> Objective:
     """The log-likelihood at the foot of `problem.coordinates`, with the effects integrated out."""
     partials = problem.layout.group_partials
-    integral = NestedIntegral(marginal, wide=not is_log_concave(problem))
+    integral = NestedIntegral(marginal, wide=not formula.is_log_concave(problem))
     f = marginal if rungs is None else partial(integral.likelihood, rungs)
 
     def likelihood(values: Floats) -> tuple[float, Floats]:

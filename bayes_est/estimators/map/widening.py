@@ -49,10 +49,8 @@ def widened_to(problem: FormulaModel, mle: MLE) -> dict[int, Stated]:
             prior = stated[at].prior
             if (grown := max(growth, least / prior.arguments["sigma"])) > 1:
                 wider = {**prior.arguments, "sigma": grown * prior.arguments["sigma"]}
-                stated[at], most = (
-                    replace(stated[at], prior=Prior(prior.name, **wider)),
-                    max(most, grown),
-                )
+                stated[at] = replace(stated[at], prior=Prior(prior.name, **wider))
+                most = max(most, grown)
         return most
 
     coefficients, thresholds = range(layout.predictors[-1].at.stop), layout.with_role("thresholds")
