@@ -131,20 +131,10 @@ def fit(
     >>> fit.diagnostics.ok, round(fit.summary().lms["flipper_length_mm"])
     (True, 50)
     """
-    settings = Settings(
-        precision,
-        interval,
-        draws,
-        chains,
-        sampler,
-        tune,
-        target_accept,
-        max_draws,
-        cores,
-        progress=progress,
-        max_time=max_time,
-        **({} if seed is None else {"seed": seed}),
-    )
+    sampling = draws, chains, sampler, tune, target_accept, max_draws, cores
+    given: dict[str, Any] = {"progress": progress, "max_time": max_time}
+    given |= {} if seed is None else {"seed": seed}
+    settings = Settings(precision, interval, *sampling, **given)
     deadline = Deadline.after(settings.max_time)
     options = {"family": family, "link": link, "priors": priors, "terms": terms, "missing": missing}
     response = {"weights": weights, "trials": trials, "se": se, "event": event, "censor": censor}

@@ -65,10 +65,8 @@ def differences(fit: FitRecord, summary: pd.DataFrame) -> list[Difference]:
         parts["pooling"] = _pooling_part(fit, blocks, parts["skew"].to_numpy())
         parts["skew"] -= parts["pooling"]
     parts = parts.div(summary["sd"], axis=0)
-    return [
-        Difference(name, size, parts.loc[name].to_dict() if pd.notna(mode[name]) else {})
-        for name, size in sizes.items()
-    ]
+    split = {name: parts.loc[name].to_dict() for name in sizes.index if pd.notna(mode[name])}
+    return [Difference(name, size, split.get(name, {})) for name, size in sizes.items()]
 
 
 def _pooling_part(fit: FitRecord, blocks: Sequence[EffectBlock], from_mode: Floats) -> Floats:

@@ -40,10 +40,8 @@ def density(trial: Trial) -> Outcome:
 def simulation(trial: Trial) -> Outcome:
     """Under the reference, its scores have mean zero and its distribution function is uniform."""
     steps = 1e-5 * np.diag(np.maximum(np.abs(trial.truth), 1e-2))
-    ahead, behind = (
-        np.array([trial.outside_density(point) for point in trial.truth + side * steps])
-        for side in (1, -1)
-    )
+    ahead = np.array([trial.outside_density(point) for point in trial.truth + steps])
+    behind = np.array([trial.outside_density(point) for point in trial.truth - steps])
     scores = _centred(ahead - behind, "the reference's mean score at the draws and zero")
     frozen, y = trial.outside(trial.truth), trial.problem.design.y[:, 0]
     if not hasattr(frozen, "cdf"):
@@ -112,10 +110,9 @@ def _reaches_the_maximum(trial: Trial, terms: str) -> Outcome:
     bare = replace(
         trial.family, closed_form=None, solver=None, least_squares=False, transformed=None
     )
-    own, general = (
-        formulate(trial.formula(terms), trial.table, family=f, weights="repeats", **trial.options)
-        for f in (trial.family, bare)
-    )
+    options = {"weights": "repeats", **trial.options}
+    own = formulate(trial.formula(terms), trial.table, family=trial.family, **options)
+    general = formulate(trial.formula(terms), trial.table, family=bare, **options)
     answer, best = own.mle(0.95), general.mle(0.95)
     if answer.method == best.method:
         return False, "the family's own answer lies outside the parameters' ranges"

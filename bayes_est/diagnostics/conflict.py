@@ -31,12 +31,10 @@ def prior_conflict(
     problem: Problem, values: Floats, estimates: Estimates, mle: MLE
 ) -> Iterator[Finding]:
     """The finding, if a prior both disagrees with the data and moves the estimate."""
+    tails: dict[int, float] = {}
     with np.errstate(all="ignore"):
-        tails = {
-            at: tail
-            for each in problem.prior_marginals()
-            for at, tail in zip(each.places, _tails(each, values, estimates, mle), strict=True)
-        }
+        for each in problem.prior_marginals():
+            tails.update(zip(each.places, _tails(each, values, estimates, mle), strict=True))
     places = [at for at in tails if tails[at] < LEVEL / 2 / len(tails)]
     places.sort(key=tails.__getitem__)
     if not places:

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
-from bayes_est.diagnostics.findings import Finding, Severity, error_messages, worst_first
+from bayes_est.diagnostics.findings import Diagnostics, Finding, Severity, worst_first
 from bayes_est.estimators.lms.control_variates import finest_error
 from bayes_est.estimators.lms.estimates import Estimates
 from bayes_est.estimators.lms.means import NO_MEAN, USE_MEDIAN, without_mean
@@ -24,17 +24,12 @@ LEAST_BFMI = 0.3
 MOST_AT_DEPTH = 0.1
 
 
-@dataclass(frozen=True)
-class Verdict:
+@dataclass(frozen=True, repr=False)
+class Verdict(Diagnostics):
     """The faults of some draws."""
 
-    findings: tuple[Finding, ...]
     shortfall: float
     """By what factor the draws must grow to mend the errors that more draws can mend."""
-
-    @property
-    def ok(self) -> bool:
-        return not error_messages(self.findings)
 
 
 def judge(

@@ -5,8 +5,13 @@ from bayes_est.diagnostics.conflict import prior_conflict
 from bayes_est.diagnostics.dispersion import overdispersion
 from bayes_est.diagnostics.findings import Finding
 from bayes_est.estimators.lms.estimates import Estimates
-from bayes_est.estimators.mle import result
-from bayes_est.estimators.mle.result import MLE
+from bayes_est.estimators.mle.result import (
+    ALIASED,
+    BOUNDARY,
+    MLE,
+    NO_FINITE_ESTIMATE,
+    NOT_IDENTIFIED,
+)
 from bayes_est.problems.protocol import Problem
 
 MOST_NAMED = 6
@@ -70,9 +75,9 @@ def likelihood_findings(problem: Problem, mle: MLE) -> list[Finding]:
 
 def _code(problem: Problem, name: str, reason: str) -> str | None:
     """The finding that goes with the reason why an MLE is missing, if there is one."""
-    if reason == result.NO_FINITE_ESTIMATE and name not in problem.shapes:
+    if reason == NO_FINITE_ESTIMATE and name not in problem.shapes:
         return "separation"
-    if reason.startswith(result.NO_FINITE_ESTIMATE):
+    if reason.startswith(NO_FINITE_ESTIMATE):
         return "limit"
-    codes = {result.ALIASED: "collinear", result.NOT_IDENTIFIED: "not_identified"}
-    return "boundary" if reason == result.BOUNDARY else codes.get(reason)
+    codes = {ALIASED: "collinear", NOT_IDENTIFIED: "not_identified", BOUNDARY: "boundary"}
+    return codes.get(reason)

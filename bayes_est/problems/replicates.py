@@ -68,8 +68,5 @@ def with_censoring(drawn: Replicates, limits: Floats, rng: np.random.Generator) 
         risk = np.zeros(len(y)) if drawn.predictions is None else drawn.predictions[0, :, 0]
         limits = np.minimum(limits, follow_up(y, censored, risk, len(simulated), rng))
         drawn = replace(drawn, batches=np.minimum(drawn.batches, y.max()))
-    return replace(
-        drawn,
-        simulated=np.minimum(simulated, limits)[..., None],
-        censoring=Censoring(censored, simulated >= limits, imputed),
-    )
+    censoring = Censoring(censored, simulated >= limits, imputed)
+    return replace(drawn, simulated=np.minimum(simulated, limits)[..., None], censoring=censoring)

@@ -76,9 +76,8 @@ def read_contents(path: str | os.PathLike[str]) -> Contents:
     if hashlib.sha256(memoryview(image)[:-DIGEST_BYTES]).digest() != image[-DIGEST_BYTES:]:
         raise damaged(path, "its checksum does not match, so it has changed since it was saved")
     with xr.open_datatree(io.BytesIO(image), engine="h5netcdf") as tree:
-        posterior, stats, own = (
-            tree[name].to_dataset().load() for name in ("posterior", "sample_stats", OWN_GROUP)
-        )
+        names = "posterior", "sample_stats", OWN_GROUP
+        posterior, stats, own = (tree[name].to_dataset().load() for name in names)
     arrays = {str(name): variable.to_numpy() for name, variable in own.items()}
     return Contents(posterior, stats, json.loads(arrays.pop("record").tobytes()), arrays)
 

@@ -65,9 +65,8 @@ def _formula_problem(contents: Contents, model: Any, family: Family | None, term
     _check_names("family" if terms is None else "term", bare.names, contents.record["names"])
     observation, choices, priors = saved_priors(bare, saved)
     kept = Saved(priors, {"constant": arrays["constant"], **fingerprint_in(arrays)})
-    return replace(
-        bare, observation=observation, choices=choices, has_rows=saved["has_rows"], saved=kept
-    )
+    has_rows = saved["has_rows"]
+    return replace(bare, observation=observation, choices=choices, has_rows=has_rows, saved=kept)
 
 
 def _pymc_problem(contents: Contents, model: Any, family: Family | None, terms: Any) -> Problem:

@@ -18,7 +18,6 @@ from bayes_est.formulas.encoding import take_rows
 from bayes_est.problems.build import as_problem, is_own_model
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.runtime.arguments import whole
-from bayes_est.sampling.settings import Settings
 from bayes_est.studies.scenario import scenario_for
 from bayes_est.studies.workers import stream, study_settings
 from bayes_est.text.numbers import beside
@@ -130,7 +129,13 @@ def prior_predictive(
     settings, draws = study_settings(seed, None), whole("draws", draws, 1)
     size, rng = None if size is None else whole("size", size, 1), stream(settings)
     if is_own_model(model, data=data, size=size, **options):
-        return _of_model(as_problem(model, None), draws, settings)
+        from bayes_est.problems.pymc_model.simulation import draw_forward, real_data
+
+        own: Any = as_problem(model, None)
+        quantities, sets, _ = draw_forward(own, draws, rng)
+        parameters = pd.DataFrame(quantities.T, columns=own.names)
+        responses = {name: y.reshape(draws, -1).astype(float) for name, y in sets.items()}
+        return PriorPredictive(parameters, responses, real_data(own), (), settings.seed)
 
     problem, has_response = _problem(model, data, options)
     design, count = problem.design, len(problem.design.y)
@@ -160,12 +165,3 @@ def _problem(model: Any, data: object, options: dict[str, Any]) -> tuple[Formula
     task = "A prior predictive check without a response"
     prior_draws.require_own_priors(scenario.template, task, ", or include the response in data")
     return scenario.template, False
-
-
-def _of_model(problem: Any, draws: int, settings: Settings) -> PriorPredictive:
-    from bayes_est.problems.pymc_model.simulation import draw_forward, real_data
-
-    quantities, sets, _ = draw_forward(problem, draws, stream(settings))
-    parameters = pd.DataFrame(quantities.T, columns=problem.names)
-    responses = {name: y.reshape(draws, -1).astype(float) for name, y in sets.items()}
-    return PriorPredictive(parameters, responses, real_data(problem), (), settings.seed)

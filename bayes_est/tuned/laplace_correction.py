@@ -75,18 +75,16 @@ class LaplaceError:
 
     def _estimates(self, logs: Floats) -> Floats:
         blocks = np.arange(len(logs)) * BLOCKS // len(logs)
-        return np.array([self._log_mean(logs[blocks != k]) for k in range(-1, BLOCKS)])
+        parts = [logs[blocks != k] for k in range(-1, BLOCKS)]
+        if self._degenerate:
+            return np.array([part.mean() + part.var(ddof=1) / 2 for part in parts])
+        return np.array([special.logsumexp(part) - np.log(len(part)) for part in parts])
 
     @np.errstate(all="ignore")
     def log_weights(self, change: Floats, replicates: int) -> Floats:
         if (laplace := self._integral.marginal.laplace(change)) is None:
             return np.full(replicates, np.nan)
         return np.array([self._replicate(laplace, each) for each in range(replicates)])
-
-    def _log_mean(self, logs: Floats) -> float:
-        if self._degenerate:
-            return float(logs.mean() + logs.var(ddof=1) / 2)
-        return float(special.logsumexp(logs) - np.log(len(logs)))
 
     def _replicate(self, laplace: Laplace, number: int, rules: list[Nodes] | None = None) -> float:
         head, t = self._ordering.head, np.zeros(self._ordering.size)
@@ -204,10 +202,8 @@ class _Quadratic:
 
         self._x, self.whitener = x, np.linalg.pinv(root)
         self._at, self._axes, self._centre = at, np.eye(size), at(np.zeros(size))
-        self._ahead, behind = (
-            np.reshape([at(side * axis) for axis in self._axes], (size, BLOCKS + 1))
-            for side in (1, -1)
-        )
+        self._ahead = np.reshape([at(axis) for axis in self._axes], (size, BLOCKS + 1))
+        behind = np.reshape([at(-axis) for axis in self._axes], (size, BLOCKS + 1))
         slopes = (self._ahead - behind) / (2 * STEP)
         self.slope = slopes[:, 0]
         self.bend = np.diag((self._ahead + behind - 2 * self._centre)[:, 0] / STEP**2)

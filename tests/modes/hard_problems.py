@@ -1,4 +1,4 @@
-"""Random problems whose posteriors or likelihoods often have several peaks, with their answers."""
+"""Random problems whose posteriors or likelihoods often have several modes, with their answers."""
 
 from dataclasses import dataclass, field
 from functools import partial

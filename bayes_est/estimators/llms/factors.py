@@ -54,7 +54,10 @@ class Factors:
         system = (whiten @ np.dstack([self.loadings[used], surprise])).reshape(-1, rank + 1)
         absorbed = np.zeros((0, rank + 1))
         if self.groups is not None:
-            system, absorbed = _absorb(self._whitened_groups(used, whiten), system)
+            width, steps = whiten.shape[1], np.arange(len(used) + 1)
+            lines = (used[:, None] * width + np.arange(width)).ravel()
+            by_row = sparse.bsr_array((whiten, steps[:-1], steps)).tocsr()
+            system, absorbed = _absorb(by_row @ self.groups[lines], system)
 
         factor = upper_factor(np.vstack([system, absorbed, np.eye(rank, rank + 1)]))
         inverse = solve_triangular(factor[:rank, :rank], np.eye(rank))
@@ -63,12 +66,6 @@ class Factors:
         if self.effect_gain is not None:
             values = np.append(values, self.effect_gain @ (absorbed @ np.append(-z, 1.0)))
         return values, self.rest + root @ root.T
-
-    def _whitened_groups(self, used: Integers, whiten: Floats) -> sparse.csr_array:
-        assert self.groups is not None
-        outputs, steps = whiten.shape[1], np.arange(len(used) + 1)
-        lines = (used[:, None] * outputs + np.arange(outputs)).ravel()
-        return sparse.bsr_array((whiten, steps[:-1], steps)).tocsr() @ self.groups[lines]
 
 
 def _absorb(groups: sparse.csr_array, system: Floats) -> tuple[Floats, Floats]:

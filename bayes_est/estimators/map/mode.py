@@ -69,15 +69,13 @@ def _beyond_laplace(problem: FormulaPosterior, f: Objective, top: Optimum) -> Op
     maxima, origin = problem.baseline.maxima, problem.coordinates.origin
     if isinstance(maxima, MarginalMaxima) and maxima.maximum.rungs is not None:
         return top
-    found = corrected(
-        f,
-        top,
-        NestedIntegral(problem.marginal()),
-        lambda x: search.in_angles(problem, problem.values_at(x) - origin),
-        int(problem.ranges.free[problem.layout.effect_blocks[0].sds.start :].sum()),
-        origin=problem.coordinates.start,
-        tolerance=TOLERANCE,
-    )
+    sds = int(problem.ranges.free[problem.layout.effect_blocks[0].sds.start :].sum())
+
+    def change_at(x: Floats) -> Floats:
+        return search.in_angles(problem, problem.values_at(x) - origin)
+
+    integral, start = NestedIntegral(problem.marginal()), problem.coordinates.start
+    found = corrected(f, top, integral, change_at, sds, origin=start, tolerance=TOLERANCE)
     return replace(top, converged=False) if found is None else found[0]
 
 

@@ -50,8 +50,24 @@ class FormulaPosterior(TunedModel):
         return search_posterior(self)
 
     @cached_property
+    @np.errstate(all="ignore")
     def modes(self) -> Modes:
-        return posterior_modes(self)
+        """Those that matter, with the shoulders that the scans of the group sds passed over."""
+        finder, layout, free = self.posterior_search, self.layout, self.ranges.free
+        search = finder.search
+        found = search.regular_modes()
+        modes = weigh(found, lambda x: self.reporter(np.array([*map(finder.values, x)]).T))
+        if not (self.effects and modes.kept):
+            return modes
+        rungs = [(column, top.x) for column, top in search.trail if top.value > search.floor]
+        if not search.trail and (maxima := self.baseline.maxima):
+            scanned = maxima.finder.search
+            high = ((column, top.x) for column, top in scanned.trail if top.value > scanned.floor)
+            rungs = [(k, finder.locate(_recentred(self, maxima.values(x)))) for k, x in high]
+        sds = [at for b in layout.effect_blocks for at in range(b.sds.start, b.sds.stop)]
+        placed = ((int(free[: sds[column]].sum()), x) for column, x in rungs)
+        coefficients = int(free[: layout.predictors[-1].at.stop].sum())
+        return replace(modes, shoulders=shoulders(search, modes.kept, placed, coefficients))
 
 
 # Where the likelihood overflows, the search ends with no mode, and `posterior_target` says so.
@@ -90,26 +106,6 @@ def _recentred(problem: FormulaPosterior, values: Floats) -> Floats:
     if (other := problem.without_priors) is problem:
         return values
     return problem.reporter.parameters(other.reporter(values[:, None]))[:, 0]
-
-
-@np.errstate(all="ignore")
-def posterior_modes(problem: FormulaPosterior) -> Modes:
-    """Those that matter, with the shoulders that the scans of the group sds passed over."""
-    finder, layout, free = problem.posterior_search, problem.layout, problem.ranges.free
-    search = finder.search
-    found = search.regular_modes()
-    modes = weigh(found, lambda x: problem.reporter(np.array([*map(finder.values, x)]).T))
-    if not (problem.effects and modes.kept):
-        return modes
-    rungs = [(column, top.x) for column, top in search.trail if top.value > search.floor]
-    if not search.trail and (maxima := problem.baseline.maxima):
-        scanned = maxima.finder.search
-        high = ((column, top.x) for column, top in scanned.trail if top.value > scanned.floor)
-        rungs = [(k, finder.locate(_recentred(problem, maxima.values(x)))) for k, x in high]
-    sds = [at for block in layout.effect_blocks for at in range(block.sds.start, block.sds.stop)]
-    placed = ((int(free[: sds[column]].sum()), x) for column, x in rungs)
-    coefficients = int(free[: layout.predictors[-1].at.stop].sum())
-    return replace(modes, shoulders=shoulders(search, modes.kept, placed, coefficients))
 
 
 def starting_point(problem: FormulaPosterior) -> Floats:

@@ -29,11 +29,8 @@ def top_level(problem: HeldModel) -> list[Tensor]:
     """The free variables that have priors: all but the group effects, centred or not."""
     model = problem.pymc_model
     non_centred = scaled_arrays(model)
-    return [
-        rv
-        for rv in model.free_RVs
-        if not sources(rv.owner.inputs, model.basic_RVs) and rv not in non_centred
-    ]
+    roots = (rv for rv in model.free_RVs if not sources(rv.owner.inputs, model.basic_RVs))
+    return [rv for rv in roots if rv not in non_centred]
 
 
 def free_draws(problem: HeldModel, values: Floats) -> list[Any]:

@@ -105,13 +105,11 @@ class FlatModel:
             for rv in model.free_RVs
             if (transform := model.rvs_to_transforms[rv]) is not None
         ]
-        parts = (
-            [self.terms[each] for each in (*model.observed_RVs, *model.potentials)],
-            [self.terms[each] for each in model.free_RVs],
-            [each.sum() for each in self._of_x(model.replace_rvs_by_values(jacobians))],
-        )
+        likelihood = [self.terms[each] for each in (*model.observed_RVs, *model.potentials)]
+        prior = [self.terms[each] for each in model.free_RVs]
+        jacobian = [each.sum() for each in self._of_x(model.replace_rvs_by_values(jacobians))]
         weights = pt.tensor("weights", shape=(3,), dtype="float64")
-        total = sum(weights[i] * sum(part) for i, part in enumerate(parts))
+        total = sum(weights[i] * sum(part) for i, part in enumerate([likelihood, prior, jacobian]))
         try:
             return weights, total, pt.grad(total, self.x, disconnected_inputs="ignore")
         except (NotImplementedError, NullTypeGradError):

@@ -25,16 +25,13 @@ def model_replicates(
     for variable, y in sorted(data.items(), key=lambda item: -item[1].size):
         rows = some_observations(np.ones(len(y)), most_rows, rng)
         simulated = densities.own_responses(problem, values, variable, draws, rows, rng)
+        batches = simulated[len(each) :].reshape(*held.shape, len(rows), -1)
         columns = tuple(f"{variable.name}[{k}]" for k in range(y.shape[1]))
-        drawn = Replicates(
-            y[rows],
-            simulated[: len(each)],
-            simulated[len(each) :].reshape(*held.shape, len(rows), -1),
-            columns if len(columns) > 1 else (variable.name,),
-            not variable.dtype.startswith("float"),
-            len(y),
-            slopes=_vector_elements(problem, values, variable) // y.shape[1],
-        )
+        names = columns if len(columns) > 1 else (variable.name,)
+        discrete = not variable.dtype.startswith("float")
+        slopes = _vector_elements(problem, values, variable) // y.shape[1]
+        simulated = simulated[: len(each)]
+        drawn = Replicates(y[rows], simulated, batches, names, discrete, len(y), slopes=slopes)
         if isinstance(variable.owner.op, CensoredRV):
             limits = variable.owner.inputs[2] + 0.0 * problem.pymc_model.rvs_to_values[variable]
             drawn = with_censoring(drawn, value_of(problem, limits).ravel()[rows], rng)

@@ -20,6 +20,7 @@ THINNED = 99
 """A fit has at least 400 effective draws, so this many, evenly spaced, are close to independent."""
 LOG_LIKELIHOOD = "log likelihood"
 
+type Truth = dict[str, float]
 type Ranked = tuple[dict[str, int], str]
 """Each tested quantity's rank, from 0 to `THINNED`, and any reason to distrust the fit."""
 type Plan = tuple[Callable[[Any], Ranked], Sequence[Any]]
@@ -94,7 +95,7 @@ def plan_model(model: Any, source: Any, replicates: int, settings: Settings) -> 
     quantities, sets, _ = draw_forward(simulated, replicates, stream(settings))
     truths = [dict(zip(simulated.names, each, strict=True)) for each in quantities.T]
 
-    def rank(trial: tuple[int, dict[str, float], dict[str, Any]]) -> Ranked:
+    def rank(trial: tuple[int, Truth, dict[str, Any]]) -> Ranked:
         number, truth, observations = trial
         rng = stream(settings, number)
         problem = as_problem(pm.observe(model, observations), None)
@@ -113,11 +114,7 @@ def _thinned_draws(
 
 
 def _ranks(
-    problem: Problem,
-    labels: Mapping[int, str],
-    truth: Mapping[str, float],
-    draws: Floats,
-    rng: np.random.Generator,
+    problem: Problem, labels: dict[int, str], truth: Truth, draws: Floats, rng: np.random.Generator
 ) -> dict[str, int]:
     """The rank of each labelled quantity that is estimated and has a true value."""
     return {

@@ -71,20 +71,18 @@ class Risk:
     def __repr__(self) -> str:
         shown = self.table.dropna(subset="mse").merge(self.counts[[*CELL, "kl_se"]])
         shown = pd.concat(rows for _, rows in shown.groupby("parameter", sort=False))
-        cells = pd.DataFrame(
-            {
-                "size": shown["size"].map("{:,}".format),
-                "estimator": shown.estimator,
-                "mse": map(beside, shown.mse, shown.mse_se),
-                "se": map(beside, shown.mse_se, shown.mse_se),
-                "bias": map(beside, shown.bias, np.sqrt(shown.mse / self.counts.replicates[0])),
-                "coverage": [at_place(each, -2) for each in shown.coverage],
-                "kl": map(beside, shown.kl, shown.kl_se),
-            }
-        ).set_index(shown.parameter)
+        cells = {
+            "size": shown["size"].map("{:,}".format),
+            "estimator": shown.estimator,
+            "mse": map(beside, shown.mse, shown.mse_se),
+            "se": map(beside, shown.mse_se, shown.mse_se),
+            "bias": map(beside, shown.bias, np.sqrt(shown.mse / self.counts.replicates[0])),
+            "coverage": [at_place(each, -2) for each in shown.coverage],
+            "kl": map(beside, shown.kl, shown.kl_se),
+        }
         kind = "Bayes risk" if self.bayes else "Risk at the given truth"
         title = f"{kind}, from {self.counts.replicates[0]:,} data sets a size (seed {self.seed})."
-        return titled_table(title, cells, self._notes())
+        return titled_table(title, pd.DataFrame(cells).set_index(shown.parameter), self._notes())
 
     def _notes(self) -> Iterator[str]:
         for (estimator, status), rows in self.failures.groupby(["estimator", "status"], sort=False):
@@ -177,7 +175,10 @@ def risk(
             parameters = np.repeat(_true_parameters(template, truth), replicates, axis=1)
         if template.constant[: template.layout.size].all():
             raise BayesEstError("Every parameter is fixed in priors=, so none has a risk.")
-        linear = _linear(template, max(lengths), settings.seed)
+        try:
+            linear: LinearEstimator | str = linear_estimator(template, max(lengths), settings.seed)
+        except BayesEstError as error:
+            linear = str(error)
     work = [(n, k, parameters[:, [k]]) for k in range(replicates) for n in lengths]
     score = partial(score_replicate, scenario, linear, settings)
     rows = [row for scores in each_replicate(score, work, settings, client) for row in scores]
@@ -189,13 +190,6 @@ def _sizes(sizes: Any) -> list[int]:
     if not listed:
         raise BayesEstError("sizes is empty. Give at least one number of rows, as in sizes=[20].")
     return sorted({whole("each of sizes", size, 1) for size in listed})
-
-
-def _linear(problem: FormulaProblem, most_rows: int, seed: int) -> LinearEstimator | str:
-    try:
-        return linear_estimator(problem, most_rows, seed)
-    except BayesEstError as error:
-        return str(error)
 
 
 def _true_parameters(problem: FormulaProblem, truth: Any) -> Floats:

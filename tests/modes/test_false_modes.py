@@ -79,7 +79,7 @@ def test_distant_leverage_points_do_not_narrow_the_default_prior():
     assert rows.loc["x", ["lms", "mle"]].tolist() == approx([2, 2], abs=0.1)
 
 
-def test_one_precise_study_makes_the_highest_peak():
+def test_one_precise_study_makes_the_highest_maximum():
     data = {"y": [-0.37, -0.69, 0.48, 0.64, -0.17, 0.35], "g": range(6)}
     data["se"] = [0.6, 0.43, 0.26, 0.48, 0.02, 0.7]
     fit = assert_right(formula("y ~ 1 + (1 | g)", data, brute_force.meta_analysis, se="se"))
