@@ -17,10 +17,7 @@ type Bound = float | str
 """A number, or the name of the argument that gives it."""
 
 _OWN: dict[str, dict[str, bool]] = {"LKJ": {"eta": True}, "Reciprocal": {}}
-_FIXED_SUPPORT: dict[str, tuple[Bound, Bound]] = {
-    "LKJ": (-1.0, 1.0),
-    "Reciprocal": (0.0, math.inf),
-}
+_FIXED_SUPPORT: dict[str, tuple[Bound, Bound]] = {"LKJ": (-1.0, 1.0), "Reciprocal": (0.0, math.inf)}
 
 
 def _kept(key: tuple[object, ...], ask: Callable[[], Any]) -> Any:
@@ -50,11 +47,11 @@ def _describe(distribution: Any) -> dict[str, bool] | str:
 
 
 def _ask_catalogue() -> dict[str, dict[str, bool] | str]:
-    members = {name: getattr(pm, name) for name in pm.distributions.__all__}
+    exported = {name: getattr(pm, name) for name in pm.distributions.__all__}
     return {
-        name: _describe(member)
-        for name, member in members.items()
-        if inspect.isclass(member) and hasattr(member, "dist")
+        name: _describe(each)
+        for name, each in exported.items()
+        if inspect.isclass(each) and hasattr(each, "dist")
     }
 
 

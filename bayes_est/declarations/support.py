@@ -26,19 +26,15 @@ class Support:
     description: str
     kind: ResponseKind = "number"
     discrete: bool = False
-    contains: Callable[[Floats, Any], Mask] = lambda y, trials: np.isfinite(y)
+    contains: Callable[[Floats, Any], Mask] = lambda y, _: np.isfinite(y)
 
 
 SUPPORTS = {
     "real": Support("numbers"),
-    "positive": Support("numbers above 0", contains=lambda y, trials: y > 0),
-    "nonnegative": Support("numbers from 0 up", contains=lambda y, trials: y >= 0),
-    "unit": Support(
-        "numbers strictly between 0 and 1", contains=lambda y, trials: (y > 0) & (y < 1)
-    ),
-    "count": Support(
-        "whole numbers from 0 up", discrete=True, contains=lambda y, trials: is_count(y)
-    ),
+    "positive": Support("numbers above 0", contains=lambda y, _: y > 0),
+    "nonnegative": Support("numbers from 0 up", contains=lambda y, _: y >= 0),
+    "unit": Support("numbers strictly between 0 and 1", contains=lambda y, _: (y > 0) & (y < 1)),
+    "count": Support("whole numbers from 0 up", discrete=True, contains=lambda y, _: is_count(y)),
     "successes": Support(
         "whole numbers from 0 to the row's trials",
         discrete=True,

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from bayes_est.arrays import Floats
-from bayes_est.engine.layer import NOT_FINITE, layer, positions
-from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
+from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.memory import Pointer, call_inner, unpack, zeros
 from bayes_est.numerics.density import Density
 
 
@@ -18,23 +18,18 @@ class _Arrays(NamedTuple):
     nudge: float
 
 
-_AT = positions(_Arrays)
-
-
 def affine(inner: Density, centre: Floats, basis: Floats, nudge: float = 0.0) -> Density:
     """``inner(centre + basis @ z)``, where a basis smaller than z acts on its first elements.
 
     `nudge` is added to every element of the gradient.
     """
-    return layer(
-        _affine, inner.size, inner, *_Arrays(centre, basis, basis.T, len(basis), float(nudge))
-    )
+    arrays = _Arrays(centre, basis, basis.T, len(basis), float(nudge))
+    return layer(_affine, inner.size, inner, *arrays)
 
 
 def _affine(pool: int, z: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
-    centre = floats(data, _AT.centre)
-    by_row, by_column = floats(data, _AT.by_row), floats(data, _AT.by_column)
-    size, lead = data[INNER_SIZE], ints(data, _AT.lead)[0]
+    centre, by_row, by_column, lead, nudge = unpack(data, _Arrays)
+    size = len(z)
     x, slope = zeros(pool, size), zeros(pool, size)
     for j in range(lead):
         column, step = by_column[j * lead :], z[j]
@@ -53,7 +48,7 @@ def _affine(pool: int, z: Floats, gradient: Floats, logp: Pointer, data: Pointer
         row, pull = by_row[i * lead :], slope[i]
         for j in range(lead):
             gradient[j] += row[j] * pull
-    total, nudge = logp[0], floats(data, _AT.nudge)[0]
+    total = logp[0]
     for i in range(size):
         gradient[i] += nudge
         total += gradient[i]

@@ -14,8 +14,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.engine.layer import layer, positions
-from bayes_est.engine.memory import Pointer, floats, ints
+from bayes_est.engine.layer import layer
+from bayes_est.engine.memory import Pointer, unpack
 from bayes_est.engine.native import jit
 from bayes_est.engine.sparsity import Sparsity
 
@@ -83,13 +83,9 @@ class _Arrays(NamedTuple):
     values: Floats
 
 
-_AT = positions(_Arrays)
-
-
 def _step(_: int, which: Floats, vector: Floats, result: Pointer, data: Pointer) -> int:
-    starts, rows = ints(data, _AT.starts), ints(data, _AT.rows)
-    begins, updates = ints(data, _AT.begins), ints(data, _AT.updates)
-    step, values = which[0], floats(data, _AT.values)
+    starts, rows, begins, updates, values = unpack(data, _Arrays)
+    step = which[0]
     if step == _FACTORISE:
         result[0] = factorise(values, starts, begins, updates)
     elif step == _UNFACTORISE:

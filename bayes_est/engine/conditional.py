@@ -22,8 +22,8 @@ import numpy as np
 from bayes_est.arrays import Floats, Integers
 from bayes_est.engine.cholesky import factorise, solve_lower, solve_upper, unfactorise
 from bayes_est.engine.covariance import precision_of, pull_precision
-from bayes_est.engine.layer import NOT_FINITE, layer, positions
-from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
+from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, unpack, zeros
 from bayes_est.engine.sparsity import Sparsity
 from bayes_est.numerics.density import Density
 
@@ -79,9 +79,6 @@ class _Arrays(NamedTuple):
     """The elements of all the terms' covariance matrices."""
 
 
-_AT = positions(_Arrays)
-
-
 def conditional(inner: Density, form: Conditional) -> Density:
     """The density of the parameters and z, from that of the parameters and effects."""
     shared = {name: getattr(form, name) for name in _Arrays._fields if hasattr(form, name)}
@@ -91,15 +88,11 @@ def conditional(inner: Density, form: Conditional) -> Density:
 
 
 def _conditional(pool: int, x: Floats, out: Floats, logp: Pointer, data: Pointer) -> int:
-    starts, rows = ints(data, _AT.starts), ints(data, _AT.rows)
-    begins, updates = ints(data, _AT.begins), ints(data, _AT.updates)
-    likelihood, constant = floats(data, _AT.likelihood), floats(data, _AT.constant)
-    terms, priors = ints(data, _AT.terms), ints(data, _AT.priors)
-    sources, targets = ints(data, _AT.sources), ints(data, _AT.targets)
-    parameters, cells = ints(data, _AT.parameters)[0], ints(data, _AT.cells)[0]
-    scale_position = ints(data, _AT.scale_position)[0]
+    form = unpack(data, _Arrays)
+    terms, priors, sources, targets = form.terms, form.priors, form.sources, form.targets
+    starts, rows, scale_position, cells = form.starts, form.rows, form.scale_position, form.cells
     value, slope = zeros(pool, data[INNER_SIZE]), zeros(pool, data[INNER_SIZE])
-    for i in range(parameters):
+    for i in range(form.parameters):
         value[i] = x[i]
 
     small = zeros(pool, 4 * cells)
@@ -107,18 +100,19 @@ def _conditional(pool: int, x: Floats, out: Floats, logp: Pointer, data: Pointer
     precisions, pulls = small[2 * cells : 3 * cells], small[3 * cells :]
     own, at = 0.0, 0
     for t in range(0, len(terms), 4):
-        spread, q, levels = value[terms[t] :], terms[t + 1], terms[t + 2]
-        own -= levels * precision_of(spread, q, factors[at:], inverses[at:], precisions[at:])
+        first, q, levels = terms[t], terms[t + 1], terms[t + 2]
+        matrices = factors[at:], inverses[at:], precisions[at:]
+        own -= levels * precision_of(value[first:], q, matrices)
         at += q * q
 
-    ratio = 1.0 if scale_position == NOWHERE else floats(data, _AT.scale)[0] / x[scale_position]
+    ratio = 1.0 if scale_position == NOWHERE else form.scale / x[scale_position]
     gain = ratio * ratio
-    factor = zeros(pool, len(likelihood))
+    factor = zeros(pool, len(form.likelihood))
     for p in range(len(factor)):
-        factor[p] = gain * likelihood[p] + constant[p]
+        factor[p] = gain * form.likelihood[p] + form.constant[p]
     for k in range(0, len(priors), 2):
         factor[priors[k]] += precisions[priors[k + 1]]
-    own -= factorise(factor, starts, begins, updates)
+    own -= factorise(factor, starts, form.begins, form.updates)
     if not math.isfinite(own):
         return NOT_FINITE
 
@@ -151,7 +145,7 @@ def _conditional(pool: int, x: Floats, out: Floats, logp: Pointer, data: Pointer
     logp[0] += own
 
     pulled = zeros(pool, len(variables))
-    for i in range(parameters):
+    for i in range(form.parameters):
         out[i] = slope[i]
     for v in range(len(sources)):
         pulled[v] = slope[targets[v]]
@@ -165,11 +159,11 @@ def _conditional(pool: int, x: Floats, out: Floats, logp: Pointer, data: Pointer
         for p in range(starts[c], starts[c + 1]):
             factor_slope[p] = -pulled[c] * variables[rows[p]]
         factor_slope[starts[c]] -= 1 / factor[starts[c]]
-    unfactorise(factor_slope, factor, starts, begins, updates)
+    unfactorise(factor_slope, factor, starts, form.begins, form.updates)
     if scale_position != NOWHERE:
         gain_slope = 0.0
         for p in range(len(factor)):
-            gain_slope += factor_slope[p] * likelihood[p]
+            gain_slope += factor_slope[p] * form.likelihood[p]
         out[scale_position] -= 2 * gain * gain_slope / x[scale_position]
     for k in range(0, len(priors), 2):
         pulls[priors[k + 1]] += factor_slope[priors[k]]
@@ -177,6 +171,6 @@ def _conditional(pool: int, x: Floats, out: Floats, logp: Pointer, data: Pointer
     for t in range(0, len(terms), 4):
         first, q, levels = terms[t], terms[t + 1], terms[t + 2]
         matrices = factors[at:], inverses[at:], precisions[at:]
-        pull_precision(out[first:], pulls[at:], levels, value[first:], q, *matrices)
+        pull_precision(out[first:], pulls[at:], levels, value[first:], q, matrices)
         at += q * q
     return 0

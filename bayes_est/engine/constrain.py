@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
-from bayes_est.engine.layer import layer, positions
-from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
+from bayes_est.engine.layer import layer
+from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, unpack, zeros
 from bayes_est.numerics.density import Density
 from bayes_est.numerics.ranges import Ranges
 
@@ -17,28 +17,22 @@ class _Arrays(NamedTuple):
     upper: Floats
     follows: Mask
     knees: Floats
-    jacobian: bool
-
-
-_AT = positions(_Arrays)
+    weight: float
+    """Of the log Jacobian: 1 or 0."""
 
 
 def constrain(inner: Density, ranges: Ranges, jacobian: bool) -> Density:
     """The inner density on log and logit scales. Inputs beyond the ranges pass unchanged."""
     size = inner.size - int(np.sum(~ranges.free))
     knees = np.broadcast_to(ranges.knees, ranges.lower.shape)
-    arrays = _Arrays(ranges.lower, ranges.upper, ranges.follows, knees, jacobian)
+    arrays = _Arrays(ranges.lower, ranges.upper, ranges.follows, knees, float(jacobian))
     return layer(_constrain, size, inner, *arrays)
 
 
 def _constrain(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
-    lower, upper, follows = (
-        floats(data, _AT.lower),
-        floats(data, _AT.upper),
-        ints(data, _AT.follows),
-    )
-    weight, size, ranged = float(ints(data, _AT.jacobian)[0]), data[INNER_SIZE], len(lower)
-    knees, value, slope = floats(data, _AT.knees), zeros(pool, size), zeros(pool, size)
+    lower, upper, follows, knees, weight = unpack(data, _Arrays)
+    size, ranged = data[INNER_SIZE], len(lower)
+    value, slope = zeros(pool, size), zeros(pool, size)
     # The derivatives of the value and of the log Jacobian, by the coordinate and by the lower end.
     stretch, tilt = zeros(pool, ranged), zeros(pool, ranged)
     carry, squeeze = zeros(pool, ranged), zeros(pool, ranged)

@@ -8,8 +8,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
+from bayes_est.arrays import Floats, Integers, Mask
 from bayes_est.engine import memory
 
 _WORD = ir.IntType(64)
@@ -26,12 +27,13 @@ class Span(types.Type):
 @register_model(Span)
 class _SpanModel(models.StructModel):
     def __init__(self, manager: Any, kind: Span) -> None:
-        members = [("start", types.CPointer(kind.dtype)), ("size", types.int64)]
-        super().__init__(manager, kind, members)
+        fields = [("start", types.CPointer(kind.dtype)), ("size", types.int64)]
+        super().__init__(manager, kind, fields)
 
 
 _FLOATS, _INTS, _INT = Span(types.float64), Span(types.int64), types.int64
 _NUMBERS, _DATA = types.CPointer(types.float64), types.CPointer(types.int64)
+_FIELDS = {Floats: _FLOATS, Integers: _INTS, Mask: _INTS, float: types.float64, int: _INT}
 LAYER_SIGNATURE = _INT(_INT, _FLOATS, _FLOATS, _NUMBERS, _DATA)
 C_SIGNATURE = _INT(_INT, _NUMBERS, _NUMBERS, _NUMBERS, _DATA)
 
@@ -116,19 +118,32 @@ def _slice(code: _Code, span: Any, ends: Any) -> Any:
     return code.span(code.element(span, ends.start, "<="), build.sub(stop, ends.start))
 
 
-def _array(code: _Code, data: Any, position: Any) -> Any:
-    entry = code.build.gep(data, [code.build.add(position, position)])
-    address, size = code.word(entry, memory.ARRAYS), code.word(entry, memory.ARRAYS + 1)
-    return code.span(code.build.inttoptr(address, _WORDS), size)
-
-
-for _span, _reader in ((_FLOATS, memory.floats), (_INTS, memory.ints)):
+for _span in (_FLOATS, _INTS):
     _body(len, _INT, _span)(_Code.size)
     _body(operator.getitem, _span.dtype, _span, _INT)(_get)
     _body(operator.getitem, _span, _span, types.slice2_type)(_slice)
     _body(operator.setitem, types.void, _span, _INT, _span.dtype)(_set)
-    _body(_reader, _span, _DATA, _INT)(_array)
 _body(memory.pointer, _DATA, _INTS)(_Code.start)
+
+
+@type_callable(memory.unpack)
+def _type_of_record(_: Any) -> Any:
+    return lambda data, record: types.BaseTuple.from_types(
+        [_FIELDS[kind] for kind in record.instance_class.__annotations__.values()],
+        record.instance_class,
+    )
+
+
+@lower_builtin(memory.unpack, _DATA, types.NamedTupleClass)
+def _unpack(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    """A number is stored as an array of one element."""
+    fields = []
+    for position, kind in enumerate(call.return_type):
+        code = _Code(context, builder, kind if isinstance(kind, Span) else Span(kind))
+        address, size = (code.word(values[0], memory.ARRAYS + 2 * position + k) for k in (0, 1))
+        span = code.span(builder.inttoptr(address, _WORDS), size)
+        fields.append(span if isinstance(kind, Span) else _get(code, span, _WORD(0)))
+    return context.make_tuple(builder, call.return_type, fields)
 
 
 @_body(memory.scratch, _FLOATS, _INT, _INT)

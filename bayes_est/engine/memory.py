@@ -21,13 +21,8 @@ FUNCTION, SIZE, INNER_ADDRESS, INNER_DATA, INNER_SIZE, ARRAYS = range(6)
 """Positions in a layer's data. From ARRAYS on come the address and the length of each array."""
 
 
-def floats(data: Pointer, position: int) -> Floats:
-    """One of a layer's arrays."""
-    raise NotImplementedError
-
-
-def ints(data: Pointer, position: int) -> Integers:
-    """One of a layer's arrays."""
+def unpack[Record](data: Pointer, record: type[Record]) -> Record:
+    """A layer's arrays and numbers, as the named tuple whose annotations give their types."""
     raise NotImplementedError
 
 

@@ -7,16 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.engine.layer import NOT_FINITE, header, layer, positions
-from bayes_est.engine.memory import (
-    ARRAYS,
-    Pointer,
-    call_inner,
-    floats,
-    ints,
-    pointer,
-    zeros,
-)
+from bayes_est.engine.layer import NOT_FINITE, header, layer
+from bayes_est.engine.memory import ARRAYS, Pointer, call_inner, pointer, unpack, zeros
 from bayes_est.numerics.density import Density
 
 FREEDOM = 30.0
@@ -46,18 +38,13 @@ class _Parts(NamedTuple):
     log_weights: Floats
 
 
-_AT, _PARTS = positions(Partition), positions(_Parts)
-
-
 def share_of(inner: Density, partition: Partition, mode: int) -> Density:
     """The inner density times one mode's share."""
     return layer(_share_of, inner.size, inner, *partition._replace(own=mode))
 
 
 def _share_of(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
-    lower, upper = floats(data, _AT.lower), floats(data, _AT.upper)
-    centres, whiteners = floats(data, _AT.centres), floats(data, _AT.whiteners)
-    heights, own = floats(data, _AT.heights), ints(data, _AT.own)[0]
+    lower, upper, centres, whiteners, heights, own = unpack(data, Partition)
     status = call_inner(data, x, gradient, logp)
     if status:
         return status
@@ -106,11 +93,8 @@ def mixture(parts: Sequence[Density], log_weights: Floats) -> Density:
 
 
 def _mixture(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
-    size, headers, log_weights = (
-        len(x),
-        ints(data, _PARTS.headers),
-        floats(data, _PARTS.log_weights),
-    )
+    headers, log_weights = unpack(data, _Parts)
+    size = len(x)
     slope, top, total = zeros(pool, size), -math.inf, 0.0
     for i in range(size):
         gradient[i] = 0.0

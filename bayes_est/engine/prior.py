@@ -9,15 +9,8 @@ import numpy as np
 
 from bayes_est.arrays import Floats, Integers
 from bayes_est.assembly.priors import PriorTerm
-from bayes_est.engine.layer import NOT_FINITE, layer, positions
-from bayes_est.engine.memory import (
-    Pointer,
-    call_inner,
-    call_kernel,
-    floats,
-    ints,
-    scratch,
-)
+from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.memory import Pointer, call_inner, call_kernel, scratch, unpack
 from bayes_est.kernels.machine import BLOCK
 from bayes_est.numerics.density import Density
 
@@ -33,9 +26,6 @@ class _Arrays(NamedTuple):
     """Each term's weights on the parameters, as the rows of a sparse matrix."""
 
 
-_AT = positions(_Arrays)
-
-
 def with_prior(inner: Density, terms: Sequence[PriorTerm], origin: Floats) -> Density:
     """The inner density times the priors, where the parameters are ``origin + x``."""
     by_form: dict[tuple[str, ...], list[PriorTerm]] = {}
@@ -43,25 +33,22 @@ def with_prior(inner: Density, terms: Sequence[PriorTerm], origin: Floats) -> De
         by_form.setdefault((term.prior.name, *term.prior.arguments), []).append(term)
     batches = [batch for alike in by_form.values() for batch in batched(alike, BLOCK)]
 
-    kernels, tables, calls, used = [], [np.zeros(0)], [], 0
-    for batch in batches:
-        kernel = batch[0].prior.kernel()
+    kernels = [batch[0].prior.kernel() for batch in batches]
+    tables, calls = [np.zeros(0)], []
+    for batch, kernel in zip(batches, kernels, strict=True):
         arguments = np.array([list(term.prior.arguments.values()) for term in batch], dtype=float)
         table = np.zeros((kernel.width, BLOCK))
         for row, column in zip(table, kernel.prepare(list(arguments.T)), strict=True):
             row[: len(batch)] = column
-        calls += [kernel.address, len(batch), used]
-        used += table.size
-        kernels.append(kernel)
+        calls += [kernel.address, len(batch), sum(map(len, tables))]
         tables.append(table.ravel())
 
     ordered = [term for batch in batches for term in batch]
+    shifts = [t.shift + sum(w * origin[i] for i, w in t.weights.items()) for t in ordered]
     arrays = _Arrays(
         calls=np.array(calls, dtype=np.int64),
         tables=np.concatenate(tables),
-        shifts=np.array(
-            [t.shift + sum(w * origin[i] for i, w in t.weights.items()) for t in ordered]
-        ),
+        shifts=np.array(shifts),
         starts=np.cumsum([0, *(len(term.weights) for term in ordered)]),
         places=np.array([i for term in ordered for i in term.weights], dtype=np.int64),
         weights=np.array([w for term in ordered for w in term.weights.values()], dtype=float),
@@ -70,13 +57,7 @@ def with_prior(inner: Density, terms: Sequence[PriorTerm], origin: Floats) -> De
 
 
 def _with_prior(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
-    calls, tables, shifts = (
-        ints(data, _AT.calls),
-        floats(data, _AT.tables),
-        floats(data, _AT.shifts),
-    )
-    starts, places = ints(data, _AT.starts), ints(data, _AT.places)
-    weights = floats(data, _AT.weights)
+    calls, tables, shifts, starts, places, weights = unpack(data, _Arrays)
     status = call_inner(data, x, gradient, logp)
     if status:
         return status

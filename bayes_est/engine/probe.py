@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.engine.layer import layer, positions
-from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, floats, ints, zeros
+from bayes_est.engine.layer import layer
+from bayes_est.engine.memory import INNER_SIZE, Pointer, call_inner, unpack, zeros
 from bayes_est.engine.native import native
 from bayes_est.numerics.density import Density
+from bayes_est.numerics.optimise_steps import Objective
 
 _STOP = 2
 
@@ -21,7 +22,7 @@ _STOP = 2
 class _Foot(NamedTuple):
     seen: Floats
     answer: Floats
-    status: Integers | int
+    status: Integers
 
 
 class _Batch(NamedTuple):
@@ -30,41 +31,33 @@ class _Batch(NamedTuple):
     seen: Floats
 
 
-_FOOT, _BATCH = positions(_Foot), positions(_Batch)
-
-
 class Probe:
     """The map that some layers apply to their input. Not to be shared between threads."""
 
     def __init__(self, stack: Callable[[Density], Density], outputs: int) -> None:
-        self._seen, self._answer = np.zeros(outputs), np.zeros(outputs)
-        self._status = np.zeros(1, dtype=np.int64)
-        self._top = stack(
-            layer(_probe, outputs, None, *_Foot(self._seen, self._answer, self._status))
-        )
+        self._foot = _Foot(np.zeros(outputs), np.zeros(outputs), np.zeros(1, dtype=np.int64))
+        self._top = stack(layer(_probe, outputs, None, *self._foot))
 
     def __call__(self, x: Floats) -> Floats:
-        self._status[0] = _STOP
-        self._seen[:] = np.nan
+        self._foot.status[0] = _STOP
+        self._foot.seen[:] = np.nan
         self._top(x)
-        return self._seen.copy()
+        return self._foot.seen.copy()
 
     def each(self, points: Floats) -> Floats:
         """The output for each row of `points`."""
-        self._status[0] = _STOP
-        outputs = np.full((len(points), len(self._seen)), np.nan)
-        layer(_each, 0, self._top, *_Batch(points, outputs, self._seen))(np.zeros(0))
+        self._foot.status[0] = _STOP
+        outputs = np.full((len(points), len(self._foot.seen)), np.nan)
+        layer(_each, 0, self._top, *_Batch(points, outputs, self._foot.seen))(np.zeros(0))
         return outputs
 
     def pull(self, x: Floats, slope: Floats | float = 0.0) -> tuple[float, Floats]:
         """The layers' own log density, and its gradient plus `slope` carried back to x."""
-        self._status[0] = 0
-        self._answer[:] = slope
+        self._foot.status[0] = 0
+        self._foot.answer[:] = slope
         return self._top(x)
 
-    def through(
-        self, f: Callable[[Floats], tuple[float, Floats]], x: Floats
-    ) -> tuple[float, Floats]:
+    def through(self, f: Objective, x: Floats) -> tuple[float, Floats]:
         """The log density and gradient of the stack with a Python function at its foot."""
         value, slope = f(self(x))
         own, gradient = self.pull(x, slope if np.isfinite(value) else 0.0)
@@ -72,26 +65,26 @@ class Probe:
 
     def jacobian(self, x: Floats, outputs: int | None = None) -> Floats:
         """The derivatives of all the outputs, or of the first so many, as (outputs, inputs)."""
-        own, units = self.pull(x)[1], np.eye(outputs or len(self._seen), len(self._seen))
+        size = len(self._foot.seen)
+        own, units = self.pull(x)[1], np.eye(outputs or size, size)
         return np.array([self.pull(x, unit)[1] - own for unit in units]).reshape(len(units), len(x))
 
 
 def flat_density(size: int) -> Density:
     """A log density of zero, to stand under layers that have a density of their own."""
-    return layer(_probe, size, None, *_Foot(np.zeros(size), np.zeros(size), 0))
+    return layer(_probe, size, None, *_Foot(np.zeros(size), np.zeros(size), np.array([0])))
 
 
 def _probe(_: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
-    seen, answer = floats(data, _FOOT.seen), floats(data, _FOOT.answer)
+    seen, answer, status = unpack(data, _Foot)
     for i in range(len(seen)):
         seen[i], gradient[i] = x[i], answer[i]
     logp[0] = 0.0
-    return ints(data, _FOOT.status)[0]
+    return status[0]
 
 
 def _each(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
-    points, outputs = floats(data, _BATCH.points), floats(data, _BATCH.outputs)
-    seen = floats(data, _BATCH.seen)
+    points, outputs, seen = unpack(data, _Batch)
     size, width = data[INNER_SIZE], len(seen)
     unused = zeros(pool, size)
     for row in range(len(outputs) // max(width, 1)):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.engine.layer import NOT_FINITE, layer, positions
-from bayes_est.engine.memory import Pointer, call_kernel, floats, ints, scratch
+from bayes_est.engine.layer import NOT_FINITE, layer
+from bayes_est.engine.memory import Pointer, call_kernel, scratch, unpack
 from bayes_est.engine.native import jit
 from bayes_est.engine.sufficient_rows import Rows
 from bayes_est.kernels.machine import BLOCK
@@ -33,9 +33,6 @@ class _Arrays(NamedTuple):
     """For each column of effects: its predictor, row of codes, column and first effect."""
     codes: Integers
     shift: Floats
-
-
-_AT = positions(_Arrays)
 
 
 class RowTable:
@@ -122,10 +119,7 @@ def _add_product(eta: Floats, matrix: Floats, beta: Floats, width: int, count: i
 
 
 def _row_loop(pool: int, x: Floats, gradient: Floats, logp: Pointer, data: Pointer) -> int:
-    table, shift = floats(data, _AT.table), floats(data, _AT.shift)
-    lps, effects, codes = ints(data, _AT.predictors), ints(data, _AT.effects), ints(data, _AT.codes)
-    kernel, scalars = ints(data, _AT.kernel)[0], ints(data, _AT.scalars)[0]
-    rows, columns = ints(data, _AT.rows)[0], ints(data, _AT.columns)[0]
+    kernel, rows, columns, scalars, table, lps, effects, codes, shift = unpack(data, _Arrays)
     predictors = len(lps) // 3
     space = scratch(pool, (1 + 2 * predictors + scalars) * BLOCK + len(shift))
     etas, out = space[: predictors * BLOCK], space[predictors * BLOCK :]

@@ -7,7 +7,7 @@ SciPy returns at once for NaN, so that is what a row is given where it has no us
 
 import math
 
-from bayes_est.kernels.graph import Node, condition, in_order, number, rebuild, where
+from bayes_est.kernels.graph import Node, condition, depending_on, in_order, number, rebuild, where
 
 COSTLY = {"gammainc", "gammaincc", "betainc"}
 LARGEST_SHAPES = 5e9
@@ -17,11 +17,7 @@ LARGEST_SHAPES = 5e9
 def only_where_needed(output: Node) -> Node:
     """The same expression, with the costly functions skipped where the data rule them out."""
     order = in_order([output])
-    costly: set[Node] = set()
-    for node in order:
-        if node.op in COSTLY or not costly.isdisjoint(node.args):
-            costly.add(node)
-
+    costly = depending_on(order, lambda node: node.op in COSTLY)
     needed = {output: condition(number(1))}
     for node in (each for each in reversed(order) if each in costly):
         uses = [needed[node]] * len(node.args)

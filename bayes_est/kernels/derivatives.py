@@ -3,20 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 
-from bayes_est.kernels.arithmetic import UnsupportedGraph
-from bayes_est.kernels.graph import (
-    CONDITIONS,
-    Node,
-    Operand,
-    apply,
-    condition,
-    equal,
-    in_order,
-    number,
-    where,
-)
+from bayes_est.kernels import graph
+from bayes_est.kernels.graph import Node, Operand, apply, equal, number, where
 
-_STEPS = {"floor", "ceil", "trunc", "rint", *CONDITIONS}
+_STEPS = {"floor", "ceil", "trunc", "rint", *graph.CONDITIONS}
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 # From an operation's result and its arguments, to its partial derivative by each argument.
@@ -51,13 +41,13 @@ _PARTIALS: dict[str, Callable[..., Sequence[Operand]]] = {
 }
 
 
-def _log_ratio(x: Node, mean: Node, gap: Node) -> Node:
+def _log_ratio(x: Node, mean: Node, excess: Node) -> Node:
     """log(x / mean), given x - mean.
 
     A density is written about its mean, so that the rounding that changes with x grows only as
     the root of a shape. Laplace's method takes differences in x, and would magnify it.
     """
-    return where(abs(gap) < 0.5 * mean, apply("log1p", gap / mean), apply("log", x / mean))
+    return where(abs(excess) < 0.5 * mean, apply("log1p", excess / mean), apply("log", x / mean))
 
 
 def _gamma_density(a: Node, x: Node) -> Node:
@@ -113,7 +103,7 @@ def _partials(node: Node, adjoint: Node) -> Sequence[Operand]:
         )
         return [*by_shape, _DENSITIES[node.op](*node.args)]
     if node.op not in _PARTIALS:
-        raise UnsupportedGraph(node.op)
+        raise graph.UnsupportedGraph(node.op)
     return _PARTIALS[node.op](node, *node.args)
 
 
@@ -121,7 +111,7 @@ def _chain(adjoint: Node, partial: Node) -> Node:
     """Their product, where zero beats infinity and NaN: a branch not taken counts for nothing."""
     if adjoint.constant or (partial.constant and math.isfinite(partial.value)):
         return adjoint * partial
-    if partial is number(condition(partial)):
+    if partial is number(graph.condition(partial)):
         return where(partial, adjoint, 0)
     return where(equal(adjoint, 0), 0, adjoint * partial)
 
@@ -142,7 +132,7 @@ def gradient(output: Node, inputs: Sequence[Node]) -> list[Node]:
     """The derivative of output by each input. It means nothing where output is not finite."""
     kinds = {each.op for each in inputs}
     adjoints = {output: number(1)}
-    for node in reversed(in_order([output])):
+    for node in reversed(graph.in_order([output])):
         if node in adjoints and node.args and node.sources & kinds and node.op not in _STEPS:
             for arg, share in _contributions(node, adjoints[node]):
                 adjoints[arg] = share + adjoints.get(arg, 0)

@@ -4,12 +4,13 @@ The loop is written in LLVM's vector types, so it is vectorised whatever its siz
 optimiser: its subexpressions are already shared, and those that no row changes precede it.
 """
 
+import re
 import struct
 from functools import partial
 
 import llvmlite.binding as llvm
 
-from bayes_est.kernels import library, store
+from bayes_est.kernels import store
 from bayes_est.kernels.graph import INPUTS, Node, in_order, leaf, number, rebuild
 from bayes_est.kernels.machine import BLOCK, ObjectCode, address_of, target_machine
 from bayes_est.kernels.program import Program
@@ -42,7 +43,9 @@ _INTRINSICS = {
     **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint", "sin", "cos")},
     **{"abs": "fabs", "fma": "fmuladd", "arctan": "atan"},
 }
-OPERATIONS = {*_INSTRUCTIONS, *_INTRINSICS, *FUNCTIONS, *library.ARITY, *INPUTS, "constant"}
+IN_SCIPY = {"gammainc": 2, "gammaincc": 2, "betainc": 3, "i0e": 1, "i1e": 1}
+"""Functions with no vector form, by their arity. SciPy's C library takes them a row at a time."""
+OPERATIONS = {*_INSTRUCTIONS, *_INTRINSICS, *FUNCTIONS, *IN_SCIPY, *INPUTS, "constant"}
 """What a program may hold."""
 
 # The mask keeps the last step from touching any row beyond n.
@@ -105,14 +108,10 @@ def _lane_by_lane(op: str, name: str, args: list[str]) -> list[str]:
         elements = {f"{stem}.{position}": arg for position, arg in enumerate(args)}
         typed = "".join(f"double {element}, " for element in elements)
         result = name if lane == LANES - 1 else f"{stem}.filled"
-        lines += [
-            *(
-                f"{each} = extractelement {_FLOATS} {arg}, i64 {lane}"
-                for each, arg in elements.items()
-            ),
-            f"{stem} = call double @scipy_{op}({typed}i32 0)",
-            f"{result} = insertelement {_FLOATS} {filled}, double {stem}, i64 {lane}",
-        ]
+        for element, arg in elements.items():
+            lines.append(f"{element} = extractelement {_FLOATS} {arg}, i64 {lane}")
+        lines.append(f"{stem} = call double @scipy_{op}({typed}i32 0)")
+        lines.append(f"{result} = insertelement {_FLOATS} {filled}, double {stem}, i64 {lane}")
         filled = result
     return lines
 
@@ -123,7 +122,7 @@ def _compute(op: str, name: str, args: list[str]) -> list[str]:
     if op in _INTRINSICS:
         typed = ", ".join(f"{_FLOATS} {arg}" for arg in args)
         return [f"{name} = call {_FLOATS} @llvm.{_INTRINSICS[op]}({typed})"]
-    if op in library.ARITY:
+    if op in IN_SCIPY:
         return _lane_by_lane(op, name, args)
     casts = {f"{name}.{position}": arg for position, arg in enumerate(args)}
     return [
@@ -161,7 +160,7 @@ def assembly(program: Program) -> str:
     offsets = ", ".join(f"i64 {lane}" for lane in range(LANES))
     declarations = "".join(
         f"declare double @scipy_{name}({'double, ' * arity}i32)\n"
-        for name, arity in library.ARITY.items()
+        for name, arity in IN_SCIPY.items()
     )
     return declarations + _LOOP.format(
         before="\n".join(before), body="\n".join(body), bits=_BITS, lanes=LANES, offsets=offsets
@@ -177,7 +176,22 @@ def compile_rows(program: Program) -> ObjectCode:
     return ObjectCode(machine.emit_object(module), "rows")
 
 
+def _in_scipy(name: str) -> int:
+    from numba.extending import get_cython_function_address
+    from scipy.special import cython_special
+
+    # Cython exports a version for each type of argument, and names its capsule by its signature.
+    signature = f'"double ({"double, " * IN_SCIPY[name]}int '
+    (export,) = (
+        export
+        for export, capsule in cython_special.__pyx_capi__.items()
+        if re.fullmatch(rf"(__pyx_fuse_\d+)?{name}", export) and signature in repr(capsule)
+    )
+    return get_cython_function_address(cython_special.__name__, export)
+
+
 def loop_address(program: Program) -> int:
     """The address of a program's loop, which is compiled unless it has been before."""
-    library.link(op for op, _ in program.steps)
+    for name in IN_SCIPY.keys() & {op for op, _ in program.steps}:
+        llvm.add_symbol(f"scipy_{name}", _in_scipy(name))
     return address_of(store.digest(program), partial(compile_rows, program))

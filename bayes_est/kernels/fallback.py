@@ -3,7 +3,6 @@
 import ctypes
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,6 +39,7 @@ class FallbackKernel(RowKernel):
             row, include=(), custom_rewrite=dfs_rewriter(_check_to_switch), clone=False
         )
         self._functions: dict[bool, Callable[..., list[Floats]]] = {}
+        self._callback = _SIGNATURE(self._call)
         # A PyTensor function keeps its arguments in itself, so threads must take turns.
         self._lock = threading.Lock()
 
@@ -60,9 +60,6 @@ class FallbackKernel(RowKernel):
             if with_scores not in self._functions:
                 self._functions[with_scores] = self._compile(with_scores)
             return self._functions[with_scores]
-
-    def _columns(self, data: list[Floats]) -> list[Floats]:
-        return data
 
     def _outputs(self, inputs: Mapping[str, list[Floats]], with_scores: bool) -> list[Floats]:
         arrays = np.broadcast_arrays(*(each for kind in INPUTS for each in inputs[kind]))
@@ -87,12 +84,7 @@ class FallbackKernel(RowKernel):
         for result, value in zip(results, values, strict=True):
             result[:] = value
 
-    @cached_property
-    def _callback(self) -> Any:
-        return _SIGNATURE(self._call)
-
     @property
     def address(self) -> int:
         self._function(with_scores=True)
-        with self._lock:
-            return ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        return ctypes.cast(self._callback, ctypes.c_void_p).value or 0

@@ -1,17 +1,19 @@
 """Scalar expressions, in which equal subexpressions are one node.
 
 Nothing here changes a finite result by a bit: constants are folded, and signs are moved outwards
-so that f(x) and f(-x) can share their work. Every value is a float64 or a condition.
+so that f(x) and f(-x) can share their work. Every value is a float64 or a condition, and
+every operation has the name that NumPy or SciPy gives it.
 """
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-
-from bayes_est.kernels.arithmetic import numpy_function
 
 INPUTS = ("eta", "scalar", "data")
 """The kinds of input: a row's linear predictors, the parameters all rows share, and its data."""
@@ -19,6 +21,10 @@ CONDITIONS = {"less", "less_equal", "equal", "logical_and", "logical_or", "logic
 _NEVER_NEGATIVE = {"exp", "expit", "erfc", "erfcx"}
 
 type Operand = Node | float
+
+
+class UnsupportedGraph(Exception):
+    """The graph holds something for which no kernel can be generated."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,6 +158,33 @@ def _constant_first(a: Operand, b: Operand) -> tuple[Node, Node]:
     return (b, a) if b.constant else (a, b)
 
 
+def _logaddexp(a: Any, b: Any) -> Any:
+    """As NumPy's own, but built from its vectorised functions, and so several times as fast."""
+    # fmin drops the NaN of inf - inf; a NaN argument still comes through the maximum.
+    return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0.0)))
+
+
+def _log1mexp(x: Any) -> Any:
+    return np.where(x > -np.log(2), np.log(-np.expm1(x)), np.log1p(-np.exp(x)))
+
+
+def _expit(x: Any) -> Any:
+    return 1 / (1 + np.exp(-x))
+
+
+_OWN = {"logaddexp": _logaddexp, "log1mexp": _log1mexp, "expit": _expit}
+
+
+@cache
+def numpy_function(name: str) -> Callable[..., Any]:
+    """The array function for an operation. SciPy is imported only for those that need it."""
+    function: Any = _OWN.get(name) or getattr(np, name, None)
+    function = function or getattr(import_module("scipy.special"), name, None)
+    if function is None:
+        raise UnsupportedGraph(name)
+    return function
+
+
 def apply(op: str, *operands: Operand) -> Node:
     """An operation on numbers."""
     args = tuple(map(number, operands))
@@ -200,3 +233,12 @@ def in_order(outputs: Iterable[Node], known: Iterable[Node] = ()) -> list[Node]:
             seen.add(node)
             stack += [(node, True), *((arg, False) for arg in reversed(node.args))]
     return order
+
+
+def depending_on(order: Iterable[Node], test: Callable[[Node], bool]) -> set[Node]:
+    """Of nodes `in_order`, those that pass the test and all that are computed from them."""
+    found: set[Node] = set()
+    for node in order:
+        if test(node) or not found.isdisjoint(node.args):
+            found.add(node)
+    return found

@@ -1,12 +1,12 @@
 """Object code for this processor: loading it, and keeping it on disk."""
 
 import ctypes
-import json
+import marshal
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -30,22 +30,12 @@ _ENGINES: list[llvm.ExecutionEngine] = []
 _ADDRESSES: dict[str, int] = {}
 
 
-@dataclass(frozen=True)
-class ObjectCode:
+class ObjectCode(NamedTuple):
     """An object file, the name of its entry point, and the outside symbols it needs."""
 
     code: bytes
     entry: str
     imports: tuple[str, ...] = ()
-
-    def to_bytes(self) -> bytes:
-        return json.dumps([self.entry, *self.imports]).encode() + b"\n" + self.code
-
-    @classmethod
-    def from_bytes(cls, content: bytes) -> "ObjectCode":
-        header, _, code = content.partition(b"\n")
-        entry, *imports = json.loads(header)
-        return cls(code, entry, tuple(imports))
 
 
 @cache
@@ -96,20 +86,17 @@ def address_of(key: str, build: Callable[[], ObjectCode]) -> int:
     with interruptible(), _LOCK:
         if key not in _ADDRESSES:
             name = store.digest(key, store.KERNELS_DIGEST, llvmlite.__version__, _processor())
-            _ADDRESSES[key] = _from_disk(f"{name}.code") or _built(f"{name}.code", build)
+            _ADDRESSES[key] = _kept(f"{name}.code", build)
         return _ADDRESSES[key]
 
 
-def _from_disk(name: str) -> int | None:
-    content = store.read(name)
-    return None if content is None else _load(ObjectCode.from_bytes(content))
-
-
-def _built(name: str, build: Callable[[], ObjectCode]) -> int:
+def _kept(name: str, build: Callable[[], ObjectCode]) -> int:
+    if (content := store.read(name)) and (address := _load(ObjectCode(*marshal.loads(content)))):
+        return address
     announce()
     compiled = build()
     address = _load(compiled)
     if not address:
         raise RuntimeError(f"Cannot link {compiled.entry}, which needs {compiled.imports}.")
-    store.write(name, compiled.to_bytes())
+    store.write(name, marshal.dumps(tuple(compiled)))
     return address

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from bayes_est.kernels.arithmetic import numpy_function
-from bayes_est.kernels.graph import CONDITIONS, Node, in_order, leaf
+from bayes_est.kernels.graph import CONDITIONS, Node, depending_on, in_order, leaf, numpy_function
 
 # About one instruction each: cheaper to repeat than to read from memory.
 _CHEAP = {"add", "multiply", "negative", "abs", "where", "data", "constant", *CONDITIONS}
@@ -65,11 +64,8 @@ class Program:
 
 def data_columns(outputs: Sequence[Node]) -> list[Node]:
     """What outputs need of the data: costly functions of the data alone, and plain columns."""
-    costly: set[Node] = set()
     order = in_order(outputs)
-    for node in order:
-        if node.op not in _CHEAP or not costly.isdisjoint(node.args):
-            costly.add(node)
+    costly = depending_on(order, lambda node: node.op not in _CHEAP)
     needed, columns = set(outputs), []
     for node in reversed(order):
         if node not in needed:

@@ -40,8 +40,8 @@ class RowKernel(ABC):
         derivatives mean nothing. The address is valid while the kernel is alive.
         """
 
-    @abstractmethod
-    def _columns(self, data: list[Floats]) -> list[Floats]: ...
+    def _columns(self, data: list[Floats]) -> list[Floats]:
+        return data
 
     @abstractmethod
     def _outputs(self, inputs: Mapping[str, list[Floats]], with_scores: bool) -> list[Floats]: ...

@@ -13,10 +13,9 @@ import numpy as np
 
 from bayes_est.arrays import Floats
 from bayes_est.kernels import store
-from bayes_est.kernels.arithmetic import UnsupportedGraph
 from bayes_est.kernels.demand import only_where_needed
 from bayes_est.kernels.derivatives import gradient
-from bayes_est.kernels.graph import Node, equal, leaf, where
+from bayes_est.kernels.graph import Node, UnsupportedGraph, equal, leaf, where
 from bayes_est.kernels.program import Program, data_columns
 from bayes_est.kernels.row_kernel import Build, RowKernel
 from bayes_est.lazy import pt

@@ -11,8 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from bayes_est.kernels.arithmetic import numpy_function
-from bayes_est.kernels.graph import Node, Operand, apply, equal, number, where
+from bayes_est.kernels.graph import Node, Operand, apply, equal, number, numpy_function, where
 
 _INF, _NAN = math.inf, math.nan
 _LN2 = math.log(2)

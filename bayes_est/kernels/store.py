@@ -8,8 +8,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from bayes_est.runtime.atomic import scratch_file
 from bayes_est.runtime.paths import expand_home
-from bayes_est.runtime.scratch import scratch_file
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 

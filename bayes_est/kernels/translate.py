@@ -17,9 +17,8 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
 
 from bayes_est.arrays import Tensor
-from bayes_est.kernels import stable
-from bayes_est.kernels.arithmetic import UnsupportedGraph, numpy_function
-from bayes_est.kernels.graph import Node, apply, condition, equal, leaf, number, where
+from bayes_est.kernels import graph, stable
+from bayes_est.kernels.graph import Node, UnsupportedGraph, apply, equal, number, where
 
 type Nodes = Any
 """An array of nodes."""
@@ -79,7 +78,7 @@ _LOGICAL_OPS: dict[str, Callable[..., Node]] = {
     "OR": _each(operator.or_),
     "XOR": lambda a, b: ~equal(a, b),
     "Invert": operator.invert,
-    "Cast": condition,
+    "Cast": graph.condition,
     "Add": _each(operator.or_),
 }
 # These only move elements about. The value is the slice of their inputs that holds the elements.
@@ -116,7 +115,7 @@ def _scalar_function(scalar_op: Any, dtype: str) -> Callable[..., Node]:
     if name in _LOGICAL_OPS or not getattr(scalar_op, "nfunc_spec", None):
         raise UnsupportedGraph(name)
     function = scalar_op.nfunc_spec[0].rpartition(".")[2]
-    numpy_function(function)  # It raises UnsupportedGraph if NumPy and SciPy both lack it.
+    graph.numpy_function(function)  # It raises UnsupportedGraph if NumPy and SciPy both lack it.
     return partial(apply, function)
 
 
@@ -167,10 +166,10 @@ def _step(step: Any, inputs: list[Nodes]) -> list[Nodes]:
         return [_map(function, *inputs)]
     if isinstance(op, CheckAndRaise):
         return [_map(_checked, *inputs)]
-    if name in ("LogAddExp", "LogSumExp"):
-        combine = _each(partial(apply, "logaddexp"))
-        summed = name == "LogSumExp"
-        return [_reduce(combine, inputs[0], op.axis) if summed else _map(combine, *inputs)]
+    if name == "LogAddExp":
+        return [_map(_each(partial(apply, "logaddexp")), *inputs)]
+    if name == "LogSumExp":
+        return [_reduce(partial(apply, "logaddexp"), inputs[0], op.axis)]
     if name in ("Shape", "Shape_i"):
         return [_constants(inputs[0].shape if name == "Shape" else inputs[0].shape[op.i])]
     if name in _REARRANGING:
@@ -201,7 +200,7 @@ def _evaluate(outputs: Sequence[Tensor], given: Mapping[Tensor, Nodes]) -> list[
 def translate(output: Tensor, inputs: Mapping[str, Sequence[Tensor]]) -> Node:
     """The expression for a 0-d variable, given the 0-d inputs of each kind."""
     given = {
-        variable: np.array(leaf(kind, position), dtype=object)
+        variable: np.array(graph.leaf(kind, position), dtype=object)
         for kind, variables in inputs.items()
         for position, variable in enumerate(variables)
     }

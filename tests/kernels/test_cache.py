@@ -27,7 +27,7 @@ print(layer(function, 1, None)([1.0])[0])
 """
 PRIOR_SCRIPT = """
 import sys
-from bayes_est.declarations.priors import parse_prior
+from bayes_est.assembly.prior_text import parse_prior
 prior = parse_prior("Uniform(1, 3)")
 assert prior.kernel().address
 print(prior.support(), round(float(prior.log_density(2)), 3))
@@ -119,7 +119,13 @@ def test_damaged_code_is_rebuilt(folder, monkeypatch, damage):
 
 @pytest.mark.parametrize(
     "edited",
-    ["models/poisson.py", "declare/links.py", "problem/observation.py", "problem/layout.py"],
+    [
+        "families/poisson.py",
+        "terms/group.py",
+        "declarations/links.py",
+        "assembly/observation.py",
+        "assembly/layout.py",
+    ],
 )
 def test_an_edit_to_a_declaration_retires_the_stored_kernels(monkeypatch, edited):
     monkeypatch.setattr(store, "source_digest", store.source_digest.__wrapped__)

@@ -2,9 +2,8 @@ import numpy as np
 from numpy.testing import assert_array_equal
 from scipy import special
 
-from bayes_est.kernels.arithmetic import numpy_function
 from bayes_est.kernels.demand import only_where_needed
-from bayes_est.kernels.graph import apply, leaf, where
+from bayes_est.kernels.graph import apply, leaf, numpy_function, where
 from bayes_est.kernels.program import Program
 
 ETA, Y = leaf("eta", 0), leaf("data", 0)

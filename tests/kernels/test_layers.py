@@ -3,21 +3,33 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 import pytest
 
+from bayes_est.arrays import Floats
 from bayes_est.engine.layer import NOT_FINITE, layer
-from bayes_est.engine.memory import call_inner, call_kernel, floats, ints, zeros
+from bayes_est.engine.memory import call_inner, call_kernel, unpack, zeros
 from bayes_est.kernels.machine import BLOCK
 from bayes_est.kernels.rows import row_kernel
 from bayes_est.lazy import imported
 
 
+class Call(NamedTuple):
+    address: int
+    scalars: Floats
+
+
+class Numbers(NamedTuple):
+    values: Floats
+
+
 def through_kernel(pool, x, gradient, logp, data):
+    address, scalars = unpack(data, Call)
     out = zeros(pool, 3 * BLOCK)
-    call_kernel(ints(data, 0)[0], 2, x, floats(data, 1), out[:0], out)
+    call_kernel(address, 2, x, scalars, out[:0], out)
     logp[0], gradient[0], gradient[1] = out[0] + out[1], out[BLOCK], out[BLOCK + 1]
     return 0
 
@@ -28,13 +40,13 @@ def through_density(pool, x, gradient, logp, data):
 
 def test_a_layer_calls_a_layer_that_calls_a_kernel():
     kernel = row_kernel(lambda etas, scalars, _: scalars[0] * etas[0] ** 2, 1, 1, 0)
-    inner = layer(through_kernel, 2, None, [kernel.address], [-3.0])
+    inner = layer(through_kernel, 2, None, *Call(kernel.address, [-3.0]))
     logp, gradient = layer(through_density, 2, inner)(np.array([1.0, 2.0]))
     assert (logp, *gradient) == (-15, -6, -12)
 
 
 def sliced(pool, x, gradient, logp, data):
-    numbers, first, last = floats(data, 0), int(x[0]), int(x[1])
+    numbers, first, last = unpack(data, Numbers).values, int(x[0]), int(x[1])
     gradient[0], gradient[1] = len(numbers[first:]), len(numbers[:last])
     logp[0] = numbers[first:last][len(numbers[first:last]) - 1]
     return 0

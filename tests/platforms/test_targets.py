@@ -12,7 +12,7 @@ from numba.core.codegen import CPUCodeLibrary
 
 from bayes_est import engine
 from bayes_est.engine import layer, native
-from bayes_est.kernels import emit, library, machine
+from bayes_est.kernels import emit, machine
 from bayes_est.kernels.graph import apply, leaf
 from bayes_est.kernels.program import Program
 from bayes_est.kernels.special import FUNCTIONS
@@ -49,7 +49,7 @@ def modules():
             native._compile(function, for_c=function is layer._enter)
     assert len(texts) > 5
     arities = {name: len(inspect.signature(each).parameters) for name, each in FUNCTIONS.items()}
-    arities |= dict.fromkeys(emit._INTRINSICS, 1) | {"fma": 3} | library.ARITY
+    arities |= dict.fromkeys(emit._INTRINSICS, 1) | {"fma": 3} | emit.IN_SCIPY
     inputs = [leaf("eta", at) for at in range(4)]
     program = Program.of([apply(name, *inputs[:count]) for name, count in arities.items()])
     return [*texts, emit.assembly(program)]
@@ -74,7 +74,7 @@ def test_code_is_generated_and_calls_only_what_is_pinned(modules, triple, proces
             r"(?:\tbl?\t|\bmovabsq\s+\$|:abs_g0_nc:|\s(?=\w+@GOTPAGE\b))([A-Za-z_]\w*)", listing
         )
         called |= {name.lstrip("_") for name in named if f"\n{name}:" not in listing}
-    linked = {f"scipy_{name}" for name in library.ARITY}
+    linked = {f"scipy_{name}" for name in emit.IN_SCIPY}
     assert {"malloc", "free", "exp"} <= called
     assert called - linked - FROM_THE_SYSTEM - set(machine.C_RUNTIME) == set()
 
