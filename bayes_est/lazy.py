@@ -45,3 +45,4 @@ class _OnFirstUse:
 pm: Any = _OnFirstUse("pymc")
 xr: Any = _OnFirstUse("xarray")
 pt: Any = _OnFirstUse("pytensor.tensor")
+parquet: Any = _OnFirstUse("pyarrow.parquet")

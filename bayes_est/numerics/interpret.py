@@ -1,6 +1,6 @@
 """A PyTensor graph run step by step in NumPy, which needs no compilation."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,16 +60,13 @@ class Interpreter:
             _, size, *parameters = arguments
             drawn = draw(node.op, rng, parameters, None if size is None else tuple(size))
             return [rng, np.asarray(drawn, dtype=node.op.dtype)]
-        return _perform(node, dict(zip(node.inputs, arguments, strict=True)))
+        given = dict(zip(node.inputs, arguments, strict=True))
+        cells = {each: [given.get(each)] for each in (*node.inputs, *node.outputs)}
+        node.op.make_thunk(node, cells, {each: [True] for each in cells}, [], impl="py")()
+        return [cells[each][0] for each in node.outputs]
 
 
 def _root_value(root: Tensor, rng: np.random.Generator) -> Any:
     if isinstance(root.type, RandomType):
         return rng.spawn(1)[0]
     return root.get_value(borrow=True) if isinstance(root, SharedVariable) else root.data
-
-
-def _perform(node: Apply, arguments: Mapping[Tensor, Any]) -> list[Any]:
-    cells = {each: [arguments.get(each)] for each in (*node.inputs, *node.outputs)}
-    node.op.make_thunk(node, cells, {each: [True] for each in cells}, [], impl="py")()
-    return [cells[each][0] for each in node.outputs]

@@ -6,25 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
-from bayes_est.numerics.optimise_steps import (
-    KINKED,
-    SHORTEST_STEP,
-    Curvature,
-    Objective,
-    Point,
-    Surface,
-    bend_along,
-    climb,
-    frame_of,
-    guess_frame,
-    in_units,
-    length,
-    lengths,
-    measure,
-    principal,
-    reach,
-    rise,
-)
+from bayes_est.numerics import optimise_steps as steps
+from bayes_est.numerics.optimise_steps import KINKED, Point, Surface, climb, length, lengths
 
 TOLERANCE = 1e-20
 WIDTH = 2e-4
@@ -98,7 +81,7 @@ class Optimum:
 
 
 def maximise(
-    f: Objective,
+    f: steps.Objective,
     start: Floats,
     basis: Floats,
     *,
@@ -135,15 +118,15 @@ def maximise(
     >>> print(np.exp(best.x).round(6), best.standard_errors(np.eye(1)).round(4))
     [3.] [0.2887]
     """
-    come = np.zeros(basis.shape[1]) if origin is None else in_units(start - origin, basis)
+    come = np.zeros(basis.shape[1]) if origin is None else steps.in_units(start - origin, basis)
     surface = Surface(f, start - basis @ come, basis)
     with np.errstate(all="ignore"):
         here = surface.at(come)
         frame = flat = np.zeros((basis.shape[1], 0))
         converged = here.value > -np.inf
         if converged and basis.shape[1]:
-            known = frame_of(root, basis)
-            here, frame = guess_frame(surface, here) if known is None else (here, known)
+            known = steps.frame_of(root, basis)
+            here, frame = steps.guess_frame(surface, here) if known is None else (here, known)
             here, frame, flat, converged = _search(surface, here, frame, tolerance, width)
         errors = lengths(flat)
         units = flat / errors
@@ -162,7 +145,7 @@ def _search(
         if irregular is None:
             return here, frame, flat, False
         if not irregular.any():
-            return climb(surface, here, frame, tolerance).top, frame, flat, True
+            return climb(surface, here, frame, tolerance)[0], frame, flat, True
         if tolerance > NEAR:
             # Short of the top, a regular direction fails the probe as well.
             tolerance = NEAR
@@ -182,7 +165,7 @@ def _part(surface: Surface, here: Point, flat: Floats, frame: Floats) -> tuple[F
     if errors.min() > VAGUE or not frame.shape[1]:
         return flat, frame
     shares = LONG_STEP / errors
-    bends = [bend_along(surface, here, step, central=True) for step in (flat * shares).T]
+    bends = [steps.bend_along(surface, here, step, central=True) for step in (flat * shares).T]
     flat = flat - frame @ (np.array(bends) @ frame).T / shares
     span = np.linalg.qr(flat).Q
     return flat, frame - span @ (span.T @ frame)
@@ -205,7 +188,7 @@ def _ascend(
         curvature = _curvature(surface, here, frame, width, central)
         frame, before = curvature.frame, here.value
         if lengths(frame)[-1] < 1e-15:
-            break  # A peak narrower than rounding is a pole: the objective is unbounded.
+            break  # A maximum narrower than rounding is a pole: the objective is unbounded.
         if noisy:
             # Noise can pass the probe by chance where the slopes it predicts are tiny.
             irregular = _irregular(surface, here, curvature, width) | (lengths(frame) > VAGUE)
@@ -223,11 +206,11 @@ def _ascend(
 
 def _curvature(
     surface: Surface, here: Point, frame: Floats, width: float, central: bool
-) -> Curvature:
+) -> steps.Curvature:
     """Measure again while the frame that set the steps proves to be far off."""
-    frame = principal(frame, here)
+    frame = steps.principal(frame, here)
     for _ in range(12 if width >= KINKED else 3):
-        curvature = measure(surface, here, frame, width, central)
+        curvature = steps.measure(surface, here, frame, width, central)
         frame = curvature.frame
         if curvature.settled:
             break
@@ -241,12 +224,12 @@ def _leave_saddle(surface: Surface, here: Point, upward: Floats | None) -> Point
     step = upward * min(1.0, 1 / length(upward))
     for share in (1, -1, 0.1, -0.1, 0.01, -0.01):
         there = surface.at(here.y + share * step)
-        if rise(here, there) > 1e-5 + 100 * here.rounding:
+        if steps.rise(here, there) > 1e-5 + 100 * here.rounding:
             return there
     return here
 
 
-def _irregular(surface: Surface, here: Point, curvature: Curvature, width: float) -> Mask:
+def _irregular(surface: Surface, here: Point, curvature: steps.Curvature, width: float) -> Mask:
     """Which columns of the frame do not lead down a parabola on both sides of the top.
 
     A direction is probed if it is vague, or so far travelled that its curvature may be that of
@@ -258,7 +241,7 @@ def _irregular(surface: Surface, here: Point, curvature: Curvature, width: float
         doubtful = not curvature.settled or curvature.upward is not None
         suspect |= (errors > 300 * errors[-1]) | doubtful
     irregular = np.zeros(len(errors), dtype=bool)
-    for j in np.flatnonzero(suspect & (errors > SHORTEST_STEP / PROBE)):
+    for j in np.flatnonzero(suspect & (errors > steps.SHORTEST_STEP / PROBE)):
         irregular[j] = not _is_parabola(surface, here, frame[:, j], max(PROBE, 5 * width))
     return irregular
 
@@ -268,7 +251,7 @@ def _is_parabola(surface: Surface, here: Point, column: Floats, share: float) ->
 
     A tail that runs away never turns down, and a straight ridge stays level. Off a curved ridge
     the fall is quartic, which no two distances both fit. Rounding errors can shape a small
-    peak, but its sides do not go on falling. Values are left out, being noisier than slopes.
+    bump, but its sides do not go on falling. Values are left out, being noisier than slopes.
     """
     slope, far = float(here.gradient @ column), max(share, min(0.3, 1 / length(column)))
 
@@ -285,11 +268,11 @@ def _is_parabola(surface: Surface, here: Point, column: Floats, share: float) ->
 def _runs_away(surface: Surface, here: Point, frame: Floats, direction: Floats) -> bool:
     """Whether the profile along a flat direction is lower as far back as the start, or ahead."""
     travelled = float(here.y @ direction)
-    back = -np.copysign(abs(travelled) + reach(here) / 8, travelled) * direction
+    back = -np.copysign(abs(travelled) + steps.reach(here) / 8, travelled) * direction
     for step in (back, -back):
         there = surface.at(here.y + step)
         if here.value - there.value > NOISE:
-            there = climb(surface, there, frame, NOISE / 1000).top
+            there, _, _ = climb(surface, there, frame, NOISE / 1000)
         if abs(here.value - there.value) > NOISE:
             return True
     return False

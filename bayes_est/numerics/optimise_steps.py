@@ -46,13 +46,6 @@ class Point(NamedTuple):
         return float(slope @ slope) / 2
 
 
-class Climb(NamedTuple):
-    top: Point
-    frame: Floats
-    noisy: bool
-    """Whether it ended on a plateau where the objective has lost its digits."""
-
-
 @dataclass(frozen=True)
 class Surface:
     """The objective as a function of y, where ``x = start + basis @ y``."""
@@ -156,10 +149,11 @@ def in_units(moves: Floats, basis: Floats) -> Floats:
     return np.linalg.lstsq(basis / sizes[:, None], (moves.T / sizes).T)[0]
 
 
-def climb(surface: Surface, here: Point, frame: Floats, goal: float) -> Climb:
+def climb(surface: Surface, here: Point, frame: Floats, goal: float) -> tuple[Point, Floats, bool]:
     """BFGS within the frame's span, until the gain left is below the goal or progress stops.
 
-    The number of steps is bounded by about the cost of measuring the curvature afresh.
+    The number of steps is bounded by about the cost of measuring the curvature afresh. Returns the
+    top, its frame, and whether it ended on a plateau where the objective has lost its digits.
     """
     least, idle, radius = np.inf, 0, RADIUS
     slope = here.gradient @ frame
@@ -169,7 +163,7 @@ def climb(surface: Surface, here: Point, frame: Floats, goal: float) -> Climb:
             break
         t, there = line_search(surface, here, step, radius)
         if not t > 0:
-            return Climb(there, frame, noisy=isnan(t))
+            return there, frame, isnan(t)
         moved, rose = t * length(step), there.value - here.value > 1e-9 + 10 * here.rounding
         idle = 0 if rose or gain < 0.8 * least or moved > radius / 2 else idle + 1
         least, radius = min(least, gain), max(radius, 2 * moved)
@@ -179,7 +173,7 @@ def climb(surface: Surface, here: Point, frame: Floats, goal: float) -> Climb:
             # The update in product form, which keeps the frame a square root.
             frame = frame + (t * step)[:, None] * (slope / sqrt(2 * gain * bend) - turn / bend)
         here, slope = there, there.gradient @ frame
-    return Climb(here, frame, noisy=False)
+    return here, frame, False
 
 
 def principal(frame: Floats, here: Point) -> Floats:

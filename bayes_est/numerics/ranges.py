@@ -32,7 +32,7 @@ class Ranges:
         """The coordinates at which the layer gives these values."""
         lower = np.maximum(self.lower, np.where(self.follows, np.roll(values, 1), -np.inf))
         with np.errstate(all="ignore"):
-            gap = values - lower
-            above = np.where(np.isfinite(lower), np.log(gap * exprel(gap / self.knees)), 0.0)
+            excess = values - lower
+            above = np.where(np.isfinite(lower), np.log(excess * exprel(excess / self.knees)), 0.0)
             below = np.where(np.isfinite(self.upper), np.log(self.upper - values), 0.0)
             return np.where(self.unbounded, values, above - below)[self.free]

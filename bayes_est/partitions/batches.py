@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from bayes_est.lazy import parquet
 from bayes_est.tables.columns import FILE_AND_ROW, Places, RawColumns
 from bayes_est.tables.delimited import read_blocks
 from bayes_est.tables.files import PARQUET, reading
@@ -22,24 +22,11 @@ BATCH_CELLS = 2**21
 TEXT_BYTES = 2**24
 PARTITION_ROWS = 1_000_000
 """A Parquet file is cut between row groups into partitions of at least this many rows."""
-HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
+HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 
 
-class Partition(Protocol):
-    """Some rows of a table."""
-
-    @property
-    def name(self) -> str:
-        """What a message calls it."""
-
-    def count(self) -> int:
-        """The number of rows, or a bound on it."""
-
-    def batches(self, wanted: Wanted) -> Iterator[RawColumns]:
-        """The wanted columns, a bounded number of rows at a time."""
-
-    def located(self, places: Places) -> Places:
-        """The places of some of its rows within the whole table."""
+type Partition = FramePartition | FilePartition
+"""Some rows of a table. A message calls them by their `name`."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +66,7 @@ class FilePartition:
         return repr(str(self.path))
 
     def count(self) -> int:
+        """The number of rows, or a bound on it."""
         if self.rows is not None:
             return len(self.rows)
         with reading(self.path), self.path.open("rb") as stream:
@@ -98,14 +86,12 @@ class FilePartition:
                 yield {x: raw[x] if x in raw else _repeated(given[x], rows) for x in stored}, places
 
     def _stored(self, wanted: Wanted) -> Iterator[RawColumns]:
-        from pyarrow.parquet import ParquetFile
-
         if self.rows is None:
             with self.path.open("rb") as stream:
                 yield from read_blocks(stream, wanted, TEXT_BYTES)
             return
         # Without a buffer, Arrow would load each column of a row group whole.
-        with ParquetFile(self.path, buffer_size=2**20, pre_buffer=False) as file:
+        with parquet.ParquetFile(self.path, buffer_size=2**20, pre_buffer=False) as file:
             header, first = file.schema_arrow.names, self.rows.start
             names = {name: header[i] for name, i in wanted.locate(header).items()}
             used = list(dict.fromkeys(names.values()))
@@ -116,6 +102,7 @@ class FilePartition:
                 yield {name: batch[stored] for name, stored in names.items()}, places
 
     def located(self, places: Places) -> Places:
+        """The places of some of its rows within the whole table."""
         files = pd.Categorical.from_codes(np.zeros(len(places.index), np.int8), [str(self.path)])
         index = pd.MultiIndex.from_arrays([files, places.index], names=FILE_AND_ROW)
         return replace(places, index=index)
@@ -125,10 +112,8 @@ def partitions_of(path: Path) -> list[FilePartition]:
     """A file's partitions, which depend on the file alone."""
     if path.suffix.lower() not in PARQUET:
         return [FilePartition(path)]
-    from pyarrow.parquet import read_metadata
-
     with reading(path):
-        metadata: Any = read_metadata(path)
+        metadata = parquet.read_metadata(path)
     partitions, group, first, row = [], 0, 0, 0
     for end in range(1, metadata.num_row_groups + 1):
         row += metadata.row_group(end - 1).num_rows
@@ -143,4 +128,4 @@ def _batch_rows(wanted: Wanted) -> int:
 
 
 def _repeated(value: str, rows: int) -> pa.Array:
-    return pa.repeat(pa.scalar(None if value == HIVE_GAP else value, pa.string()), rows)
+    return pa.repeat(pa.scalar(None if value == HIVE_MISSING else value, pa.string()), rows)

@@ -43,14 +43,14 @@ class Moments:
         """
         lead, width, size = self.parts.shape
         own = self.parts[1:, 1:].transpose(0, 2, 1).reshape((lead - 1) * size, width - 1)
-        spreads = np.vstack([own, np.pad(self.pooled, ((0, 0), (lead - 1, 0)))])
+        deviations = np.vstack([own, np.pad(self.pooled, ((0, 0), (lead - 1, 0)))])
         host = np.full(len(self.pooled), self.counts.argmax())
         cell = np.append(np.tile(np.arange(size), lead - 1), host)
         pairs = np.bincount(cell, minlength=size)
         # Dividing by a power of two is exact, so the weights add up to the very count of rows.
         weight = self.counts / 2 ** np.ceil(np.log2(2 * pairs + 1))
         means = (self.parts[0, 1:] / self.parts[0, 0]).T
-        reach = spreads / np.sqrt(2 * weight[cell, None])
+        reach = deviations / np.sqrt(2 * weight[cell, None])
         return (
             np.vstack([means, means[cell] + reach, means[cell] - reach]),
             self.groups[np.concatenate([np.arange(size), cell, cell])],

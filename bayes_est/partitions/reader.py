@@ -1,8 +1,8 @@
 """Reading every batch of a partitioned table as it would be read within the whole.
 
 What a cell means can depend on the rest of its column: ``NA`` is a region beside ``EU``, and
-``none`` is a gap among numbers. So the distinct cells of each column of levels are collected from
-all partitions, and read together.
+``none`` is a missing value among numbers. So the distinct cells of each column of levels are
+collected from all partitions, and read together.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.partitions.batches import Partition
@@ -70,7 +71,8 @@ class _Cells:
             return other if self.values.empty else self
         both = [self.values, other.values]
         if all(isinstance(each.dtype, pd.CategoricalDtype) for each in both):
-            order = self._common_order(*sorted((x.dtype for x in both), key=_size, reverse=True))
+            dtypes = sorted((x.dtype for x in both), key=lambda x: -len(x.categories))
+            order = self._common_order(*dtypes)
             both = [each.cat.set_categories(order) for each in both]
         values = pd.concat(both, ignore_index=True)
         return _Cells(self.name, values, self.places.followed_by(other.places)).distinct()
@@ -91,10 +93,8 @@ class _Cells:
 def reader_for(source: Source, wanted: Wanted) -> Reader:
     """It takes one pass over the columns of levels, and none if every column holds numbers."""
     numbers = _numeric_columns(source, wanted)
-    others = replace(
-        wanted, requests={x: r for x, r in wanted.requests.items() if x not in numbers}
-    )
-    cells = source.fold(others, _cells_of, _merge_cells) if others.requests else None
+    rest = {name: request for name, request in wanted.requests.items() if name not in numbers}
+    cells = source.fold(replace(wanted, requests=rest), _cells_of, _merge_cells) if rest else None
     requests, levels = dict.fromkeys(wanted.requests, Request("number")), {}
     for each in cells or ():
         column = convert({each.name: each.values}, each.places, wanted).columns[each.name]
@@ -107,8 +107,6 @@ def reader_for(source: Source, wanted: Wanted) -> Reader:
 
 def gather(source: Source, wanted: Wanted, advice: str) -> Table:
     """The wanted columns of every row, if they fit in memory. If not, the error gives `advice`."""
-    import psutil
-
     rows, width = source.count(), len(wanted.requests)
     needed, free = 8 * COPIES * rows * (width + 1), psutil.virtual_memory().available
     if needed > free:
@@ -129,7 +127,7 @@ def gather(source: Source, wanted: Wanted, advice: str) -> Table:
 
 
 def _numeric_columns(source: Source, wanted: Wanted) -> set[str]:
-    """A column that may hold either is judged by the first batch in which it is not all gaps."""
+    """A column that may hold either is judged by the first batch in which it has a value."""
     numbers = {name for name, request in wanted.requests.items() if request.kind == "number"}
     pending = {name for name, request in wanted.requests.items() if request.kind == "either"}
 
@@ -153,7 +151,3 @@ def _cells_of(batch: RawColumns, partition: Partition) -> list[_Cells]:
 
 def _merge_cells(first: list[_Cells], second: list[_Cells]) -> list[_Cells]:
     return [a.followed_by(b) for a, b in zip(first, second, strict=True)]
-
-
-def _size(dtype: pd.CategoricalDtype) -> int:
-    return len(dtype.categories)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import operator
 import os
 import re
 import sys
@@ -15,11 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from bayes_est.errors import BayesEstError, listing
-from bayes_est.partitions.batches import FilePartition, FramePartition, Partition, partitions_of
+from bayes_est.partitions.batches import FramePartition, Partition, partitions_of
 from bayes_est.runtime.paths import expand_home
 from bayes_est.runtime.progress import Progress
 from bayes_est.runtime.threads import one_blas_thread
-from bayes_est.runtime.workers import check_client, in_batches, in_order
+from bayes_est.runtime.workers import check_client, in_order, results_of
 from bayes_est.tables.columns import RawColumns
 from bayes_est.tables.files import PARQUET
 from bayes_est.tables.headers import Wanted
@@ -95,10 +96,7 @@ class Files(Source):
 
     def _run(self, job: Job, numbers: range) -> Generator[Any]:
         pieces, resources = [self.pieces[number] for number in numbers], self.resources
-        batches = in_batches(_on_file, pieces, job, resources.client, resources.workers)
-        with closing(batches):
-            for batch in batches:
-                yield from batch
+        return results_of(operator.call, pieces, job, resources.client, resources.workers)
 
 
 @dataclass(frozen=True)
@@ -118,12 +116,8 @@ class DaskFrame(Source):
         tasks = [run(self.pieces[number], number) for number in numbers]
         if (client := self.resources.client) is None:
             yield from dask.compute(*tasks, num_workers=self.resources.workers)
-            return
-        futures = client.compute(tasks)
-        try:
-            yield from in_order(futures)
-        finally:
-            client.cancel(futures)
+        else:
+            yield from in_order(tasks, client)
 
 
 def find_source(data: Any, resources: Resources) -> Source | None:
@@ -212,10 +206,6 @@ def _with_progress[T](results: Iterable[T | None], progress: Progress) -> Iterat
         progress.advance(1)
         if result is not None:
             yield result
-
-
-def _on_file(job: Job, partition: FilePartition) -> Any:
-    return job(partition)
 
 
 def _on_frame(job: Job, frame: Any, number: int) -> Any:

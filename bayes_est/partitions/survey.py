@@ -55,8 +55,8 @@ def survey(source: Source, rows: FittedRows) -> Design:
     examples = source.first(wanted, rows.reading(lambda table: table.take(np.arange(1))))
     if examples is None:
         raise BayesEstError(
-            "No partition has a complete row with a weight above 0. Fill the gaps, or take the "
-            "column that has them out of the model."
+            "No partition has a complete row with a weight above 0. Fill in the missing values, or "
+            "take the column that has them out of the model."
         )
     constants = _learn_constants(source, rows)
     if any(_codings(specification, constants, examples)):

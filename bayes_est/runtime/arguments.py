@@ -22,11 +22,8 @@ def seconds(name: str, value: Any) -> float:
 
 def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
     """An option that is a whole number."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (is_whole and least <= int(value) <= most):
         span = f"from {least} up" if math.isinf(most) else f"from {least} to {most:,}"
         raise BayesEstError(f"{name} must be a whole number {span}; got {value!r}.")
     return int(value)

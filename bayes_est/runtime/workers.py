@@ -24,7 +24,7 @@ BATCHES_PER_WORKER = 32
 """Enough that workers finish together, and that little is redone when one of them dies."""
 KILLED = "The worker process ended abruptly each time it ran this, as when memory runs out."
 
-type Batches = Generator[list[Any]]
+type Results = Generator[Any]
 type Lost = Callable[[str], Any]
 
 _local_task = b""
@@ -42,7 +42,7 @@ def spread[Item, Result](
     shared: Any = None,
     client: Any = None,
     workers: int | None = None,
-    advance: Callable[[int], None] | None = None,
+    advance: Callable[[int], None] = lambda _: None,
     lost: Lost = _refuse,
 ) -> list[Result]:
     """``[function(shared, item) for item in items]``, computed in parallel.
@@ -71,23 +71,22 @@ def spread[Item, Result](
     [2, 4, 8]
     """
     results: list[Result] = []
-    with closing(in_batches(function, list(items), shared, client, workers, lost)) as batches:
-        for batch in batches:
-            results += batch
-            if advance is not None:
-                advance(len(batch))
+    with closing(results_of(function, list(items), shared, client, workers, lost)) as coming:
+        for result in coming:
+            results.append(result)
+            advance(1)
     return results
 
 
-def in_batches(
+def results_of(
     function: Callable[..., Any],
     items: Sequence[Any],
     shared: Any,
     client: Any,
     workers: int | None,
     lost: Lost = _refuse,
-) -> Batches:
-    """The results of `spread` a few at a time, in order. Closing it stops the work."""
+) -> Results:
+    """The results of `spread` one at a time, in order. Closing it stops the work."""
     check_client(client)
     if workers is not None:
         workers = whole("workers", workers, 1)
@@ -108,10 +107,10 @@ def in_batches(
             yield from _on_cores(_packed((function, shared)), items[done:], size, lost)
             return
         began = time.monotonic()
-        batch = _apply(function, shared, [items[done]])
+        (result,) = _apply(function, shared, [items[done]])
         seconds.append(time.monotonic() - began)
         done += 1
-        yield batch
+        yield result
 
 
 def check_client(client: Any) -> None:
@@ -122,7 +121,7 @@ def check_client(client: Any) -> None:
         )
 
 
-def _on_cores(task: bytes, items: Sequence[Any], size: int, lost: Lost) -> Batches:
+def _on_cores(task: bytes, items: Sequence[Any], size: int, lost: Lost) -> Results:
     """When a worker dies, the items that were under way are run in turn, to find the cause."""
     from joblib.externals.loky import BrokenProcessPool
 
@@ -131,18 +130,18 @@ def _on_cores(task: bytes, items: Sequence[Any], size: int, lost: Lost) -> Batch
         in_turn = done < suspected
         work = (items[done:suspected], 1, 1) if in_turn else (items[done:], size, length)
         try:
-            with closing(_in_pool(task, *work)) as batches:
-                for batch in batches:
-                    done += len(batch)
-                    yield batch
+            with closing(_in_pool(task, *work)) as results:
+                for result in results:
+                    done += 1
+                    yield result
         except BrokenProcessPool:
             if in_turn:
                 done += 1
-                yield [lost(KILLED)]
+                yield lost(KILLED)
             suspected = done if in_turn else done + 2 * size * length
 
 
-def _in_pool(task: bytes, items: Sequence[Any], size: int, length: int) -> Batches:
+def _in_pool(task: bytes, items: Sequence[Any], size: int, length: int) -> Results:
     """loky starts fresh interpreters that do not import the main script, so it needs no guard."""
     from joblib.externals.loky import ProcessPoolExecutor
 
@@ -154,52 +153,55 @@ def _in_pool(task: bytes, items: Sequence[Any], size: int, length: int) -> Batch
             if len(unfinished := [each for each in futures if not each.done()]) >= 2 * size:
                 wait(unfinished, return_when=FIRST_COMPLETED)
             while futures and futures[0].done():
-                yield futures.pop(0).result()
-            futures.append(pool.submit(_run_local, _packed(batch)))
+                yield from futures.pop(0).result()
+            futures.append(pool.submit(_run, _packed(batch)))
         while futures:
-            yield futures.pop(0).result()
+            yield from futures.pop(0).result()
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def _on_cluster(task: bytes, items: Sequence[Any], client: Any, lost: Lost) -> Batches:
+def _on_cluster(task: bytes, items: Sequence[Any], client: Any, lost: Lost) -> Results:
     """Dask blames every task of a worker that dies, so a blamed item is tried again alone."""
     from distributed import KilledWorker
 
     def submit(batches: Iterable[Sequence[Any]]) -> list[Any]:
         # The scheduler can redo a task when its worker dies; scattered data would be lost.
         held = client.submit(bytes, task, pure=False)
-        return [client.submit(_run, held, _packed(batch), pure=False) for batch in batches]
+        return [client.submit(_run, _packed(batch), held, pure=False) for batch in batches]
 
-    def alone(item: Any) -> list[Any]:
+    def alone(item: Any) -> Any:
         for other in futures:
             other.exception()  # This waits for it to end.
         try:
-            return submit([[item]])[0].result()
+            return submit([[item]])[0].result()[0]
         except KilledWorker:
-            return [lost(KILLED)]
+            return lost(KILLED)
 
     size = max(sum(client.nthreads().values()), 1)
     futures = submit(batches := list(batched(items, _batch_length(items, size))))
     try:
         for batch in batches:
             try:
-                yield futures.pop(0).result()
+                yield from futures.pop(0).result()
             except KilledWorker:
                 yield from map(alone, batch)
     finally:
         client.cancel(futures)
 
 
-def in_order(futures: list[Any]) -> Generator[Any]:
-    """The results of Dask's futures. Each is let go once it is read, which frees its result."""
+def in_order(tasks: list[Any], client: Any) -> Results:
+    """The results of Dask's own tasks. Each is let go once it is read, which frees its memory."""
     from distributed import KilledWorker
 
+    futures = client.compute(tasks)
     try:
         while futures:
             yield futures.pop(0).result()
     except KilledWorker:
         _refuse(KILLED)
+    finally:
+        client.cancel(futures)
 
 
 def _batch_length(items: Sequence[Any], workers: int) -> int:
@@ -224,12 +226,8 @@ def _start(task: bytes) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _run_local(batch: bytes) -> list[Any]:
-    return _run(_local_task, batch)
-
-
-def _run(task: bytes, batch: bytes) -> list[Any]:
-    function, shared = pickle.loads(task)
+def _run(batch: bytes, task: bytes | None = None) -> list[Any]:
+    function, shared = pickle.loads(task or _local_task)
     return _apply(function, shared, pickle.loads(batch))
 
 

@@ -24,6 +24,9 @@ from bayes_est.errors import BayesEstError
 from bayes_est.numerics.density import Density
 from bayes_est.sampling.deadline import Deadline, kept_iterations
 
+type Advance = Callable[[int, int], object]
+"""What hears of finished iterations and their gradients."""
+
 _LOADING = threading.Lock()
 POLL_SECONDS = 0.2
 STATS = {
@@ -68,13 +71,12 @@ def run_chains(
     seeds: Sequence[int],
     options: dict[str, Any],
     cores: int,
-    advance: Callable[[int, int], object],
+    advance: Advance,
     deadline: Deadline,
 ) -> Generator[Chain]:
     """Run a chain from each start, `cores` at a time, and give each away as soon as it ends.
 
-    `advance` hears of finished iterations and their gradients. Chains that must take turns share
-    the time equally.
+    Chains that must take turns share the time equally.
     """
     waiting, running = deque(zip(starts, seeds, strict=True)), deque[_Run]()
     try:
@@ -94,25 +96,19 @@ def run_chains(
 
 class _Run:
     def __init__(
-        self,
-        density: Density,
-        start: Floats,
-        seed: int,
-        options: dict[str, Any],
-        deadline: Deadline,
+        self, density: Density, start: Floats, seed: int, options: dict[str, Any], end: Deadline
     ) -> None:
         lib, self._size = _library(), density.size
         self._tune, self._total = options["num_tune"], options["num_tune"] + options["num_draws"]
         self._done, self._gradients, self._told = 0, 0, (0, 0)
-        self._deadline = deadline
+        self._deadline = end
         settings = lib.PyNutsSettings.Diag(seed)
         settings.update({"num_chains": 1, "store_gradient": True, **options})
         settings.store_unconstrained = True
         # Draws are read from the statistics, so nutpie's expansion of each is given nothing to do.
-        nothing = no_expansion()
         model = lib.PyMcModel(
             lib.LogpFunc(density.address, density.data, density),
-            lib.ExpandFunc(density.size, 0, nothing, 0, None),
+            lib.ExpandFunc(density.size, 0, no_expansion(), 0, None),
             lib.PyVariable.new_variables([], [], [], {}, {}),
             density.size,
             {},
@@ -120,13 +116,9 @@ class _Run:
             lambda _: np.array(start),
             None,
         )
-        rate, quiet, storage = (
-            int(1000 * POLL_SECONDS),
-            lib.ProgressType.none(),
-            lib.PyStorage.arrow(),
-        )
+        rate = int(1000 * POLL_SECONDS)
         self._sampler = lib.PySampler.from_pymc(
-            settings, 1, model, quiet, self._hear, rate, storage
+            settings, 1, model, lib.ProgressType.none(), self._hear, rate, lib.PyStorage.arrow()
         )
 
     def _hear(self, progress: list[Any]) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,7 +16,7 @@ from bayes_est.errors import BayesEstError
 from bayes_est.kernels.backend import prepare_backend
 from bayes_est.sampling.deadline import Deadline, kept_iterations
 from bayes_est.sampling.draws import Draws, Effort, Sampled, side_by_side
-from bayes_est.sampling.nutpie_chains import STATS
+from bayes_est.sampling.nutpie_chains import STATS, Advance
 
 MOST_DENSE = 50
 """Up to this many coordinates, PyMC adapts a full mass matrix."""
@@ -32,13 +32,7 @@ class _Listener:
     PyMC answers a KeyboardInterrupt by cutting one chain short and going on to the next.
     """
 
-    def __init__(
-        self,
-        chains: int,
-        iterations: int,
-        deadline: Deadline,
-        advance: Callable[[int, int], object],
-    ) -> None:
+    def __init__(self, chains: int, iterations: int, deadline: Deadline, advance: Advance) -> None:
         self._chains, self._iterations, self._advance = chains, iterations, advance
         self._deadline = self._own = deadline
         self.ended: list[Any] = []
@@ -63,11 +57,7 @@ class PymcSampler:
     unbounded = ()
 
     def __init__(
-        self,
-        problem: Sampled,
-        chains: int,
-        rng: np.random.Generator,
-        advance: Callable[[int, int], object],
+        self, problem: Sampled, chains: int, rng: np.random.Generator, advance: Advance
     ) -> None:
         prepare_backend()
         self._problem, self._rng, self._advance = problem, rng, advance
@@ -112,11 +102,8 @@ class PymcSampler:
         self._places[trace.chain] = {
             rv.name: posterior[rv.name].to_numpy()[0, -1] for rv in model.free_RVs
         }
-        known = {
-            name: stats[name].to_numpy()
-            for name in STATS
-            if name in stats and stats[name].ndim == 2
-        }
+        names = [name for name in STATS if name in stats and stats[name].ndim == 2]
+        known = {name: stats[name].to_numpy() for name in names}
         values = self._problem.flatten(posterior)
         unscored = np.zeros((*values.shape[1:], 0))
         return Draws(values, known, unscored, unscored, warm_up=kept.start < tune)

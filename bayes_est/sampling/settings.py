@@ -53,7 +53,5 @@ class Settings:
     @property
     def threads(self) -> int:
         """How many chains, or chunks of other work, run at once."""
-        available = (
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        )
-        return min(self.chains, self.cores or available or 1)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(self.chains, self.cores or cores or 1)

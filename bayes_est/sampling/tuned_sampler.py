@@ -1,6 +1,5 @@
 """The tuned path: nutpie's NUTS in whitened coordinates, keeping the score of every draw."""
 
-from collections.abc import Callable
 from contextlib import closing
 from itertools import repeat
 
@@ -13,7 +12,7 @@ from bayes_est.numerics.density import Density
 from bayes_est.numerics.target import Target
 from bayes_est.sampling.deadline import Deadline
 from bayes_est.sampling.draws import MAX_TERMS, Draws, Effort, side_by_side
-from bayes_est.sampling.nutpie_chains import Chain, run_chains
+from bayes_est.sampling.nutpie_chains import Advance, Chain, run_chains
 
 WHITENED = Effort(tune=50, target_accept=0.8)
 UNWHITENED = Effort(tune=400, target_accept=0.85)
@@ -41,14 +40,15 @@ class TunedSampler:
         quantities: int,
         cores: int,
         rng: np.random.Generator,
-        advance: Callable[[int, int], object],
+        advance: Advance,
     ) -> None:
         self._target, self._cores, self._rng, self._advance = target, cores, rng, advance
         self._quantities, self.size = quantities, target.density.size
         self._centre, self._basis = target.centre, target.basis
         self._lead = len(target.basis) or self.size
         self._places = target.starts - target.centre
-        self._places[:, : len(self._basis)] = self._whiten(self._places)
+        leading = self._places[:, : len(self._basis)]
+        leading[:] = np.linalg.solve(self._basis, leading.T).T
         self.first_effort = WHITENED if target.whitened else UNWHITENED
         self.unbounded = target.unbounded
         normal = target.whitened and _is_nearly_normal(self._density, self._lead)
@@ -57,9 +57,6 @@ class TunedSampler:
     @property
     def _density(self) -> Density:
         return affine(self._target.density, self._centre, self._basis, NEVER_LEVEL)
-
-    def _whiten(self, moves: Floats) -> Floats:
-        return np.linalg.solve(self._basis, moves[:, : len(self._basis)].T).T
 
     def sample(self, draws: int, effort: Effort, deadline: Deadline) -> Draws:
         lengths = {"num_tune": effort.tune, "num_draws": draws}
@@ -142,14 +139,13 @@ class TunedSampler:
         position, score = (a[..., :lead].reshape(-1, lead) for a in (draws.position, draws.score))
         with np.errstate(all="ignore"):
             scale = np.sqrt(position.std(axis=0) / score.std(axis=0))
-            spreads = [
-                np.cov(a, rowvar=False).reshape(lead, lead)
-                for a in (position / scale, score * scale)
-            ]
-        if not np.isfinite(spreads).all():
+            scaled = position / scale, score * scale
+            covariances = [np.cov(each, rowvar=False).reshape(lead, lead) for each in scaled]
+        if not np.isfinite(covariances).all():
             return
-        spread, pull = (matrix + 1e-8 * np.eye(lead) for matrix in spreads)
-        root = _power(pull, -0.5) @ _power(_power(pull, 0.5) @ spread @ _power(pull, 0.5), 0.25)
+        of_draws, of_scores = (matrix + 1e-8 * np.eye(lead) for matrix in covariances)
+        half = _power(of_scores, 0.5)
+        root = _power(of_scores, -0.5) @ _power(half @ of_draws @ half, 0.25)
         root, middle = scale[:, None] * root, position.mean(axis=0)
         basis = self._basis if len(self._basis) else np.eye(lead)
         self._centre = self._centre + np.pad(basis @ middle, (0, len(self._centre) - lead))
@@ -176,10 +172,10 @@ def _is_nearly_normal(density: Density, lead: int) -> bool:
     """
     size = density.size
     low, high = (0.8, 1.4) if size < 50 else (0.7, 1.5)
-    peak = density(np.zeros(size))[0]
+    top = density(np.zeros(size))[0]
     axes = [*range(lead), *range(lead, size, 1 + (size - lead) // EFFECTS_PROBED)]
     points = (side * np.eye(1, size, axis)[0] for axis in axes for side in (3, -3))
-    return all(low < (peak - density(point)[0]) / 4.5 < high for point in points)
+    return all(low < (top - density(point)[0]) / 4.5 < high for point in points)
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:

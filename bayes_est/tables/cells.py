@@ -1,4 +1,4 @@
-"""Whether a column of text holds numbers or levels, and which of its cells are gaps."""
+"""Whether a column of text holds numbers or levels, and which of its cells are missing values."""
 
 import re
 import unicodedata
@@ -18,13 +18,13 @@ from bayes_est.tables.columns import TRUTH, Categories, Column, Places, Request,
 from bayes_est.tables.tokens import NUMBER
 
 _MISSING_CODES = [f".{letter}" for letter in ascii_lowercase + "_"]  # Of Stata and SAS.
-TEXT_GAPS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", ".", "?", *_MISSING_CODES})
-NUMBER_GAPS = TEXT_GAPS | {"na", "n.a.", "none", "nil", "missing", "-", "--", "–", "—", "\\n"}
+MISSING_IN_TEXT = {"", "n/a", "#n/a", "nan", "null", "<na>", ".", "?", *_MISSING_CODES}
+MISSING = MISSING_IN_TEXT | {"na", "n.a.", "none", "nil", "missing", "-", "--", "–", "—", "\\n"}
 """In lower case. Among levels, the further spellings can mean something, as ``none`` does."""
 NA = ("NA", "na")
-"""A level in some columns and a gap in others. ``Na`` is sodium."""
+"""A level in some columns and a missing value in others. ``Na`` is sodium."""
 
-_GAP_CELLS = pa.array(sorted(NUMBER_GAPS))
+_MISSING_CELLS = pa.array(sorted(MISSING))
 _NUMBER = re.compile(rf"[+−-]?(?:{NUMBER}|inf|infinity)", re.IGNORECASE)
 _SEPARATED = re.compile(r"[+−-]?(\d[\d.]*,[\d,.]*\d|\d{1,3}([\s'’]\d{3})+([.,]\d+)?)")
 _WITH_UNIT = re.compile(r"[(<>~≤≥+−-]?[$€£¥]?\s?-?\d[\d.,\s]*([^\W\d_]|[%$€£¥°/)²³.])*")
@@ -64,7 +64,7 @@ def read_text(cells: pa.Array, source: Source) -> Column:
 
 def read_words(column: Categories, source: Source) -> Column:
     """Read a column whose distinct cells are the levels of `column`."""
-    filled = [word for word in column.levels if word.lower() not in NUMBER_GAPS]
+    filled = [word for word in column.levels if word.lower() not in MISSING]
     numeric = all(_NUMBER.fullmatch(word) for word in filled)
     truth = bool(filled) and all(word.capitalize() in TRUTH for word in filled)
     if source.request.kind != "category":
@@ -85,15 +85,15 @@ def read_words(column: Categories, source: Source) -> Column:
 
 
 def _plain_numbers(cells: pa.Array) -> Floats | None:
-    """The fast path, for numbers and gaps alone. Arrow rounds each number correctly."""
+    """The fast path, for numbers and missing values alone. Arrow rounds each number correctly."""
     # A failing cast is slow, so a few cells are tried first.
     probe = [cell.strip() for cell in cells[:_PROBE].to_pylist() if cell]
-    if not all(_NUMBER.fullmatch(cell) or cell.lower() in NUMBER_GAPS for cell in probe):
+    if not all(_NUMBER.fullmatch(cell) or cell.lower() in MISSING for cell in probe):
         return None
     cells = pc.ascii_trim_whitespace(cells)
-    gap = pc.is_in(pc.ascii_lower(cells), _GAP_CELLS)
+    missing = pc.is_in(pc.ascii_lower(cells), _MISSING_CELLS)
     try:
-        numbers = pc.if_else(gap, None, cells).cast(pa.float64())
+        numbers = pc.if_else(missing, None, cells).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
     return numbers.to_numpy(zero_copy_only=False, writable=True)
@@ -102,18 +102,18 @@ def _plain_numbers(cells: pa.Array) -> Floats | None:
 def _number(word: str) -> float:
     if word.capitalize() in TRUTH:
         return float(TRUTH.index(word.capitalize()))
-    return np.nan if word.lower() in NUMBER_GAPS else float(word.replace("−", "-"))
+    return np.nan if word.lower() in MISSING else float(word.replace("−", "-"))
 
 
 def _level_names(
     words: Sequence[str], filled: Sequence[str], source: Source, *, numeric: bool, truth: bool
 ) -> list[str]:
-    """Each word's level, which is empty for a gap."""
-    spellings = NUMBER_GAPS if numeric or truth else TEXT_GAPS
+    """Each word's level, which is empty for a missing value."""
+    spellings = MISSING if numeric or truth else MISSING_IN_TEXT
     respelt = {word: word.capitalize() for word in filled} if truth else {}
     if numeric:
         respelt = _numeric_names(filled)
-    # A file has no other way to write a gap, so there NA is a level only among codes such as EU.
+    # A file has no other mark for a missing value, so there NA is a level only among codes like EU.
     if source.places.lines is not None and not any(_CODE.fullmatch(word) for word in filled):
         respelt |= dict.fromkeys(NA, "")
     known = set(source.request.levels)

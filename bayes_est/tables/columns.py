@@ -26,21 +26,21 @@ class Categories:
     """A column of levels."""
 
     codes: Integers
-    """Positions in `levels`, and -1 for a gap."""
+    """Positions in `levels`, and -1 for a missing value."""
     levels: tuple[str, ...]
     ordered: bool
     """Whether the order is a ranking, as that of numbers or of an ordered categorical is."""
     na_is_gap: bool = False
-    """Whether the text ``NA`` was read as a gap, where it might have been a level."""
+    """Whether the text ``NA`` was read as a missing value, where it might have been a level."""
 
     @property
     def is_truth(self) -> bool:
         """Whether the levels are truth values, which count as 0 and 1 in arithmetic."""
         return set(self.levels) <= set(TRUTH)
 
-    def lookup(self, values: Sequence[float] | Floats, gap: float) -> np.ndarray:
+    def lookup(self, values: Sequence[float] | Floats, missing: float) -> np.ndarray:
         """For each row, the one of `values` that belongs to its level."""
-        return np.array([*values, gap])[self.codes]
+        return np.array([*values, missing])[self.codes]
 
     def recode(self, levels: Sequence[str]) -> Integers:
         """Positions in other `levels`, and -1 where a row's level is not among them."""
@@ -48,7 +48,7 @@ class Categories:
         return self.lookup([positions.get(level, -1) for level in self.levels], -1)
 
     def renamed(self, names: Sequence[str], order: Sequence[str]) -> Categories:
-        """Give the levels new `names`, in a new order. Equal ones merge; an empty one is a gap."""
+        """Give the levels new `names` and `order`. Equal ones merge; an empty one is missing."""
         levels = tuple(dict.fromkeys(filter(None, order)))
         return Categories(replace(self, levels=tuple(names)).recode(levels), levels, self.ordered)
 
@@ -59,7 +59,7 @@ class Categories:
 
 
 type Column = Floats | Categories
-"""Numbers have NaN for a gap."""
+"""Numbers have NaN for a missing value."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Request:
 
     kind: Literal["number", "category", "either"] = "either"
     levels: tuple[str, ...] = ()
-    """Levels already known, which are never taken for a gap."""
+    """Levels already known, which are never taken for a missing value."""
     required: bool = True
 
 
@@ -114,7 +114,7 @@ class Table:
         return len(self.places.index)
 
     def complete(self) -> Mask:
-        """Which rows have no gap."""
+        """Which rows have no missing value."""
         missing = np.zeros(len(self), dtype=bool)
         for column in self.columns.values():
             missing |= gaps(column)

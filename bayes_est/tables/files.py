@@ -13,6 +13,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from bayes_est.errors import BayesEstError, listing
+from bayes_est.lazy import parquet
 from bayes_est.runtime.paths import expand_home
 from bayes_est.tables.columns import Places, RawColumns, Request, level_name
 from bayes_est.tables.delimited import read_blocks
@@ -53,9 +54,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def _read_parquet(path: Path, wanted: Wanted) -> RawColumns:
-    from pyarrow.parquet import ParquetFile
-
-    with path.open("rb") as stream, ParquetFile(stream) as file:
+    with path.open("rb") as stream, parquet.ParquetFile(stream) as file:
         header = file.schema_arrow.names
         names = {name: header[i] for name, i in wanted.locate(header).items()}
         table = file.read(list(dict.fromkeys(names.values())))
@@ -100,7 +99,7 @@ def _text_rows(sheet: Any, count: int | None = None) -> list[list[str]]:
 
 
 def _read_labelled(path: Path, wanted: Wanted) -> RawColumns:
-    """A Stata, SPSS or SAS file. The library makes every missing code a gap."""
+    """A Stata, SPSS or SAS file. The library reads every missing code as a missing value."""
     import pyreadstat
 
     read = getattr(pyreadstat, f"read_{path.suffix[1:].lower()}")

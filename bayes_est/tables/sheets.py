@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from bayes_est.arrays import Floats, Integers
 from bayes_est.errors import BayesEstError
-from bayes_est.tables.cells import NUMBER_GAPS
+from bayes_est.tables.cells import MISSING
 from bayes_est.tables.columns import Places
 from bayes_est.tables.headers import Wanted
 from bayes_est.tables.tokens import NUMBER
@@ -109,7 +109,7 @@ def _heading_vote(cells: pa.Array) -> int:
     head = pc.if_else(np.isnan(_numbers(cells[:1000])), cells[:1000], "0").to_pylist()
     counts = Counter(head)
     is_free_text = sum(counts[cell] == 1 for cell in head[2:]) > len(head) / 5
-    if is_free_text or head[0].strip().lower() in NUMBER_GAPS:
+    if is_free_text or head[0].strip().lower() in MISSING:
         return 0
     return -1 if counts[head[0]] > 1 else 1 + (counts[head[1]] == 1)
 

@@ -20,7 +20,7 @@ from distributed import LocalCluster
 import bayes_est as be
 from bayes_est.many_fits import fit_many as many
 from bayes_est.runtime import scheduler
-from bayes_est.runtime import workers as spreading
+from bayes_est.runtime import workers as parallel
 from bayes_est.runtime.scheduler import connect
 from bayes_est.runtime.workers import spread
 from tests.processes import sends_ctrl_c
@@ -133,7 +133,7 @@ def test_order_progress_and_the_earliest_error(client):
 
 def test_work_leaves_this_process_only_when_that_pays(monkeypatch):
     assert set(spread(lambda _, x: os.getpid(), range(3))) == {os.getpid()}
-    monkeypatch.setattr(spreading, "START_SECONDS", 0.0)
+    monkeypatch.setattr(parallel, "START_SECONDS", 0.0)
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     found = spread(lambda _, x: (x, os.getpid()), range(6))
     assert [x for x, _ in found] == list(range(6))
@@ -151,7 +151,7 @@ def test_an_item_that_always_kills_its_local_worker_is_the_only_one_lost():
         return os._exit(9) if x == 3 else x
 
     found = spread(work, range(130), workers=2, lost=str)
-    assert found == [spreading.KILLED if x == 3 else x for x in range(130)]
+    assert found == [parallel.KILLED if x == 3 else x for x in range(130)]
     with pytest.raises(be.BayesEstError, match="ended abruptly"):
         spread(work, [3, 4], workers=2)
 
@@ -161,17 +161,17 @@ def test_a_group_that_always_kills_its_dask_worker_is_the_only_failure(
 ):
     fit_group = many.fit_group
 
-    def fragile(shared, member):
-        return os._exit(9) if len(member[0]) == 49 else fit_group(shared, member)
+    def fragile(shared, group):
+        return os._exit(9) if len(group[0]) == 49 else fit_group(shared, group)
 
     rows = table[table.g < 4].drop(index=2)
     expected = be.fit_many("y ~ x", rows, "g", seed=1, workers=1).summary().drop(2)
-    monkeypatch.setattr(many, "fit_member", fragile)
-    monkeypatch.setattr(spreading, "_batch_length", lambda *_: 2)
+    monkeypatch.setattr(many, "fit_group", fragile)
+    monkeypatch.setattr(parallel, "_batch_length", lambda *_: 2)
     monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
     with pytest.warns(be.ConvergenceWarning, match="3 of 4 groups are ok"):
         fits = be.fit_many("y ~ x", rows, "g", seed=1, client=client)
-    assert fits.failures["reason"].to_dict() == {2: spreading.KILLED}
+    assert fits.failures["reason"].to_dict() == {2: parallel.KILLED}
     np.testing.assert_array_equal(fits.summary(), expected)
 
 

@@ -75,10 +75,10 @@ SAVED = {
     "header case": CLEAN.replace("y,x,g", "Y,X,G"),
     "no last newline": CLEAN.strip(),
     "typeset minus": CLEAN.replace("-", "−"),
-    "gap in text": CLEAN.replace(",,b", ",20,NA"),
+    "missing in text": CLEAN.replace(",,b", ",20,NA"),
     **{
-        f"gap {gap}": CLEAN.replace(",,", f",{gap},")
-        for gap in ["NA", "n/a", "NULL", "-", ".", "#N/A"]
+        f"missing {code}": CLEAN.replace(",,", f",{code},")
+        for code in ["NA", "n/a", "NULL", "-", ".", "#N/A"]
     },
 }
 
@@ -132,7 +132,7 @@ def test_one_column_with_decimal_commas(text_file):
     assert read_table(text_file("y\n1,5\n2\n"), ["y"]).y.tolist() == [1.5, 2]
 
 
-def test_na_is_a_region_among_regions_and_a_gap_among_numbers(text_file):
+def test_na_is_a_region_among_regions_and_missing_among_numbers(text_file):
     design = build_design("y ~ region", text_file("y,region\n1,EU\n2,NA\nNA,EU\n"))
     assert (design.predictors[0].columns[1], design.dropped) == ("region[NA]", 1)
     new = design.encoding.apply(text_file("region\nNA\n"))
@@ -212,7 +212,7 @@ def test_a_path_is_never_a_url(text_file):
         read_table(text_file(CLEAN).as_uri(), ["y"])
 
 
-def test_sodium_is_no_gap(text_file):
+def test_sodium_is_no_missing_value(text_file):
     assert read_table(text_file("ion\nK\nNa\nNA\n"), ["ion"]).ion.isna().tolist() == [0, 0, 1]
 
 
@@ -293,7 +293,7 @@ def test_time_cells_in_a_workbook(workbook, cell):
 
 
 @pytest.mark.parametrize("code", [".a", ".z", ".R", "._"])
-def test_missing_codes_of_stata_and_sas_are_gaps(text_file, code):
+def test_missing_codes_of_stata_and_sas_are_missing_values(text_file, code):
     assert_clean(text_file(CLEAN.replace(",,b", f",{code},b")))
     assert_clean(text_file(CLEAN.replace(",,b", f",20,{code}")))
 
