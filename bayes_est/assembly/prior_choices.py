@@ -71,10 +71,7 @@ def _with_hierarchies(spec: Mapping[str, Any], design: Design, layout: Layout) -
         check_prior(prior)
         declared, places = PRIORS[prior.name], [at for at in keys if keys[at] == key]
         if not places or not set(places) <= set(covers[EVERY_SLOPE]):
-            raise BayesEstError(
-                f"{prior.name} is a prior for slopes, which {key!r} does not name. Give it to '*' "
-                "or to a term."
-            )
+            raise _not_slopes(prior, key)
         parameters = declared.parameters(**{**declared.arguments, **prior.arguments})
         for number, lp in enumerate(layout.predictors):
             if own := tuple(sorted(at for at in places if lp.at.start <= at < lp.at.stop)):
@@ -131,12 +128,8 @@ def _coverage(design: Design, layout: Layout) -> dict[str, list[int]]:
 def _check(key: str, choice: object, places: list[int], layout: Layout) -> None:
     if isinstance(choice, Prior):
         check_prior(choice)
-        if choice.name in PRIORS and not any(
-            each.prior == choice for each in layout.parameter_blocks
-        ):
-            raise BayesEstError(
-                f"{choice.name} is a prior for slopes, which {key!r} does not name."
-            )
+        if choice.name in PRIORS and max(places) >= layout.predictors[-1].at.stop:
+            raise _not_slopes(choice, key)
     elif not isinstance(choice, Real) or isinstance(choice, bool) or not math.isfinite(choice):
         raise BayesEstError(
             f"The prior of {key!r} must be a be.Prior, such as be.Prior('Normal', mu=0, sigma=1), "
@@ -154,3 +147,9 @@ def _check(key: str, choice: object, places: list[int], layout: Layout) -> None:
                 f"cannot take {choice}. Give the whole matrix be.Prior('LKJ', eta=...), under the "
                 "name 'cor(group)' for a group term or 'cor' for the responses."
             )
+
+
+def _not_slopes(prior: Prior, key: str) -> BayesEstError:
+    return BayesEstError(
+        f"{prior.name} is a prior for slopes, which {key!r} does not name. Try '*' or a term."
+    )

@@ -4,12 +4,13 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.declarations.term import Coefficients, Effects, Nonlinear, Part, with_wanted
+from bayes_est.declarations.term import Coefficients, Effects, Levels, Nonlinear, Part, with_wanted
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.formulas.calls import Call
 from bayes_est.tables import limits
@@ -41,7 +42,10 @@ def parts_of(call: Call, values: Sequence[Any], learnt: Mapping[str, Any], rows:
     if not all(isinstance(part, forms) for part in kept):
         valid = " or ".join(f"be.{form.__name__}" for form in forms)
         raise BayesEstError(f"Each part of {call.label} must be {valid}; got {parts!r:.200}.")
-    return [_TIDY[type(part)](part, call.label, rows) for part in parts]
+    new = any(isinstance(x, Levels) and np.any(x.codes >= len(x.levels)) for x in values)
+    tidy: dict[type, Callable[..., Part]] = {Coefficients: _coefficients, Nonlinear: _nonlinear}
+    tidy[Effects] = partial(_effects, new_groups=new)
+    return [tidy[type(part)](part, call.label, rows) for part in parts]
 
 
 def _rows_of(array: Any, label: str, rows: int) -> np.ndarray:
@@ -72,7 +76,7 @@ def _coefficients(part: Coefficients, label: str, rows: int) -> Coefficients:
     return Coefficients(matrix, tuple(names), tuple(part.terms) or (label,) * width)
 
 
-def _effects(part: Effects, label: str, rows: int) -> Effects:
+def _effects(part: Effects, label: str, rows: int, new_groups: bool) -> Effects:
     values, name = _matrix(part.values, label, rows), part.name or label
     width, levels, columns = values.shape[1], tuple(map(str, part.levels)), tuple(part.columns)
     limits.check_limit(width, limits.GROUP_COLUMNS, f"Effects of {name!r} in a row", "Use fewer.")
@@ -82,11 +86,11 @@ def _effects(part: Effects, label: str, rows: int) -> Effects:
         codes = _rows_of(part.codes, label, rows).astype(np.int64, copy=False)
     if codes.ndim == 1:
         columns = _numbered(width) if columns == ("",) and width > 1 else columns
-        fits = len(columns) == width and codes.min(initial=0) >= 0
+        fits = len(columns) == width
     else:
-        inside = np.all((codes >= 0) & (codes < len(levels)))
-        fits = codes.shape == values.shape and len(columns) == 1 and bool(inside)
-    if not (fits and width and levels and len(set(levels)) == len(levels)):
+        fits = codes.shape == values.shape and len(columns) == 1
+    inside = (codes >= 0) & ((codes < len(levels)) | (new_groups and codes.ndim == 1))
+    if not (fits and inside.all() and width and levels and len(set(levels)) == len(levels)):
         raise BayesEstError(
             f"The effects of {label} have values of shape {values.shape}, which their codes, "
             f"{len(levels):,} levels and {len(columns)} columns do not describe."
@@ -109,10 +113,3 @@ def _nonlinear(part: Nonlinear, label: str, rows: int) -> Nonlinear:
         raise BayesEstError(f"{label} gives no default prior to {listing(lacking)}.")
     arrays = {name: _rows_of(array, label, rows) for name, array in part.arrays.items()}
     return replace(part, arrays=arrays, name=part.name or label)
-
-
-_TIDY: dict[type, Callable[..., Part]] = {
-    Coefficients: _coefficients,
-    Effects: _effects,
-    Nonlinear: _nonlinear,
-}
