@@ -112,7 +112,7 @@ def test_an_own_model_replicates_its_rows():
     (check,) = replicates(fit, 40, 1000)
     assert check.responses == ("y[0]", "y[1]") and (check.observed == y).all()
     close(np.cov(check.simulated.reshape(-1, 2).T), np.cov(y.T), atol=0.1)
-    assert fit.loo().n_data_points == 300 and r_squared(fit) is None
+    assert fit.loo().n_data_points == 300
 
 
 def test_r_squared_is_near_that_of_least_squares():

@@ -9,7 +9,6 @@ import pytest
 from scipy import stats
 
 import bayes_est as be
-from bayes_est.conformance.family import pointwise
 from tests.after.simulated import RESPONSES, options, simulate
 
 close = np.testing.assert_allclose
@@ -33,7 +32,7 @@ def assert_paired(fit):
     model, few = fit.pymc_model, thinned(fit)
     assert {rv.name for rv in model.free_RVs} <= set(few["posterior"])
     (theirs,) = pm.compute_log_likelihood(few, model=model, **PYTHON)["log_likelihood"].values()
-    rows = pointwise(fit, "a test")
+    rows = fit.pointwise("a test")
     ours = np.vstack(list(rows.map(lambda _, loglik: loglik, 1))).T * rows.weights
     close(theirs, ours.reshape(4, -1, len(rows.weights))[:, ::STEP], rtol=1e-7, atol=1e-9)
     if model.deterministics:

@@ -37,7 +37,7 @@ def assert_rows_of(fitted, rows, new):
 def test_new_rows_get_their_fitted_values(design, rows):
     new = design.encoding.apply(TABLE.iloc[rows].drop(columns="y"))
     assert_rows_of(design.predictors[0], rows, new.predictors[0])
-    assert (new.trials.tolist(), new.se) == (rows, None)
+    assert {name: x.tolist() for name, x in new.options.items()} == {"trials": rows}
 
 
 @pytest.mark.parametrize("years", [[95, 96], ["95", "96.0"], pd.Categorical([95, 96], [96, 95])])
@@ -51,7 +51,7 @@ def test_incomplete_rows_keep_their_place(design):
     table.loc[10, "x"] = np.nan
     new = design.encoding.apply(table)
     assert (new.index.tolist(), new.complete.tolist()) == ([30, 10, 20], [True, False, True])
-    assert new.trials is None
+    assert not new.options
     assert_rows_of(design.predictors[0], [0, 2], new.predictors[0])
 
 

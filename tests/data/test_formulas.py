@@ -122,7 +122,7 @@ def test_group_terms(right, expected):
 
 
 def test_group_codes_point_to_each_rows_group():
-    (term,) = predictor("(x | a:c)").groups
+    (term,) = predictor("(x | a:c)").effects
     assert term.levels == ("p:1", "p:2", "p:10", "q:1", "q:2", "q:10")
     assert [term.levels[i] for i in term.codes] == list(
         TABLE.a + ":" + TABLE.c.astype(int).astype(str)

@@ -129,7 +129,7 @@ def test_no_array_of_draws_by_rows_is_made(report):
 
 
 def test_a_fault_in_a_section_is_raised_and_the_old_file_kept(regression, tmp_path, monkeypatch):
-    monkeypatch.setattr(be.Fit, "sensitivity", lambda fit: 1 / 0)
+    monkeypatch.setattr("bayes_est.figures.evidence.sensitivity", lambda fit: 1 / 0)
     (path := tmp_path / "report.html").write_text("old")
     with pytest.raises(ZeroDivisionError):
         regression.report(path)
