@@ -104,7 +104,7 @@ TABLE = pd.DataFrame(
 )
 def test_equations_follow_the_declaration(formula, options, expected):
     found = equations.formula_equations(formulate(formula, TABLE, **options))
-    lines = [f"{line.left} {line.relation} {line.right}" for line in found]
+    lines = [f"{line.left} {line.relation} {line.right}" for line in found.lines]
     assert set(expected) <= {html.unescape(re.sub("<[^>]*>", "", line)) for line in lines}
 
 

@@ -33,7 +33,7 @@ DENSE = {
 }
 
 
-def profile(x, zs, sds, y=TABLE.y.to_numpy()):
+def profile(x, zs, sds, y=TABLE.y):
     """The log-likelihood, the coefficients, and the log determinant of their precision."""
     covariance = sds[0] ** 2 * np.eye(len(y))
     covariance += sum(sd**2 * z @ z.T for sd, z in zip(sds[1:], zs, strict=True))
