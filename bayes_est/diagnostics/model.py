@@ -52,11 +52,8 @@ def model_findings(
     problem: Problem, values: Floats, estimates: Estimates, mle: MLE
 ) -> tuple[Finding, ...]:
     found = likelihood_findings(problem, mle)
-    return (
-        *found,
-        *prior_conflict(problem, values, estimates, mle),
-        *overdispersion(problem, values),
-    )
+    found += prior_conflict(problem, values, estimates, mle)
+    return (*found, *overdispersion(problem, values))
 
 
 def unidentified(problem: Problem, mle: MLE) -> list[Finding]:

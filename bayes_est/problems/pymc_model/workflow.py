@@ -24,7 +24,7 @@ from bayes_est.problems.pymc_model.draws import (
     interpreter,
     value_of,
 )
-from bayes_est.problems.pymc_model.fitted_copy import dims_of
+from bayes_est.problems.pymc_model.labels import dims_of
 
 
 @np.errstate(all="ignore")
