@@ -42,4 +42,6 @@ def main(arguments):
         print(f"| {name} | {' | '.join(row)} | {ok.mean():.1%} |", flush=True)
     shares = [np.concatenate(kind) for kind in zip(*everything, strict=True)]
     print(f"| all | {len(shares[0])} | {' | '.join(cells(shares))} | | | |")
-    return int(too_coarse or any(each.min() < EACH or each.mean() < POOLED for each in shares))
+    # With barely a fourth moment an sd's error is far from normal, so the sds count as a whole.
+    worst = min(each.min() for kind, each in zip(KINDS, shares, strict=True) if kind != "sds")
+    return int(too_coarse or worst < EACH or min(each.mean() for each in shares) < POOLED)

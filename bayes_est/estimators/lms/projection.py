@@ -101,7 +101,7 @@ class Normal:
     z: Floats
     gap: Floats
 
-    def estimates(self, tail: float) -> tuple[Floats, Floats]:
+    def estimates(self, tail: float) -> tuple[Floats, np.ndarray]:
         """(3, quantities): the lower end, the upper end and the sd; and each draw's part."""
         t = float(ndtri(tail))
         parts = np.empty((3, *self.z.shape), SINGLE)
