@@ -97,7 +97,7 @@ def scenario_for(model: str | Sequence[str], data: object, **options: Any) -> Sc
 
 def _read_pool(spec: Specification, data: object) -> tuple[Design, bool]:
     """The rows with complete predictors under a placeholder response, and whether it had one."""
-    specification = with_header(specification, data)
+    spec = with_header(spec, data)
     needed = [*spec.predictor_columns(groups=True), *spec.roles.values()]
     if data is not None:
         requests = {n: replace(r, required=n in needed) for n, r in spec.requests().items()}
