@@ -15,7 +15,7 @@ LEAST = 0.85
 
 def cases():
     """For each: the fit from a seed, the estimate from a fit, and the exact value from a fit."""
-    bcg, far, line = refits.bcg(), refits.OUTLYING, evidence.LINE
+    bcg, rows, far, line = refits.bcg(), refits.DATA, refits.OUTLYING, evidence.LINE
     trials = {"y": [3, 5], "n": [12, 9]}
 
     def meta(seed):
@@ -24,8 +24,17 @@ def cases():
     def exact_meta(fit):
         return refits.exact_meta_analysis(fit, bcg).sum()
 
+    def exact_folds(fit):
+        folds = (n for _, n in fit.kfold(3).folds.items())
+        return sum(refits.student(rows[n == 0], rows[n == 1]).sum() for n in folds)
+
     yield "LOO, BCG trials", meta, be.Fit.loo, exact_meta
-    yield "13 folds, BCG trials", meta, lambda fit: fit.kfold(13), exact_meta
+    yield (
+        "3 folds, a regression",
+        lambda seed: be.fit("y ~ x", rows, priors="reference", seed=seed),
+        lambda fit: fit.kfold(3),
+        exact_folds,
+    )
     yield (
         "LOO, a regression with an outlier",
         lambda seed: be.fit("y ~ x", far, priors="reference", seed=seed),

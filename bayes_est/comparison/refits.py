@@ -15,10 +15,6 @@ from bayes_est.runner.run import run
 
 QUICK = 1e9
 """The most evaluations of a row that refits take unasked: about ten seconds' worth."""
-SETTING_UP, A_GRADIENT = 1e7, 300
-"""In the same units, what a refit and a gradient cost whatever the rows."""
-WITH_GROUPS = 5
-"""The search for a mode takes this many times as long if there are group effects."""
 PRECISION = 0.05
 """A refit's own means are not reported, so it need only converge."""
 LONGER = 8
@@ -40,8 +36,7 @@ def is_quick(fit: FitRecord, held_out: HeldOut, refits: int) -> bool:
     if error_messages(fit.run.findings) or fit.settings.sampler == "pymc":
         return False
     gradients = draws.gradients * (1 + fit.run.effort.tune / draws.length) * (1 + fit.run.restarts)
-    setting_up = SETTING_UP * (WITH_GROUPS if fit.problem.effects else 1)
-    return refits * (setting_up + gradients * (A_GRADIENT + held_out.gradient_cost)) <= QUICK
+    return refits * held_out.refit_cost(gradients) <= QUICK
 
 
 def refit(fit: FitRecord, held_out: HeldOut, remaining: Floats, rng: np.random.Generator) -> Refit:

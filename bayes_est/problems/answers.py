@@ -95,8 +95,7 @@ class HeldOut(Protocol):
     `remaining` says how many of each row's observations stay in.
     """
 
-    @property
-    def gradient_cost(self) -> float:
+    def refit_cost(self, gradients: float) -> float:
         """In evaluations of a row; infinite if each refit must be compiled."""
 
     def each(self, rows: Integers) -> Floats:

@@ -179,7 +179,7 @@ def test_a_pymc_model_is_refitted_when_asked():
 
 def test_slow_refits_wait_to_be_asked_for(monkeypatch):
     fit = be.fit("y ~ x", OUTLYING, seed=1)
-    monkeypatch.setattr(refits, "QUICK", refits.SETTING_UP)
+    monkeypatch.setattr(refits, "QUICK", 1e6)
     with pytest.warns(UserWarning, match="refit=True"):
         assert not fit.loo().refitted.any()
     assert fit.loo(refit=True).refitted[0]

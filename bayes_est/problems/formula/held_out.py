@@ -20,6 +20,8 @@ from bayes_est.problems.formula.group_integral import GroupIntegral
 
 MOST_INTEGRATED = 40
 """More effects than this are left as they were drawn."""
+A_SEARCH, A_GRADIENT = 1e7, 300
+"""In evaluations of a row, what the plainest search for a mode and a gradient cost besides rows."""
 
 
 def formula_held_out(problem: FormulaModel, values: Floats, task: str) -> "FormulaHeldOut":
@@ -37,12 +39,13 @@ class FormulaHeldOut:
     draws: Points
     prepared: list[Floats]
 
-    @property
-    def gradient_cost(self) -> float:
+    def refit_cost(self, gradients: float) -> float:
         problem = self.problem
         if problem.layout.parameter_blocks:
             return math.inf
-        return len(problem.rows.weights) * (1 + problem.layout.size / 20) + 5 * problem.effects
+        rows = len(problem.rows.weights) * (1 + problem.layout.size / 20) + 5 * problem.effects
+        searches = 1 if not problem.effects else 4 if problem.is_normal_linear else 15
+        return searches * (A_SEARCH + 1000 * rows) + gradients * (A_GRADIENT + rows)
 
     def each(self, rows: Selection) -> Floats:
         etas, data = self.draws.etas(self.problem.design.predictors, rows), self.prepared

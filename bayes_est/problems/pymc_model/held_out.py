@@ -34,7 +34,9 @@ class OwnHeldOut:
     problem: Any
     values: Floats
     task: str
-    gradient_cost = math.inf
+
+    def refit_cost(self, gradients: float) -> float:
+        return math.inf
 
     @cached_property
     def _rows(self) -> Pointwise:
