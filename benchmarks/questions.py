@@ -91,10 +91,13 @@ def race(clock: Callable[[], float]) -> None:
     for name, (formula, family) in MODELS.items():
         fit = be.fit(formula, data[: ROWS[0]], family=family, seed=1, progress=False)
         _, chains, draws = fit.run.draws.values.shape
-        models = [bambi.Model(formula, data[:rows], family=family) for rows in ROWS]
+        # On many rows Bambi takes a minute over the multilevel model's questions.
+        sizes = ROWS[:1] if "|" in formula else ROWS
+        models = [bambi.Model(formula, data[:rows], family=family) for rows in sizes]
         trace = models[0].fit(draws, 300, chains=chains, cores=1, random_seed=1, progressbar=False)
-        models[1].build()
-        for rows, model in zip(ROWS, models, strict=True):
+        for model in models[1:]:
+            model.build()
+        for rows, model in zip(sizes, models, strict=True):
             for question, (ours, theirs) in questions(fit, model, trace).items():
                 own, table = least(ours, clock, 3)
                 peer, result = least(theirs, clock, 2 if rows == ROWS[0] else 1)
