@@ -126,7 +126,9 @@ def log_integral(
     if problem.modes.too_many:
         doubts.append("The posterior has more modes than can be counted.")
     constant = np.linalg.slogdet(lead)[1] + problem.log_constant(density.size)
-    return LogEvidence(float(found.value + constant), found.mcse, tuple(doubts))
+    value = float(found.value + constant)
+    # A posterior that is exactly normal leaves only rounding.
+    return LogEvidence(value, max(found.mcse, 1e-12 * (1 + abs(value))), tuple(doubts))
 
 
 @dataclass(frozen=True)

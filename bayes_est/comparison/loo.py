@@ -30,6 +30,11 @@ from bayes_est.runtime.threads import in_threads, one_blas_thread
 
 MOST_INTEGRALS = 5_000_000
 """Rows times draws at which a group's effect is integrated out unasked."""
+SUSPECT_K, UNEVEN = 0.5, 8
+"""A Pareto shape is itself noisy. Above the first, a row is also refitted if its importance ratios
+have a mean square of more than the second."""
+BRIDGED = 0.06
+"""A bridge between the two posteriors that has a larger error gives way to their integrals."""
 
 
 def loo(fit: FitRecord, by: Any = None, refit: bool | None = None) -> LOO:
@@ -73,12 +78,10 @@ def cross_validate(fit: FitRecord, groups: Groups | None = None, refit: bool | N
                 series += own
                 progress.advance(part.shape[1])
         elpd, within, first_k = np.hstack(parts)
-        high, refitted = np.flatnonzero(first_k > good_k), np.zeros(len(weights), dtype=bool)
-        if refit is None:
-            refit = bool(high.size) and refits.is_quick(fit, left.held_out, len(high))
+        high, refitted = left.to_refit(first_k, good_k, refit), np.zeros(len(weights), dtype=bool)
         with Progress(fit.settings.progress, "Refitting", f"{kind}s") as progress:
             progress.expect(len(high))
-            for at in high.tolist() if refit else ():
+            for at in high:
                 try:
                     elpd[at], change, error, why = left.refitted(at)
                     series += weights[at] * change
@@ -95,7 +98,7 @@ def cross_validate(fit: FitRecord, groups: Groups | None = None, refit: bool | N
         **totals(labelled(elpd, "elpd_i", labels, weights, kind), within),
         **{name: labelled(each, name, labels, weights, kind) for name, each in arrays.items()},
         n_samples=draws,
-        warning=bool(np.any(pareto_k > good_k)),
+        warning=bool(doubts or np.any(pareto_k > good_k)),
         good_k=good_k,
         mcse=math.sqrt(error_of_mean(series.reshape(shape)) ** 2 + variance),
         doubts=tuple(doubts),
@@ -174,6 +177,20 @@ class _LeftOut:
             alone &= self.integrated
         return self.rows.map(of_rows, self.fit.threads)  # type: ignore[return-value]
 
+    def to_refit(self, shapes: Floats, good_k: float, refit: bool | None) -> list[int]:
+        def allowed(count: int) -> bool:
+            return refits.is_quick(self.fit, self.held_out, count) if refit is None else refit
+
+        high = np.flatnonzero(shapes > good_k).tolist()
+        if not allowed(len(high) or 1):
+            return []
+        near = np.flatnonzero((shapes > SUSPECT_K) & (shapes <= good_k))
+        for at in near[np.argsort(-shapes[near])].tolist():
+            if not allowed(len(high) + 1):
+                break
+            high += [at] * bool(np.mean(influence(self.loglik(at)[None], np.ones(1)) ** 2) > UNEVEN)
+        return sorted(high)
+
     def refitted(self, at: int) -> tuple[float, Floats, float, tuple[str, ...]]:
         """The density, the change in the fit's draws' influence, any other error, and doubts."""
         fit, rng, split = self.fit, self.fit.generator(f"refit {at}"), self.split(at)
@@ -184,9 +201,14 @@ class _LeftOut:
             seen[None] if self.integrated else self.held_out.each(split[0]), np.ones(1)
         )
         doubts = fewer.doubts
-        if found.overlap < 4 * LEAST_OVERLAP and not doubts and not fit.problem.lacks_gradient:
+        if (
+            (found.overlap < LEAST_OVERLAP or found.mcse > BRIDGED)
+            and not doubts
+            and not fit.problem.lacks_gradient
+        ):
             ratio = refits.evidence_ratio(fit, fit.problem, fewer.problem, rng)
-            return ratio.value, -before, ratio.mcse, ratio.doubts
+            if found.overlap < LEAST_OVERLAP or (ratio.ok and ratio.mcse < found.mcse):
+                return ratio.value, -before, ratio.mcse, ratio.doubts
         if found.overlap < LEAST_OVERLAP:
             doubts += ("Its posterior lies too far from the fit's for the two to be bridged.",)
         return found.value, found.at_p.ravel() - before, error_of_mean(found.at_q), doubts

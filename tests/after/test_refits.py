@@ -11,6 +11,7 @@ from scipy import special, stats
 import bayes_est as be
 from bayes_est.comparison import refits
 from bayes_est.comparison.kfold import deal
+from bayes_est.comparison.loo import _LeftOut
 from bayes_est.comparison.stacking import stacking_weights
 from tests.after.simulated import simulate
 
@@ -165,6 +166,32 @@ def test_groups_with_slopes_and_groups_within_them():
 
 
 @pytest.mark.slow
+def test_terms_of_your_own():
+    def parts(x):
+        codes = (3 * np.abs(np.column_stack([x, x - 1]))).astype(int) % 9
+        yield be.Effects(np.column_stack([np.sin(x), np.cos(x)]), name="wave")
+        yield be.Effects(np.full((len(x), 2), 0.5), codes, list("abcdefghi"), name="pair")
+
+    priors = {"sigma": 1.2, "Intercept": P("Normal", 0, 2), "sd(wave)": 0.6, "sd(pair)": 0.8}
+    fit = be.fit("y ~ own(x)", DATA[:20], terms=[be.Term("own", parts)], priors=priors, seed=1)
+    wave, pair = (x.matrices[0].toarray() for x in fit.problem.design.predictors[0].effects)
+    v, y = (
+        4 + 1.44 * np.eye(20) + 0.36 * wave @ wave.T + 0.64 * pair @ pair.T,
+        DATA.y[:20].to_numpy(),
+    )
+
+    def density(rows):
+        return stats.multivariate_normal(cov=v[np.ix_(rows, rows)]).logpdf(y[rows])
+
+    whole, thirds = density(np.arange(20)), np.argsort(np.argsort(DATA.x[:20].to_numpy())) // 7
+    exact = [whole - density(thirds != k) for k in range(3)]
+    within_error(fit.loo(by=thirds), exact)
+    within_error(fit.kfold(by=thirds), exact)
+    assert fit.log_evidence().value == pytest.approx(whole, abs=0.02)
+    assert "prior_predictive" in fit.to_arviz(10) and 0 < fit.r2().lms["R2"] < 1
+
+
+@pytest.mark.slow
 def test_a_pymc_model_is_refitted_when_asked():
     y = np.array([0.1, -0.4, 0.5, 9.0])
     with pm.Model() as model:
@@ -175,6 +202,13 @@ def test_a_pymc_model_is_refitted_when_asked():
     precision = np.linalg.inv(v).diagonal()
     exact = stats.norm.logpdf(np.linalg.solve(v, y) / precision, 0, precision**-0.5)
     within_error(fit.loo(refit=True), exact)
+
+
+def test_uneven_weights_are_refitted_though_their_shape_passes():
+    fit = be.fit("y ~ x", OUTLYING, priors="reference", seed=1)
+    left = _LeftOut(fit, fit.pointwise(""), None)
+    chosen = left.to_refit(np.full(15, 0.6), 0.7, None)
+    assert 0 in chosen and len(chosen) < 4 and not left.to_refit(np.full(15, 0.6), 0.7, False)
 
 
 def test_slow_refits_wait_to_be_asked_for(monkeypatch):
