@@ -272,9 +272,10 @@ class Layout:
             for k, codes, z in term.entries if (term := block.rows(predictors)) else ():
                 etas[block.predictor] += z[by_row] * by_column[k][codes]
         for own in (each for each in self.parameter_blocks if each.prior is None):
-            part = predictors[self.predictors[own.predictor].source].nonlinear[own.part]
+            parts = predictors[self.predictors[own.predictor].source].nonlinear
             given = own.keywords(values, pt.stack if symbolic else partial(np.stack, axis=-1))
-            etas[own.predictor] += (in_graph if symbolic else at_draws)(part, given)
+            for part in parts[own.part : own.part + 1]:
+                etas[own.predictor] += (in_graph if symbolic else at_draws)(part, given)
         return etas
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from bayes_est.arrays import Floats, Mask
@@ -101,10 +102,15 @@ class FormulaModel:
         effects = reported[len(self.reporter.names) :]
         return self.reporter.parameters(reported), split_effects(self.layout, effects)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, Any] | bytes:
         """What was built on demand holds addresses, which mean nothing in another process."""
         kept = {each.name for each in fields(self)} | {"priors"}
-        return {name: value for name, value in vars(self).items() if name in kept}
+        state = {name: value for name, value in vars(self).items() if name in kept}
+        # A user's terms hold lambdas, which pickle itself refuses.
+        return cloudpickle.dumps(state) if self.design.encoding.specification.terms else state
+
+    def __setstate__(self, state: dict[str, Any] | bytes) -> None:
+        vars(self).update(cloudpickle.loads(state) if isinstance(state, bytes) else state)
 
     @property
     def effects(self) -> int:

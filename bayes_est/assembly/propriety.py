@@ -8,7 +8,7 @@ from bayes_est.arrays import Floats
 from bayes_est.assembly.columns import columns_of, typical_response
 from bayes_est.assembly.layout import Scalar
 from bayes_est.assembly.model import FormulaModel
-from bayes_est.declarations.term import Effects
+from bayes_est.declarations.term import Effects, distinct_groupings
 from bayes_est.errors import BayesEstError
 from bayes_est.models import is_shipped
 from bayes_est.numerics.qr import DEPENDENT, ROUNDING, project, upper_factor
@@ -86,9 +86,9 @@ def _exact_freedom(problem: FormulaModel, element: int) -> float:
         return columns.count - columns.basis.kept.sum()
     predictor = problem.design.predictors[0]
     y = typical_response(problem.design, problem.observation)[:, element]
-    for group in dict.fromkeys(term.name for term in predictor.effects if term.is_grouping):
-        own = [term for term in predictor.effects if term.name == group]
-        others = [term for term in predictor.effects if term.name != group]
+    for group in distinct_groupings(predictor.effects):
+        own = [term for term in predictor.effects if term.groups_like(group)]
+        others = [term for term in predictor.effects if not term.groups_like(group)]
         rank = _rank_if_exact(y, np.column_stack([predictor.matrix, *_written_out(others)]), own)
         if rank is not None:
             return columns.count - rank

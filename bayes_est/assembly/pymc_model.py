@@ -57,7 +57,7 @@ def build_pymc_model(problem: FormulaModel, start: Floats) -> pm.Model:
     """Every reported parameter is a variable of the model, under its own name."""
     layout, design = problem.layout, problem.design
     with pm.Model(
-        coords={level_dimension(s): s.levels for s in layout.effect_blocks}, model=None
+        coords={level_dimension(layout, s): s.levels for s in layout.effect_blocks}, model=None
     ) as model:
         values = _parameters(problem, start)
         effects = [_effects(problem, block, values) for block in layout.effect_blocks]
@@ -195,7 +195,7 @@ def _effects(problem: FormulaModel, block: EffectBlock, values: list[Tensor]) ->
         for axis, standard in earlier:
             row, mean = row - (row @ axis) * axis, mean + (row @ axis) * standard
         sd = pt.sqrt(row @ row) if len(factor) > 1 else factor[k][0]
-        name, dims = variable_name(block.variables[k]), level_dimension(block)
+        name, dims = variable_name(block.variables[k]), level_dimension(problem.layout, block)
         transform = Standardised(-2, -1, information[k])
         effects[k] = pm.Normal(name, mean, sd, dims=dims, default_transform=transform)
         earlier.append((row / sd, (effects[k] - mean) / sd))

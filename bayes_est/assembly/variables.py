@@ -22,8 +22,11 @@ def variable_name(name: str) -> str:
     return name.replace("/", "∕")
 
 
-def level_dimension(block: EffectBlock) -> str:
-    return variable_name(f"{block.group}|level")
+def level_dimension(layout: Layout, block: EffectBlock) -> str:
+    """Blocks of one name share it, unless their levels differ."""
+    first = next(each for each in layout.effect_blocks if each.group == block.group)
+    name = block.group if first.levels == block.levels else block.variables[0]
+    return variable_name(f"{name}|level")
 
 
 def free_names(problem: FormulaModel) -> dict[int, str]:
@@ -61,9 +64,9 @@ def to_dataset(names: Sequence[str], layout: Layout, values: Floats) -> xr.Datas
     for block, effects in zip(
         layout.effect_blocks, split_effects(layout, values[len(names) :]), strict=True
     ):
-        coords[level_dimension(block)] = np.array(block.levels, dtype=object)
+        coords[level_dimension(layout, block)] = np.array(block.levels, dtype=object)
         for name, by_level in zip(block.variables, effects, strict=True):
-            labelled = (*dims, level_dimension(block)), by_level.T.reshape(*shape, -1)
+            labelled = (*dims, level_dimension(layout, block)), by_level.T.reshape(*shape, -1)
             variables[variable_name(name)] = labelled
     return xr.Dataset(variables, coords)
 

@@ -105,6 +105,11 @@ class Effects:
             return [(k, self.codes, values) for k, values in enumerate(self.values.T)]
         return [(0, *pair) for pair in zip(self.codes.T, self.values.T, strict=True)]
 
+    def groups_like(self, other: Effects) -> bool:
+        """Whether both are effects of one grouping. A name alone does not say so."""
+        alike = self.is_grouping and (self.name, self.levels) == (other.name, other.levels)
+        return alike and np.array_equal(self.codes, other.codes)
+
     def take(self, rows: Any) -> Effects:
         return replace(self, codes=self.codes[rows], values=self.values[rows])
 
@@ -182,6 +187,12 @@ class Term:
         for reading in self.arguments.values():
             if reading not in READINGS:
                 raise unknown_name(f"reading of an argument of {self.name}", reading, READINGS)
+
+
+def distinct_groupings(terms: Sequence[Effects]) -> list[Effects]:
+    """The first effects of each grouping."""
+    grouped = [term for term in terms if term.is_grouping]
+    return [term for k, term in enumerate(grouped) if not any(map(term.groups_like, grouped[:k]))]
 
 
 def with_wanted(function: Callable[..., Any], **offered: Any) -> Callable[..., Any]:

@@ -160,6 +160,8 @@ class Encoding:
             raise stored.damaged("columns")
         if not self.specification.roles.keys() <= OPTIONS.keys():
             raise stored.damaged("roles")
+        if self.specification.terms:
+            return  # A user's function need not work without rows.
         try:
             self.design({name: np.empty(0) for name in self.columns})
         except (LookupError, ValueError):

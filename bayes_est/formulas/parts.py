@@ -13,6 +13,7 @@ from bayes_est.arrays import Floats
 from bayes_est.declarations.term import Coefficients, Effects, Levels, Nonlinear, Part, with_wanted
 from bayes_est.errors import BayesEstError, listing
 from bayes_est.formulas.calls import Call
+from bayes_est.formulas.records import INTERCEPT
 from bayes_est.tables import limits
 
 
@@ -73,6 +74,8 @@ def _coefficients(part: Coefficients, label: str, rows: int) -> Coefficients:
     names = tuple(part.names) or [f"{label}[{k}]" if width > 1 else label for k in _numbered(width)]
     if len(names) != width or len(part.terms) not in (0, width):
         raise BayesEstError(f"{label} has {width} columns, and the names {listing(names)}.")
+    if label and INTERCEPT in names and np.any(matrix[:, names.index(INTERCEPT)] != 1):
+        raise BayesEstError(f"{label} calls a column {INTERCEPT!r} that is not all 1. Rename it.")
     return Coefficients(matrix, tuple(names), tuple(part.terms) or (label,) * width)
 
 

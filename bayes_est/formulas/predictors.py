@@ -111,6 +111,8 @@ class PredictorBuilder:
                 f"{effect[0]!r} varies by {group!r} twice. Give each effect once: a term such as "
                 f"(x | {group}) has an intercept of its own, which (0 + x | {group}) leaves out."
             )
+        # Empty parts go last, so that the others keep their places when groups are left out.
+        nonlinear = [part for part in parts if isinstance(part, Nonlinear)]
         offsets = [self.evaluator.numbers(offset) for offset in formula.offsets]
         return Predictor(
             parameter,
@@ -119,7 +121,7 @@ class PredictorBuilder:
             np.vstack([part.matrix.T for part in linear]).T if linear[1:] else linear[0].matrix,
             np.sum(offsets, axis=0) if offsets else None,
             effects,
-            tuple(part for part in parts if isinstance(part, Nonlinear)),
+            tuple(sorted(nonlinear, key=lambda part: not (part.arrays or part.parameters))),
         )
 
     def _matrix(self, plan: ColumnPlan, columns: Sequence[str]) -> Floats:

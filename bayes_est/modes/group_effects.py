@@ -55,7 +55,8 @@ def _conditional(problem: TunedModel, block: EffectBlock, draw: Floats) -> tuple
     etas = layout.etas(design.predictors, parameters, effects)
     scalars = [parameters[scalar.at] for scalar in layout.scalars]
     data = [column[:, None] for column in kernel.prepare(problem.observation.data(design))]
-    total = sparse.csr_array((design.repeats, (term.codes, np.arange(len(term.codes)))))
+    shape = len(term.levels), len(term.codes)
+    total = sparse.csr_array((design.repeats, (term.codes, np.arange(shape[1]))), shape)
     parts = []
     for some in np.array_split(moves, 1 + moves.shape[1] * len(term.codes) // 2**20, axis=1):
         moved = [

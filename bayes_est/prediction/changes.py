@@ -12,7 +12,7 @@ from bayes_est.errors import BayesEstError
 from bayes_est.formulas.encoding import Design, Encoding
 from bayes_est.formulas.expressions import label_of
 from bayes_est.formulas.records import Predictor
-from bayes_est.prediction.derivatives import Rows, design_slope, uses
+from bayes_est.prediction.derivatives import Probe, Rows, design_slope, uses
 from bayes_est.tables.columns import TRUTH, Categories, level_name
 
 HALVINGS = 100
@@ -52,7 +52,7 @@ class Undefined:
 type Change = Contrast | Slope | Undefined
 
 
-def changes(design: Design, column: str) -> Iterator[Change]:
+def changes(design: Design, column: str, etas: Probe) -> Iterator[Change]:
     """Each change, with the other columns and the groups kept as they are."""
     rows, encoding = Rows.of(design), design.encoding
     x = rows.table.columns[column]
@@ -74,7 +74,7 @@ def changes(design: Design, column: str) -> Iterator[Change]:
         before, after = (set_to(np.full_like(x, end)) for end in (low, high))
         yield Contrast(column, before, after, high - low)
     else:
-        if (derivative := design_slope(rows, encoding, column)) is None:
+        if (derivative := design_slope(rows, encoding, column, etas)) is None:
             yield Undefined(column, "its slope is infinite in some rows, as a root's is at zero")
         else:
             yield Slope(column, design.predictors, derivative)

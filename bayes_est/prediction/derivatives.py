@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.declarations.term import Nonlinear
+from bayes_est.declarations.term import Effects, Nonlinear
 from bayes_est.errors import BayesEstError
 from bayes_est.formulas.encoding import Design, Encoding, table_of
 from bayes_est.formulas.evaluate import Evaluator
@@ -18,6 +19,9 @@ from bayes_est.formulas.expressions import Expression, column_of, function_name,
 from bayes_est.formulas.records import Predictor
 from bayes_est.formulas.transforms import TRANSFORMS
 from bayes_est.tables.columns import Column
+
+type Probe = Callable[[Sequence[Predictor]], list[Floats]]
+"""The linear predictors of a design, at some typical values of the parameters."""
 
 STEP = 1e-6
 """Of a central difference, in sds."""
@@ -80,15 +84,19 @@ def uses(node: ast.AST, column: str) -> bool:
     return any(isinstance(x, ast.Name) and column_of(x) == column for x in ast.walk(node))
 
 
-def design_slope(rows: Rows, encoding: Encoding, column: str) -> list[Predictor] | None:
+def design_slope(
+    rows: Rows, encoding: Encoding, column: str, etas: Probe
+) -> list[Predictor] | None:
     """Predictors whose arrays are the derivatives of the rows' own; None if one is infinite.
 
     Levels and comparisons stay as they are. The design is linear in each numeric factor, so the
     product rule is a sum of designs, each with one factor replaced by its derivative. A term need
-    not be linear in a number that it is given, so that is moved a little to either side.
+    not be linear in the numbers that it is given, so that is moved a little to either side.
     """
     specification, base = encoding.specification, rows.predictors(encoding)
     total, numbers = combined(base, base, -1.0), specification.read_as("number")
+    own = (call for call in specification.calls() if call.label)
+    numbers += tuple(x for call in own for term in call.read_as("columns") for x in term)
     for factor in dict.fromkeys(specification.factors() + specification.offsets + numbers):
         if column in factor.columns and factor.key not in encoding.levels:
             with np.errstate(all="ignore"):
@@ -96,16 +104,9 @@ def design_slope(rows: Rows, encoding: Encoding, column: str) -> list[Predictor]
             if not np.isfinite(slope).all():
                 return None
             if slope.any() and factor in numbers:
-                x = rows.numbers(factor)
-                step = STEP * (x.std() or 1.0) / np.abs(slope).max()
-                try:
-                    ahead, behind = (
-                        rows.with_factor(factor, x + side * slope).predictors(encoding)
-                        for side in (step, -step)
-                    )
-                except BayesEstError:
+                if (moved := _central_difference(rows, encoding, factor, slope, etas)) is None:
                     return None
-                total = combined(total, combined(ahead, behind, -1.0), 0.5 / step)
+                total = combined(total, *moved)
             elif slope.any():
                 with_it, without = (
                     rows.with_factor(factor, each).predictors(encoding)
@@ -115,6 +116,29 @@ def design_slope(rows: Rows, encoding: Encoding, column: str) -> list[Predictor]
     return total
 
 
+def _central_difference(
+    rows: Rows, encoding: Encoding, factor: Expression, slope: Floats, etas: Probe
+) -> tuple[list[Predictor], float] | None:
+    """The change across a small move of a factor, and one over its length; None at a jump."""
+    x: Any = rows.value(factor)
+    step = STEP * (x.std() or 1.0) / np.abs(slope).max()
+    try:
+        moved = [
+            rows.with_factor(factor, x + share * step * slope).predictors(encoding)
+            for share in (1, -1, 0.1, -0.1)
+        ]
+    except BayesEstError:
+        return None
+    ahead, behind, just_ahead, just_behind = (np.array(etas(each)) for each in moved)
+    # Unlike a slope's change, a jump does not shrink with the move.
+    excess = np.abs(just_ahead - just_behind) - np.abs(ahead - behind) / 2
+    first, second = ([x for each in side for x in each.effects] for side in moved[:2])
+    regrouped = (s.is_grouping and not s.groups_like(t) for s, t in zip(first, second, strict=True))
+    if any(regrouped) or not np.all(excess <= 1e-9 * np.abs(ahead).max(axis=1, keepdims=True)):
+        return None
+    return combined(moved[0], moved[1], -1.0), 0.5 / step
+
+
 def combined(first: Any, second: Any, sign: float) -> list[Predictor]:
     """The predictors of the same rows whose values are ``first + sign * second``."""
     return [
@@ -122,14 +146,18 @@ def combined(first: Any, second: Any, sign: float) -> list[Predictor]:
             a,
             matrix=a.matrix + sign * b.matrix,
             offset=None if a.offset is None else a.offset + sign * b.offset,
-            effects=tuple(
-                replace(s, values=s.values + sign * t.values)
-                for s, t in zip(a.effects, b.effects, strict=True)
-            ),
+            effects=tuple(map(partial(_joined, sign), a.effects, b.effects)),
             nonlinear=tuple(map(partial(_sum, sign), a.nonlinear, b.nonlinear)),
         )
         for a, b in zip(first, second, strict=True)
     ]
+
+
+def _joined(sign: float, first: Effects, second: Effects) -> Effects:
+    if np.array_equal(first.codes, second.codes):
+        return replace(first, values=first.values + sign * second.values)
+    values = np.hstack([first.values, sign * second.values])
+    return replace(first, values=values, codes=np.hstack([first.codes, second.codes]))
 
 
 def _sum(sign: float, first: Nonlinear, second: Nonlinear) -> Nonlinear:

@@ -42,8 +42,9 @@ def effects(fit: FitRecord, column: str) -> pd.DataFrame:
     if not isinstance(column, str) or column not in valid:
         raise unknown_name("predictor column", column, valid)
     levels, labels, averages, undefined = outcomes(problem), [], [], []
+    one_draw = Points.of(problem, fit.run.draws.values[:, :1, :1])
     with one_blas_thread():
-        for change in changes(problem.design, column):
+        for change in changes(problem.design, column, one_draw.etas):
             labels.append(change.label)
             averages.append(_averages(fit, problem, change, 1 if levels is None else len(levels)))
             if isinstance(change, Undefined):

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from bayes_est.arrays import Floats, Integers
-from bayes_est.declarations.term import Effects
-from bayes_est.engine.sparsity import Sparsity
+from bayes_est.declarations.term import Effects, distinct_groupings
+from bayes_est.engine.sparsity import Sparsity, ramps
 from bayes_est.engine.sufficient_rows import Rows
 from bayes_est.errors import BayesEstError, listing
 
@@ -37,6 +37,8 @@ class Ordering:
     """For each variable, 0 in the head, and in the tail a label shared within a level."""
     nested: tuple[Integers, ...]
     """For each grouping of the head, from the finest, its group columns."""
+    lasts: Integers
+    """For each variable, the last one of its level."""
 
     @property
     def size(self) -> int:
@@ -54,10 +56,13 @@ class Ordering:
 
     @cached_property
     def keys(self) -> tuple[Integers, Integers]:
-        """The column and row of each element that some row of data puts in the lower triangle."""
+        """The column and row of each element that a row or a level puts in the lower triangle."""
         first, second = self.index[self.pairs[0]], self.index[self.pairs[1]]
         keys = np.minimum(first, second) * self.size + np.maximum(first, second)
-        keys = np.union1d(keys, np.arange(self.size) * (self.size + 1))
+        # The prior ties a level's effects together even if no row has that level.
+        variables = np.arange(self.size)
+        heights = self.lasts + 1 - variables
+        keys = np.union1d(keys, np.repeat(variables * (self.size + 1), heights) + ramps(heights))
         return keys // self.size, keys % self.size
 
     @cached_property
@@ -87,22 +92,21 @@ class Ordering:
 
 def order_effects(rows: Rows) -> Ordering:
     terms = [term for _, term in rows.terms]
-    by_name = {term.name: term for term in terms if term.is_grouping}
+    groupings = distinct_groupings(terms)
     head, tail = list[Effects](), list[Effects]()
-    for term in sorted(by_name.values(), key=lambda term: -len(term.levels)):
+    for term in sorted(groupings, key=lambda term: -len(term.levels)):
         (head if not head or _is_nested(head[-1].codes, term.codes) else tail).append(term)
 
     # A column is one of a block's `Effects.entries`. The blocks of one grouping go level by level.
     columns = [(number, *entry) for number, term in enumerate(terms) for entry in term.entries]
     sets = [
-        [j for j, (b, *_) in enumerate(columns) if terms[b].is_grouping and terms[b].name == x.name]
-        for x in head + tail
+        [j for j, (b, *_) in enumerate(columns) if terms[b].groups_like(x)] for x in head + tail
     ]
     others = [number for number, term in enumerate(terms) if not term.is_grouping]
     sets += [[j for j, (b, *_) in enumerate(columns) if b == number] for number in others]
     starts = [block.effects.start for block in rows.layout.effect_blocks]
     index = np.zeros((len(columns), len(rows.weights)), dtype=np.int64)
-    effects, blocks, at = [], [], 0
+    effects, blocks, lasts, at = [], [], [], 0
     for number, own in enumerate(sets):
         term = terms[columns[own[0]][0]]
         levels = np.arange(len(term.levels))
@@ -112,6 +116,7 @@ def order_effects(rows: Rows) -> Ordering:
         effects.append((levels[:, None] + firsts).ravel())
         labels = (1 + at + levels * (not term.is_basis)) * (number >= len(head))
         blocks.append(np.repeat(labels, len(firsts)))
+        lasts.append(np.repeat(at + (levels + 1) * len(firsts) - 1, len(firsts)))
         at += len(firsts) * len(levels)
 
     ordering = Ordering(
@@ -121,6 +126,7 @@ def order_effects(rows: Rows) -> Ordering:
         np.concatenate(effects),
         np.concatenate(blocks),
         tuple(map(np.array, sets[: len(head)])),
+        np.concatenate(lasts),
     )
     if ordering.size - ordering.head > MOST_CROSSED:
         crossed = [term.name for term in (*tail, *(terms[number] for number in others))]

@@ -19,12 +19,12 @@ ABSENT = "absent code"
 def terms_record(design: Design) -> dict[str, Any]:
     """For each term: how it reads its arguments, and the names in each of its uses."""
     specification, record = design.encoding.specification, dict[str, Any]()
-    builder = design.encoding.builder(Evaluator(table_of(design, 0), design.encoding.constants))
+    builder = design.encoding.builder(Evaluator(table_of(design), design.encoding.constants))
     for call in (each for each in specification.calls() if each.term in specification.terms):
         term = record.setdefault(call.term.name, {"arguments": dict(call.term.arguments)})
         term["options"] = sorted({*term.get("options", ()), *call.options})
         parts = [part for part in builder.parts(call) if getattr(part, "name", "") != ABSENT]
-        term.setdefault("uses", {})[call.label] = list(map(_outline, parts))
+        term.setdefault("uses", {})[_use(call.label, call.options)] = list(map(_outline, parts))
     return record
 
 
@@ -32,6 +32,11 @@ def restored_terms(saved: Mapping[str, Any], given: Any) -> list[Term]:
     """The terms that the caller gave, and as much of the others as a file holds."""
     known = known_terms(given)
     return [known.get(name) or _hollow(name, outline) for name, outline in saved.items()]
+
+
+def _use(label: str, options: Mapping[str, Any]) -> str:
+    """Two formulas can call a term on one column, with other constants."""
+    return label + "".join(f" {name}={options[name]!r}" for name in sorted(options))
 
 
 def _outline(part: Part) -> dict[str, Any]:
@@ -52,10 +57,10 @@ def _hollow(name: str, outline: Mapping[str, Any]) -> Term:
             "be.load(path, terms=[...])."
         )
 
-    def parts(*values: Any, label: str, **_: Any) -> Iterator[Part]:
+    def parts(*values: Any, label: str, **options: Any) -> Iterator[Part]:
         first = values[0]
         rows = len(getattr(first, "codes", getattr(first, "matrix", first)))
-        for part in outline["uses"][label]:
+        for part in outline["uses"][_use(label, options)]:
             if "names" in part:
                 yield Coefficients(np.zeros((rows, len(part["names"]))), **part)
             elif "parameters" in part:
