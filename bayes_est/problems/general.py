@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_est.arrays import Floats
+from bayes_est.assembly.layout import lay_out
+from bayes_est.assembly.prior_choices import Choices
 from bayes_est.assembly.priors import Stated
 from bayes_est.estimators.map.search import starting_point
 from bayes_est.estimators.map.widening import widened_to
@@ -46,7 +48,20 @@ class GeneralProblem(FormulaProblem):
         return kind(self.design, observation, choices, initvals, self.has_rows)
 
     def fitted_priors(self) -> dict[int, Stated]:
-        return widened_to(self, self.mle(0.95))
+        lacks_mle = self.effects and self._likelihood.layout.parameter_blocks
+        return widened_to(self, self._pooled_mle() if lacks_mle else self.mle(0.95))
+
+    def _pooled_mle(self) -> MLE:
+        """Without the effects. It shows how much of a nonlinear part the intercept must undo."""
+        predictors = tuple(replace(each, effects=()) for each in self.design.predictors)
+        design, names = replace(self.design, predictors=predictors), self.layout.names
+        layout = lay_out(design, self.family, self.layout.link.name)
+        known = {names[at]: value for at, value in self.choices.fixed.items()}
+        fixed = {at: known[name] for at, name in enumerate(layout.names) if name in known}
+        initvals = {name: x for name, x in (self.initvals or {}).items() if name in layout.names}
+        observation = replace(self.observation, layout=layout)
+        mle = _Unwidened(design, observation, Choices({}, fixed, None), initvals).mle(0.95)
+        return replace(mle, table=mle.table.reindex(names))
 
     @property
     def _sampled(self) -> Any:
