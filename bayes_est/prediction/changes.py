@@ -13,7 +13,7 @@ from bayes_est.errors import BayesEstError
 from bayes_est.formulas.encoding import Encoding
 from bayes_est.formulas.expressions import label_of
 from bayes_est.formulas.records import Predictor
-from bayes_est.prediction.derivatives import Rows, design_slope, uses
+from bayes_est.prediction.derivatives import Probe, Rows, design_slope, uses
 from bayes_est.prediction.pairs import Pair
 from bayes_est.tables.columns import TRUTH, Categories, Column
 
@@ -66,6 +66,7 @@ def changes(
     encoding: Encoding,
     column: str,
     pairs: Sequence[Pair],
+    etas: Probe,
     *,
     is_ratio: bool,
     is_set: bool,
@@ -90,7 +91,7 @@ def changes(
     elif is_ratio:
         yield Contrast(column, Setting(lambda: design(x)), Setting(lambda: design(x + 1)))
     else:
-        if (derivative := design_slope(rows, encoding, column)) is None:
+        if (derivative := design_slope(rows, encoding, column, etas)) is None:
             yield Undefined(column, "its slope is infinite in some rows, as a root's is at zero")
         else:
             yield Slope(column, rows.predictors(encoding), derivative)

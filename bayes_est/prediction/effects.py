@@ -46,8 +46,11 @@ def effects(fit: FitRecord, column: str, contrast: Any, pairs: Any, **options: A
             "the values with pairs=[(after, before)]."
         )
     bounded, tables, undefined = estimand.is_bounded and not is_ratio, [], []
+    etas = at_one_point(estimand.problem, fit.run.draws.values[:, 0, 0]).etas
     for batch, rows in request.batches(len(compared) or 1):
-        own = list(changes(rows, encoding, column, compared, is_ratio=is_ratio, is_set=is_set))
+        own = list(
+            changes(rows, encoding, column, compared, etas, is_ratio=is_ratio, is_set=is_set)
+        )
         keys = batch.keys.iloc[np.tile(np.arange(len(batch.keys)), len(own))]
         labels = np.repeat([each.label for each in own], len(batch.keys))
         keys = pd.concat([pd.Series(labels, keys.index, name="effect"), keys], axis=1)
