@@ -13,7 +13,7 @@ from scipy import stats
 
 import bayes_est as be
 from bayes_est.diagnostics import dispersion
-from bayes_est.model_checks.predictive import FALSE_ALARMS
+from bayes_est.goodness_of_fit.predictive import FALSE_ALARMS
 from benchmarks.tables import hardware
 from tests.report.scenarios import SCENARIOS, flags
 

@@ -18,7 +18,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 import bayes_est as be
-from bayes_est.runtime.workers import spread
+from bayes_est.runtime.workers import parallel_map
 from benchmarks.children import compile_bytecode
 from benchmarks.tables import hardware, print_table, seconds, times
 
@@ -75,10 +75,10 @@ def large_table(share: float) -> None:
     rows, lines, first = round(FILE_ROWS * share), [], None
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{number:02}.parquet") for number in range(FILES)]
-        spread(write_file, paths, shared=rows)
+        parallel_map(write_file, paths, shared=rows)
         for pattern in ("0[0-4].parquet", "*.parquet"):
             chosen = sorted(Path(folder).glob(pattern))
-            reading = timed(spread, read_file, chosen)
+            reading = timed(parallel_map, read_file, chosen)
             # In a new process, so that its memory is that of the fit alone.
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
                 patterns = f"{folder}/{pattern}", f"{folder}/[0]0.parquet"

@@ -82,7 +82,7 @@ class Estimating(FitRecord):
         Returns
         -------
         pandas.DataFrame
-            One row for each input row, under its index, NaN where it has a gap. ``mean lower
+            A row for each input row, under its index; NaN if a value is missing. ``mean lower
             upper`` describe the expected response, ``pred_lower pred_upper`` a new observation,
             and ``mle`` is the expected response at the MLE. ``mcse`` is the Monte Carlo error of
             ``mean``. Where there is no mean both are NaN, with a warning; use ``median``.

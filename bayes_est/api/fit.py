@@ -73,8 +73,8 @@ def fit(
     link : str, optional
         By default the family's usual link.
     priors : dict or "reference", optional
-        From a parameter's name, its term's name or ``"*"`` (every other slope) to a `Prior`, or to
-        a number that fixes it. The defaults are weak and do not depend on units. ``"reference"``
+        From a parameter's name, its term's name or ``"*"`` (every other slope) to a `Prior`, its
+        text, or a number that fixes it. The defaults are weak and do not depend on units. ``"reference"``
         is flat on coefficients and 1/sigma on the residual sd.
     terms : list of Term, optional
         Terms of your own that the formulas call.

@@ -119,7 +119,7 @@ class Validating(FitRecord):
         >>> print(fit.r2().loc["R2", ["lms", "mle"]].round(2).tolist())
         [0.76, 0.76]
         """
-        from bayes_est.model_checks.variance import r2
+        from bayes_est.goodness_of_fit.variance import r2
 
         return r2(self)
 
@@ -147,7 +147,7 @@ class Validating(FitRecord):
         >>> tree["log_likelihood"]["body_mass_g"].shape
         (4, 100, 342)
         """
-        from bayes_est.model_checks.arviz_tree import to_arviz
+        from bayes_est.goodness_of_fit.arviz_tree import to_arviz
 
         return to_arviz(self, draws)
 
@@ -157,6 +157,6 @@ class Validating(FitRecord):
         The columns are ArviZ's: ``prior`` and ``likelihood`` measure the movement, of which more
         than 0.05 counts, and ``diagnosis`` puts the pair into words.
         """
-        from bayes_est.model_checks.sensitivity import sensitivity
+        from bayes_est.comparison.prior_sensitivity import sensitivity
 
         return sensitivity(self)

@@ -32,7 +32,10 @@ MODEL_OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": ("LOW", "HIGH"),
         "help": "a response at a limit is censored there; 'none' leaves an end open",
     },
-    "missing": {"choices": ("drop", "raise"), "help": "for a row with a gap (default: drop)"},
+    "missing": {
+        "choices": ("drop", "raise"),
+        "help": "for a row with a missing value (default: drop)",
+    },
 }
 SAMPLING_OPTIONS: dict[str, dict[str, Any]] = {
     "seed": {"type": int, "metavar": "N", "help": "default: one is drawn, and shown"},

@@ -60,7 +60,7 @@ def _answer(arguments: Namespace, ask: Callable[["be.Fit"], pd.DataFrame], scale
     else:
         show(frame, arguments.format, lambda rows: frames.answers_text(rows, fit), about["scale"])
     if dropped := about.get("dropped"):
-        remark(f"{counted(dropped, 'row')} left out for a gap in a used column.")
+        remark(f"{counted(dropped, 'row')} left out for a missing value in a used column.")
     # A Monte Carlo error above the fit's target is still an honest one, and the digits follow it.
     imprecise = [doubt for doubt in doubts if doubt.startswith(IMPRECISE)]
     for warning in filter(None, [about.get("reason"), *imprecise]):

@@ -1,1 +1,1 @@
-"""Fits compared by cross-validation, and estimators compared on one fit."""
+"""Models, priors and estimators compared: cross-validation, evidence and sensitivity."""

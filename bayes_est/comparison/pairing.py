@@ -8,7 +8,9 @@ import pandas as pd
 from bayes_est.arrays import Integers
 from bayes_est.problems.answers import Observed
 
-SAME_ROWS = "Fit both to the same rows, dropping first those with a gap in any used column."
+SAME_ROWS = (
+    "Fit both to the same rows, dropping first those with a missing value in any used column."
+)
 
 KEEP_LABELS = "Rows are paired by label, so fit both to the same rows of one table, with its index."
 

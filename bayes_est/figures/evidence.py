@@ -12,11 +12,11 @@ from arviz_stats.base import array_stats
 from bayes_est.arrays import LARGEST, Floats, Integers
 from bayes_est.assembly.layout import EffectBlock
 from bayes_est.comparison.loo import cross_validate
+from bayes_est.comparison.prior_sensitivity import sensitivity
 from bayes_est.errors import BayesEstError
 from bayes_est.figures import selection
 from bayes_est.figures.densities import Curve, density, varies
-from bayes_est.model_checks.responses import Response, responses
-from bayes_est.model_checks.sensitivity import sensitivity
+from bayes_est.goodness_of_fit.responses import Response, responses
 from bayes_est.runner.record import FitRecord
 from bayes_est.text.numbers import percent
 

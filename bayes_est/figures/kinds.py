@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.figures import chains as chain_charts
+from bayes_est.figures import checks as check_charts
 from bayes_est.figures import estimates as estimate_charts
-from bayes_est.figures import model_checks as check_charts
 from bayes_est.figures import predictive as predictive_charts
 from bayes_est.figures.canvas import Chart, figure_of, quiet
 from bayes_est.figures.effects import effects

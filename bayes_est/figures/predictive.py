@@ -15,7 +15,7 @@ from bayes_est.arrays import Floats, Mask, evenly
 from bayes_est.figures import canvas
 from bayes_est.figures.canvas import BLUE, DIMS, GREY, INK, MUTED, PALE, Chart, Panel, dot_size
 from bayes_est.figures.evidence import Evidence
-from bayes_est.model_checks.responses import FEWEST_FOR_TRENDS, Response
+from bayes_est.goodness_of_fit.responses import FEWEST_FOR_TRENDS, Response
 from bayes_est.problems.replicates import Censoring
 from bayes_est.problems.survival import kaplan_meier
 

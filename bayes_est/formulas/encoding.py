@@ -54,7 +54,7 @@ class Encoding:
         return tuple(self.column_levels)
 
     def design(self, data: object) -> Design:
-        """The design of another table, response included. Rows with a gap are dropped."""
+        """The design of another table, response included. Rows with a missing value are dropped."""
         table = read_columns(data, Wanted({name: self._request(name) for name in self.columns}))
         return self.design_of(keep_rows(table, self.specification.roles))
 
@@ -199,7 +199,7 @@ class Design:
     rows: Integers
     """The position of each kept row in the table."""
     dropped: int
-    """How many rows had a gap in a used column."""
+    """How many rows had a missing value in a used column."""
     encoding: Encoding
     lines: Integers | None = None
     """The line of each kept row, if the table is a text file or a worksheet."""

@@ -8,7 +8,7 @@ import numpy as np
 from bayes_est.arrays import Floats, Integers
 from bayes_est.errors import BayesEstError
 from bayes_est.models import OPTIONS
-from bayes_est.tables.columns import Table, gaps, level_name
+from bayes_est.tables.columns import Table, is_missing, level_name
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Kept:
 
 
 def role_values(table: Table, roles: Mapping[str, str], role: str) -> Floats | None:
-    """The checked column that plays `role`, if there is one. It may have gaps."""
+    """The checked column that plays `role`, if there is one. It may have missing values."""
     values = table.columns.get(roles[role]) if role in roles else None
     if not isinstance(values, np.ndarray):
         return None
@@ -46,14 +46,14 @@ def check_missing(missing: str) -> None:
 
 
 def keep_rows(table: Table, roles: Mapping[str, str], missing: str = "drop") -> Kept:
-    """Leave out rows of weight 0, which stand for nothing, and drop those with a gap."""
+    """Leave out rows of weight 0, which stand for nothing, and drop those with a missing value."""
     check_missing(missing)
     weights = role_values(table, roles, "weights")
     counted = np.ones(len(table), dtype=bool) if weights is None else weights != 0
     incomplete = counted & ~table.complete()
     if missing == "raise" and incomplete.any():
         row = int(incomplete.argmax())
-        name = next(name for name, column in table.columns.items() if gaps(column)[row])
+        name = next(name for name, column in table.columns.items() if is_missing(column)[row])
         raise BayesEstError(
             f"Column {name!r} has a missing value in {table.places.label(row)}, and "
             f"{incomplete.sum():,} of the rows have one. Fill them, or pass missing='drop'."
@@ -74,7 +74,7 @@ def no_rows(table: Table) -> BayesEstError:
     """The error for a table of which no row can be fitted."""
     if not len(table):
         return BayesEstError("data has no rows. Pass a table with at least one.")
-    counts = {name: int(gaps(column).sum()) for name, column in table.columns.items()}
+    counts = {name: int(is_missing(column).sum()) for name, column in table.columns.items()}
     worst = max(counts, key=counts.__getitem__)
     if not counts[worst]:
         return BayesEstError("No rows are left, since every weight is 0. Check the weights.")

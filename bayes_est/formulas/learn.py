@@ -50,7 +50,7 @@ def learn_encoding(
     outcomes: Names = (),
     learnt: Mapping[str, Any] | None = None,
 ) -> Encoding:
-    """Learn from a table that has at least one row and no gaps.
+    """Learn from a table that has at least one row and no missing values.
 
     If it is part of a larger table, `constants` and `learnt` are what the transforms and the terms
     learnt there, and `outcomes` the two values that a binary response has there. A part may lack a
@@ -176,9 +176,9 @@ def _note_on_na(column: Column) -> str:
     """``NA`` among levels can be read in two ways, so the choice is shown."""
     if not isinstance(column, Categories):
         return ""
-    if column.na_is_gap:
-        return "; 'NA' is a gap, not a level"
-    return "; 'NA' is a level, not a gap" if set(NA) & set(column.levels) else ""
+    if column.na_is_missing:
+        return "; 'NA' is missing, not a level"
+    return "; 'NA' is a level, not missing" if set(NA) & set(column.levels) else ""
 
 
 def _uses(

@@ -61,7 +61,7 @@ class NewRows:
 
     predictors: tuple[Predictor, ...]
     complete: Mask
-    """For every input row, whether it has no gap."""
+    """For every input row, whether it has no missing value."""
     index: pd.Index
     """The labels of all input rows."""
     options: Mapping[str, Floats]

@@ -26,7 +26,7 @@ class FitMany:
     seed : int
         The seed that repeats every fit.
     unlabelled : int
-        How many rows belong to no group, for a gap in a ``by`` column.
+        How many rows belong to no group, for a missing value in a ``by`` column.
     """
 
     labels: pd.Index
@@ -86,7 +86,7 @@ class FitMany:
 
     @property
     def dropped(self) -> int:
-        """How many rows were left out for a gap: in a ``by`` column, or within a fitted group."""
+        """How many rows were left out for a missing value, in ``by`` or within a fitted group."""
         return self.unlabelled + int(self.groups["dropped"].sum())
 
     @property
@@ -111,7 +111,7 @@ class FitMany:
         lines += [f"Findings of {code}: {n:,} (see .findings)." for code, n in doubts.items()]
         if self.dropped:
             unlabelled = f", of which {self.unlabelled:,} in no group" * bool(self.unlabelled)
-            lines.append(f"Rows dropped for a gap: {self.dropped:,}{unlabelled}.")
+            lines.append(f"Rows dropped for a missing value: {self.dropped:,}{unlabelled}.")
         fitted = [at for at, _ in self._fitted()]
         summary = self.summary()
         labels = self.labels[fitted[:SHOWN_GROUPS]].tolist()
@@ -134,8 +134,8 @@ def groups_verdict(fits: FitMany) -> str:
     """How many groups can be trusted, then each failure and each finding on a line of its own."""
     ok, dropped = fits.groups["ok"], counted(fits.dropped, "row")
     lines = [
-        f"{ok.sum():,} of {len(ok):,} groups can be trusted; {dropped} dropped for a gap; "
-        f"seed {fits.seed}.",
+        f"{ok.sum():,} of {len(ok):,} groups can be trusted; {dropped} dropped for a missing "
+        f"value; seed {fits.seed}.",
         *(f"{str(group)!r} failed: {why}" for group, why in fits.failures["reason"].items()),
         *(
             f"{str(each.Index)!r}, {each.severity}: {each.message} {each.remedy}"

@@ -18,7 +18,7 @@ from bayes_est.partitions.sources import Resources
 from bayes_est.runtime.interrupts import interruptible
 from bayes_est.runtime.progress import Progress
 from bayes_est.runtime.threads import one_blas_thread
-from bayes_est.runtime.workers import spread
+from bayes_est.runtime.workers import parallel_map
 from bayes_est.sampling.settings import Settings
 
 _SETTINGS = tuple(field.name for field in fields(Settings))
@@ -96,7 +96,7 @@ def fit_many(
     seeds = [_seed_of(settings.seed, name) for name in groups.names]
     with Progress(settings.progress, "Fitting", "groups") as progress:
         progress.expect(len(groups.tables))
-        fits = spread(
+        fits = parallel_map(
             fit_group,
             [(table, seeds[at]) for at, table in groups.tables.items()],
             shared=(plan, everywhere),

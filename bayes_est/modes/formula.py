@@ -50,7 +50,7 @@ def is_log_concave(problem: TunedModel) -> bool:
     return concave and len(problem.design.predictors) == 1
 
 
-def has_one_peak(problem: TunedModel) -> bool:
+def has_one_mode(problem: TunedModel) -> bool:
     """Whether the likelihood is known to have no second maximum."""
     return is_log_concave(problem) and not problem.effects and not problem.layout.with_role("plain")
 
@@ -95,14 +95,14 @@ class FormulaSearch:
     def for_the_likelihood(self) -> None:
         """Visit every place where the likelihood may have another maximum."""
         given = initial_values(self.problem, self._rough) if self.problem.initvals else None
-        if given is not None and not (has_one_peak(self.problem) and self.search.first.converged):
+        if given is not None and not (has_one_mode(self.problem) and self.search.first.converged):
             self.follow([given])
         self._for_the_rows()
         self._scan_sds(with_priors=False)
 
     def for_the_posterior(self, maxima: list[Floats]) -> None:
         """The same for the posterior, given the parameters at the likelihood's maxima."""
-        starts = maxima * (not has_one_peak(self.problem))
+        starts = maxima * (not has_one_mode(self.problem))
         starts += [self._rough] * bool(self.problem.initvals)
         self.follow((values, []) for values in starts)
         self._for_the_rows()

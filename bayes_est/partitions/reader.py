@@ -18,7 +18,7 @@ from bayes_est.errors import BayesEstError, listing
 from bayes_est.partitions.batches import Partition
 from bayes_est.partitions.sources import Source
 from bayes_est.tables import limits
-from bayes_est.tables.columns import Categories, Places, RawColumns, Request, Table, gaps
+from bayes_est.tables.columns import Categories, Places, RawColumns, Request, Table, is_missing
 from bayes_est.tables.headers import Wanted
 from bayes_est.tables.read import as_series, convert
 
@@ -42,7 +42,7 @@ class Reader:
             own = table.columns[name]
             assert isinstance(own, Categories)
             codes = own.recode(whole.levels)
-            if len(unknown := np.flatnonzero((codes < 0) & ~gaps(own))):
+            if len(unknown := np.flatnonzero((codes < 0) & ~is_missing(own))):
                 raise BayesEstError(
                     f"Column {name!r} has {own.levels[own.codes[unknown[0]]]!r} in "
                     f"{table.places.label(unknown[0])}, which the other partitions store in "
@@ -134,7 +134,7 @@ def _numeric_columns(source: Source, wanted: Wanted) -> set[str]:
     def judge(batch: RawColumns, _: Partition) -> dict[str, bool] | None:
         raw, places = batch
         columns = convert({name: raw[name] for name in pending}, places, wanted).columns
-        filled = {name: column for name, column in columns.items() if not gaps(column).all()}
+        filled = {name: column for name, column in columns.items() if not is_missing(column).all()}
         return {name: isinstance(column, np.ndarray) for name, column in filled.items()} or None
 
     while pending and (verdicts := source.first(wanted, judge)):

@@ -12,6 +12,7 @@ from bayes_est.assembly.parameter_draws import Points, find_parameter
 from bayes_est.errors import BayesEstError, unknown_name
 from bayes_est.prediction.answers import answers
 from bayes_est.prediction.averages import average_of
+from bayes_est.prediction.centres import at_one_point
 from bayes_est.prediction.changes import Change, Contrast, Setting, Slope, Undefined, changes
 from bayes_est.prediction.estimand import Estimand, chosen
 from bayes_est.prediction.means import Request

@@ -26,7 +26,7 @@ from bayes_est.tables.columns import (
     Request,
     Table,
     categories_of,
-    gaps,
+    is_missing,
     level_name,
 )
 from bayes_est.tables.headers import Wanted
@@ -166,7 +166,7 @@ def read_values(encoding: Encoding, option: str, name: str, values: Any) -> Tabl
     except BayesEstError as error:
         raise BayesEstError(f"In {option}: {error}") from None
     column = table.columns[name]
-    if not listed or gaps(column).any() or len(np.unique(_codes(column))) < len(listed):
+    if not listed or is_missing(column).any() or len(np.unique(_codes(column))) < len(listed):
         raise BayesEstError(
             f"{option} needs values for {name!r} that differ and are not missing; got "
             f"{values!r:.60}."

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayes_est.comparison.loo import unreliable_rows
+from bayes_est.comparison.prior_sensitivity import CONFLICT, INSENSITIVE, THRESHOLD
 from bayes_est.errors import BayesEstError
-from bayes_est.figures import model_checks as check_charts
+from bayes_est.figures import checks as check_charts
 from bayes_est.figures import predictive as predictive_charts
 from bayes_est.figures.evidence import Evidence, require_finite
 from bayes_est.figures.selection import MOST_PANELS
-from bayes_est.model_checks import variance
-from bayes_est.model_checks.predictive import (
+from bayes_est.goodness_of_fit import variance
+from bayes_est.goodness_of_fit.predictive import (
     FALSE_ALARMS,
     MOST_COVARIATES,
     MOST_LEVELS,
@@ -19,8 +20,7 @@ from bayes_est.model_checks.predictive import (
     Check,
     checks,
 )
-from bayes_est.model_checks.responses import FEWEST_FOR_TRENDS, Response
-from bayes_est.model_checks.sensitivity import CONFLICT, INSENSITIVE, THRESHOLD
+from bayes_est.goodness_of_fit.responses import FEWEST_FOR_TRENDS, Response
 from bayes_est.problems.formula.problem import FormulaProblem
 from bayes_est.report.parts import Section, Table
 from bayes_est.text.numbers import at_place, beside, place_of
@@ -112,8 +112,8 @@ def loo(evidence: Evidence) -> Section:
     if bad:
         influence = (
             f"Pareto k is above {limit} for {bad:,} of {counted(len(shapes), 'row')}, so this "
-            "estimate is unreliable: look for errors in those rows, or for terms that rest on "
-            "them alone."
+            "estimate is unreliable. fit.loo(refit=True) refits them; look too for errors in "
+            "those rows, or for terms that rest on them alone."
         )
     return Section(
         f"The expected log predictive density (ELPD) is {beside(result.elpd, result.se)}"

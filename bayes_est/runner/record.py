@@ -166,7 +166,7 @@ class FitRecord:
 
     @property
     def dropped(self) -> int:
-        """How many rows were left out for a gap in a used column."""
+        """How many rows were left out for a missing value in a used column."""
         return self.problem.dropped
 
     def _names(self, group_effects: bool) -> tuple[str, ...]:

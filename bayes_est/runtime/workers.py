@@ -35,7 +35,7 @@ def _refuse(reason: str) -> NoReturn:
     raise BayesEstError(f"A part of the work cannot be done. {reason} Give it more memory.")
 
 
-def spread[Item, Result](
+def parallel_map[Item, Result](
     function: Callable[[Any, Item], Result],
     items: Iterable[Item],
     *,
@@ -67,7 +67,7 @@ def spread[Item, Result](
 
     Examples
     --------
-    >>> spread(pow, [1, 2, 3], shared=2)
+    >>> parallel_map(pow, [1, 2, 3], shared=2)
     [2, 4, 8]
     """
     results: list[Result] = []
@@ -86,7 +86,7 @@ def results_of(
     workers: int | None,
     lost: Lost = _refuse,
 ) -> Results:
-    """The results of `spread` one at a time, in order. Closing it stops the work."""
+    """The results of `parallel_map` one at a time, in order. Closing it stops the work."""
     check_client(client)
     if workers is not None:
         workers = whole("workers", workers, 1)

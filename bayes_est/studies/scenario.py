@@ -26,7 +26,7 @@ from bayes_est.models import find_family
 from bayes_est.partitions.header import with_header
 from bayes_est.problems.build import problem_for
 from bayes_est.problems.formula.problem import FormulaProblem
-from bayes_est.tables.columns import Categories, Column, Places, Table, gaps
+from bayes_est.tables.columns import Categories, Column, Places, Table, is_missing
 from bayes_est.tables.headers import Wanted
 from bayes_est.tables.read import read_columns
 
@@ -121,8 +121,10 @@ def _placeholder(name: str, given: Column | None, spec: Specification, count: in
         return np.linspace(1.0, 2.0, count)
     if given is not None and spec.response != "binary":
         if isinstance(given, Categories):
-            return replace(given, codes=np.resize(np.unique(given.codes[~gaps(given)]), count))
-        return np.resize(np.unique(given[~gaps(given)]), count)
+            return replace(
+                given, codes=np.resize(np.unique(given.codes[~is_missing(given)]), count)
+            )
+        return np.resize(np.unique(given[~is_missing(given)]), count)
     if levels := spec.requests()[name].levels:
         return Categories(np.arange(count) % len(levels), levels, ordered=True)
     if spec.response == "binary":

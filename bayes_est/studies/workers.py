@@ -11,7 +11,7 @@ from bayes_est.diagnostics.findings import error_messages
 from bayes_est.problems.protocol import Problem
 from bayes_est.runner.run import Run, run
 from bayes_est.runtime.progress import Progress
-from bayes_est.runtime.workers import spread
+from bayes_est.runtime.workers import parallel_map
 from bayes_est.sampling.settings import Settings
 
 PRECISION = 0.05
@@ -43,4 +43,4 @@ def each_replicate[Result](
     with Progress(settings.progress, "Simulating", "data sets") as progress:
         progress.expect(len(items))
         options = {"client": client, "workers": settings.cores, "advance": progress.advance}
-        return spread(operator.call, items, shared=function, **options)
+        return parallel_map(operator.call, items, shared=function, **options)

@@ -78,8 +78,10 @@ def read_words(column: Categories, source: Source) -> Column:
         # The sort is stable, so long identifiers that share a float stay in order.
         levels.sort(key=lambda level: _number(level) if _NUMBER.fullmatch(level) else np.inf)
     unnamed = {word for word, name in zip(column.levels, names, strict=True) if not name}
-    na_is_gap = not (numeric or truth or unnamed.isdisjoint(NA))
-    result = replace(column.renamed(names, levels), ordered=numeric or truth, na_is_gap=na_is_gap)
+    na_is_missing = not (numeric or truth or unnamed.isdisjoint(NA))
+    result = replace(
+        column.renamed(names, levels), ordered=numeric or truth, na_is_missing=na_is_missing
+    )
     _refuse_doubtful_levels(result, source)
     return result
 

@@ -30,7 +30,7 @@ class Categories:
     levels: tuple[str, ...]
     ordered: bool
     """Whether the order is a ranking, as that of numbers or of an ordered categorical is."""
-    na_is_gap: bool = False
+    na_is_missing: bool = False
     """Whether the text ``NA`` was read as a missing value, where it might have been a level."""
 
     @property
@@ -117,7 +117,7 @@ class Table:
         """Which rows have no missing value."""
         missing = np.zeros(len(self), dtype=bool)
         for column in self.columns.values():
-            missing |= gaps(column)
+            missing |= is_missing(column)
         return ~missing
 
     def take(self, rows: Integers) -> Table:
@@ -155,7 +155,7 @@ class Table:
         return pd.DataFrame(columns, index=self.places.index, copy=False)
 
 
-def gaps(column: Column) -> Mask:
+def is_missing(column: Column) -> Mask:
     """Which rows are missing."""
     return column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
 

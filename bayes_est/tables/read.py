@@ -53,7 +53,7 @@ def convert(raw: Mapping[str, Any], places: Places, wanted: Wanted) -> Table:
 
 
 def as_series(values: Any) -> pd.Series:
-    """A raw column in pandas. Integers with a gap do not become floats, which would round them."""
+    """A raw column in pandas. Integers with nulls do not become floats, which would round them."""
     if isinstance(values, pd.Series) and isinstance(values.dtype, pd.ArrowDtype):
         values = pa.array(values.array)
     if not isinstance(values, pd.Series):
@@ -124,7 +124,7 @@ def _series(name: str, values: Any) -> Any:
         raise BayesEstError(f"Column {name!r} must be a list or array with one value for each row.")
     with valid_text(f"Column {name!r}"):
         series = pd.Series(values)
-    # pandas makes floats of a list of integers with a gap, and so rounds long identifiers.
+    # pandas makes floats of integers with a missing value, and so rounds long identifiers.
     rounded = isinstance(values, list | tuple) and series.dtype.kind == "f" and series.hasnans
     return pd.Series(values, dtype=object) if rounded else series
 
@@ -136,7 +136,7 @@ def _column(values: Any, source: Source) -> Column:
             level.encode()
     if not isinstance(column, Categories) and (infinite := np.isinf(column)).any():
         row = int(infinite.argmax())
-        raise source.error(row, float(column[row]), ". Correct the value, or make it a gap.")
+        raise source.error(row, float(column[row]), ". Correct the value, or make it missing.")
     return column
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 import bayes_est as be
 from bayes_est.comparison.loo import _efficiency
-from bayes_est.model_checks import arviz_tree
+from bayes_est.goodness_of_fit import arviz_tree
 from tests.after.simulated import RESPONSES, options, simulate
 
 close = np.testing.assert_allclose

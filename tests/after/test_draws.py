@@ -9,8 +9,8 @@ from scipy import stats
 import bayes_est as be
 from bayes_est.assembly.simulate import Simulator
 from bayes_est.estimators.lms.quantiles import central_interval
-from bayes_est.model_checks.responses import replicates
-from bayes_est.model_checks.variance import group_shares, r_squared
+from bayes_est.goodness_of_fit.responses import replicates
+from bayes_est.goodness_of_fit.variance import group_shares, r_squared
 from bayes_est.problems.build import as_problem
 from tests.after.simulated import simulate
 

@@ -22,7 +22,7 @@ from bayes_est.many_fits import fit_many as many
 from bayes_est.runtime import scheduler
 from bayes_est.runtime import workers as parallel
 from bayes_est.runtime.scheduler import connect
-from bayes_est.runtime.workers import spread
+from bayes_est.runtime.workers import parallel_map
 from tests.processes import sends_ctrl_c
 
 
@@ -124,18 +124,20 @@ def test_a_worker_killed_during_a_pass_loses_nothing(client, table, tmp_path):
 def test_order_progress_and_the_earliest_error(client):
     for where in ({"client": client}, {"workers": 1}):
         steps = []
-        found = spread(lambda f, x: f(x), range(300), shared=str, advance=steps.append, **where)
+        found = parallel_map(
+            lambda f, x: f(x), range(300), shared=str, advance=steps.append, **where
+        )
         assert (found, sum(steps)) == ([str(x) for x in range(300)], 300)
-        assert spread(pow, [], **where) == []
+        assert parallel_map(pow, [], **where) == []
         with pytest.raises(ValueError, match="'first'"):
-            spread(lambda _, x: int(x), ["1", "first", "second"], **where)
+            parallel_map(lambda _, x: int(x), ["1", "first", "second"], **where)
 
 
 def test_work_leaves_this_process_only_when_that_pays(monkeypatch):
-    assert set(spread(lambda _, x: os.getpid(), range(3))) == {os.getpid()}
+    assert set(parallel_map(lambda _, x: os.getpid(), range(3))) == {os.getpid()}
     monkeypatch.setattr(parallel, "START_SECONDS", 0.0)
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
-    found = spread(lambda _, x: (x, os.getpid()), range(6))
+    found = parallel_map(lambda _, x: (x, os.getpid()), range(6))
     assert [x for x, _ in found] == list(range(6))
     assert found[0][1] == os.getpid() != found[-1][1]
     assert not psutil.pid_exists(found[-1][1])
@@ -143,17 +145,17 @@ def test_work_leaves_this_process_only_when_that_pays(monkeypatch):
 
 def test_a_local_worker_that_dies_once_loses_nothing(tmp_path):
     kill = killing_once(tmp_path / "killed")
-    assert spread(lambda _, x: kill() or x, range(6), workers=2) == list(range(6))
+    assert parallel_map(lambda _, x: kill() or x, range(6), workers=2) == list(range(6))
 
 
 def test_an_item_that_always_kills_its_local_worker_is_the_only_one_lost():
     def work(_, x):
         return os._exit(9) if x == 3 else x
 
-    found = spread(work, range(130), workers=2, lost=str)
+    found = parallel_map(work, range(130), workers=2, lost=str)
     assert found == [parallel.KILLED if x == 3 else x for x in range(130)]
     with pytest.raises(be.BayesEstError, match="ended abruptly"):
-        spread(work, [3, 4], workers=2)
+        parallel_map(work, [3, 4], workers=2)
 
 
 def test_a_group_that_always_kills_its_dask_worker_is_the_only_failure(
@@ -199,9 +201,10 @@ print(be.fit_many("y ~ 1", table, "g", family=own, workers=2).summary().mle.roun
 def test_ctrl_c_leaves_no_workers(tmp_path):
     script = """
 import os, pathlib, signal, time
-from bayes_est.runtime.workers import spread
+from bayes_est.runtime.workers import parallel_map
 signal.signal(signal.SIGINT, signal.default_int_handler)
-spread(lambda _, x: (pathlib.Path(str(os.getpid())).touch(), time.sleep(300)), range(9), workers=2)
+wait = lambda _, x: (pathlib.Path(str(os.getpid())).touch(), time.sleep(300))
+parallel_map(wait, range(9), workers=2)
 """
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True, "process_group": 0}
     with subprocess.Popen([sys.executable, "-c", script], **options) as child:

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import expit
 
 import bayes_est as be
-from bayes_est.model_checks.predictive import checks
-from bayes_est.model_checks.responses import responses
+from bayes_est.goodness_of_fit.predictive import checks
+from bayes_est.goodness_of_fit.responses import responses
 from tests.after.simulated import DRAW, LEVELS, options
 
 ROWS = 200

@@ -11,9 +11,9 @@ from scipy import special, stats
 
 import bayes_est as be
 from bayes_est.figures.evidence import Evidence
-from bayes_est.model_checks.predictive import FALSE_ALARMS
-from bayes_est.model_checks.residuals import Ranks
-from bayes_est.model_checks.responses import responses
+from bayes_est.goodness_of_fit.predictive import FALSE_ALARMS
+from bayes_est.goodness_of_fit.residuals import Ranks
+from bayes_est.goodness_of_fit.responses import responses
 from bayes_est.models import NAMES
 from bayes_est.problems.survival import kaplan_meier
 from bayes_est.report import check_sections

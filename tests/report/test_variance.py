@@ -11,7 +11,7 @@ from scipy.special import expit
 
 import bayes_est as be
 from bayes_est.figures.evidence import Evidence
-from bayes_est.model_checks.variance import group_shares, r_squared
+from bayes_est.goodness_of_fit.variance import group_shares, r_squared
 from bayes_est.report import check_sections
 
 

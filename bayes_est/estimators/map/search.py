@@ -81,7 +81,7 @@ def search_posterior(
     """
     coordinates, start = problem.coordinates, starting_point(problem)
     stack = stack or (lambda foot: coordinates.stack(problem.with_prior(foot), jacobian=True))
-    searched = problem.choices.priors or not formula.has_one_peak(problem)
+    searched = problem.choices.priors or not formula.has_one_mode(problem)
     maxima = problem.baseline.maxima if searched else None
     f: Objective
     if marginal := problem.marginal() if problem.effects else None:

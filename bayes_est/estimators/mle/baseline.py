@@ -18,7 +18,7 @@ from bayes_est.estimators.mle.iterative import (
 from bayes_est.estimators.mle.marginal_maxima import MarginalMaxima
 from bayes_est.estimators.mle.multilevel import marginal_mle, obstacle
 from bayes_est.estimators.mle.result import MLE, NO_SPREAD, no_mle
-from bayes_est.modes.formula import has_one_peak
+from bayes_est.modes.formula import has_one_mode
 from bayes_est.tuned.model import TunedModel
 
 
@@ -33,7 +33,7 @@ class Baseline:
     def mle(self, interval: float, draws: Floats | None = None) -> MLE:
         """`draws` are further starts, as values of the reported quantities (names, m)."""
         problem = self._problem
-        if draws is not None and not has_one_peak(problem) and self.maxima is not None:
+        if draws is not None and not has_one_mode(problem) and self.maxima is not None:
             with np.errstate(all="ignore"):
                 if self.maxima.rises_from(problem.reporter.parameters(draws).T):
                     self.tables.clear()

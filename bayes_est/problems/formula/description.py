@@ -40,7 +40,7 @@ def rows_line(problem: FormulaModel) -> str:
         censored = design.repeats @ np.abs(problem.observation.censored(design))
         used += f", of which {censored:,.0f} censored"
     if design.dropped:
-        return f"{used}; {design.dropped:,} dropped for a gap in a used column"
+        return f"{used}; {design.dropped:,} dropped for a missing value in a used column"
     return f"{used}; none dropped"
 
 

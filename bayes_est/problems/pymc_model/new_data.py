@@ -26,7 +26,7 @@ class NewData:
     held_data: dict[Tensor, Tensor]
     given: dict[Tensor, np.ndarray] = field(default_factory=dict)
     """With stand-ins for missing values."""
-    gaps: dict[Tensor, Mask] = field(default_factory=dict)
+    incomplete: dict[Tensor, Mask] = field(default_factory=dict)
     """Which rows had a missing value, for the data that had any."""
     index: pd.Index | None = None
     """The labels of the rows, if they came in a table."""
@@ -51,14 +51,14 @@ def new_data(problem: HeldModel, new: object) -> NewData:
             f"new names none of the model's data, which are {listing(known)}. Name a column after "
             "one of them, or pass a dict, as {'X': matrix}."
         )
-    given, gaps = {}, {}
+    given, incomplete = {}, {}
     for name, value in new.items():
         if name not in known:
             raise unknown_name("pm.Data", name, known)
         data, fitted = known[name], held[known[name]].data
         array = _numbers(name, value, fitted)
         if (missing := np.isnan(array)).any():
-            gaps[data] = missing.reshape(len(np.atleast_1d(array)), -1).any(axis=1)
+            incomplete[data] = missing.reshape(len(np.atleast_1d(array)), -1).any(axis=1)
             array[missing] = [*array[~missing][:1], fitted.flat[0]][0]
         # Data that happened to be whole numbers may take fractions, unless they are positions.
         with np.errstate(invalid="ignore"):
@@ -73,7 +73,7 @@ def new_data(problem: HeldModel, new: object) -> NewData:
         for dim, length in zip(model.named_vars_to_dims.get(name) or (), array.shape, strict=False):
             if (shared := model.dim_lengths.get(dim)) in held:
                 held[shared] = pt.constant(length, dtype=shared.dtype)
-    return NewData(held, given, gaps, index)
+    return NewData(held, given, incomplete, index)
 
 
 def _numbers(name: str, value: Any, fitted: np.ndarray) -> np.ndarray:

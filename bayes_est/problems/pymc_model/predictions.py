@@ -207,17 +207,17 @@ class ModelPredictions:
         return index, pd.Index(columns if named else range(self._width), name=name)
 
     def _complete(self) -> Mask:
-        complete, gaps = np.ones(self._rows, dtype=bool), self._data.gaps
+        complete, incomplete = np.ones(self._rows, dtype=bool), self._data.incomplete
         values = self._model.rvs_to_values
-        used = self._uses(self._variable, list(gaps)) | sources(
-            map(values.get, self._others), list(gaps)
+        used = self._uses(self._variable, list(incomplete)) | sources(
+            map(values.get, self._others), list(incomplete)
         )
         for each in used - sources(
-            [values[self._variable]] if self.is_observed else [], list(gaps)
+            [values[self._variable]] if self.is_observed else [], list(incomplete)
         ):
-            if len(gaps[each]) != self._rows:
-                raise BayesEstError(f"The new values of {each.name!r} have a gap. Fill it.")
-            complete &= ~gaps[each]
+            if len(incomplete[each]) != self._rows:
+                raise BayesEstError(f"The new values of {each.name!r} have one missing. Fill it.")
+            complete &= ~incomplete[each]
         return complete
 
     @contextmanager

@@ -10,11 +10,11 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
+from bayes_est.comparison.prior_sensitivity import THRESHOLD
 from bayes_est.figures import canvas
 from bayes_est.figures.canvas import BLUE, MUTED, ORANGE, RED, Chart, Panel, dot_size
 from bayes_est.figures.evidence import Evidence
 from bayes_est.figures.selection import MOST_PANELS
-from bayes_est.model_checks.sensitivity import THRESHOLD
 
 
 def loo(evidence: Evidence) -> Chart:

@@ -10,7 +10,7 @@ from scipy import stats
 
 from bayes_est.arrays import LARGEST, Floats, evenly
 from bayes_est.errors import BayesEstError
-from bayes_est.model_checks.residuals import Ranks, standardised
+from bayes_est.goodness_of_fit.residuals import Ranks, standardised
 from bayes_est.problems.replicates import Replicates
 from bayes_est.runner.record import FitRecord
 

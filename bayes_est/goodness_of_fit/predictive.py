@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from bayes_est.arrays import Floats
-from bayes_est.model_checks.residuals import group_trends, line_and_bend, standardised, trends
-from bayes_est.model_checks.responses import FEWEST_FOR_TRENDS, Response
+from bayes_est.goodness_of_fit.residuals import group_trends, line_and_bend, standardised, trends
+from bayes_est.goodness_of_fit.responses import FEWEST_FOR_TRENDS, Response
 
 MOST_LEVELS = 12
 MOST_COVARIATES = 100
