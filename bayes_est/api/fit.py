@@ -74,8 +74,8 @@ def fit(
         By default the family's usual link.
     priors : dict or "reference", optional
         From a parameter's name, its term's name or ``"*"`` (every other slope) to a `Prior`, its
-        text, or a number that fixes it. The defaults are weak and do not depend on units. ``"reference"``
-        is flat on coefficients and 1/sigma on the residual sd.
+        text, or a number that fixes it. The defaults are weak and do not depend on units.
+        ``"reference"`` is flat on coefficients and 1/sigma on the residual sd.
     terms : list of Term, optional
         Terms of your own that the formulas call.
     weights, trials, se, event : str, optional
