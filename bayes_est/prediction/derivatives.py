@@ -162,7 +162,8 @@ def combined(first: Any, second: Any, sign: float) -> list[Predictor]:
 
 
 def _joined(sign: float, first: Effects, second: Effects) -> Effects:
-    if np.array_equal(first.codes, second.codes):
+    # A row keeps its group, even where the grouping's column is a numeric factor too.
+    if first.is_grouping or np.array_equal(first.codes, second.codes):
         return replace(first, values=first.values + sign * second.values)
     values = np.hstack([first.values, sign * second.values])
     return replace(first, values=values, codes=np.hstack([first.codes, second.codes]))
