@@ -63,13 +63,15 @@ class ChainStatistics:
         return np.minimum.reduce([self.ess_bulk, self.ess_tail, self.ess_far_tail])
 
 
-def chain_statistics(values: np.ndarray) -> ChainStatistics:
+def chain_statistics(values: np.ndarray, *, diagnose: bool = True) -> ChainStatistics:
     """Summarise draws and measure how well their chains have mixed.
 
     Parameters
     ----------
     values
         Draws shaped (quantities, chains, draws), in any units.
+    diagnose
+        If false, only the mean and the sd are found.
 
     Returns
     -------
@@ -88,16 +90,16 @@ def chain_statistics(values: np.ndarray) -> ChainStatistics:
         part = table[:, rows]
         part[0], part[1], varying = settled_moments(chunk)
         if varying.any():
-            statistics = _statistics(chunk[varying])
+            statistics = _statistics(chunk[varying], diagnose)
             part[: len(statistics), varying] = statistics
     return ChainStatistics(*table)
 
 
-def _statistics(values: Floats) -> list[Floats]:
+def _statistics(values: Floats, diagnose: bool) -> list[Floats]:
     """Return as many of the fields of `ChainStatistics` as the chains are long enough for."""
     quantities, _, draws = values.shape
     standard, mean, sd = standardise(values)
-    if draws < MIN_DRAWS:
+    if draws < MIN_DRAWS or not diagnose:
         return [mean, sd]
     # Ranks come from the draws as given: rounding in `standardise` could make or break ties.
     halves = split_chains(values)

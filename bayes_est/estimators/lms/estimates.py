@@ -29,14 +29,19 @@ class Estimates:
 
 
 def estimate_means(
-    draws: Draws, values: Floats, precision: float, smoothing: NDArray[np.float32] | None = None
+    draws: Draws,
+    values: Floats,
+    precision: float,
+    smoothing: NDArray[np.float32] | None = None,
+    *,
+    diagnose: bool = True,
 ) -> Estimates:
     """Estimate the means of `values`, which are any functions of the draws.
 
     Control variates and smoothing both rest on the score having mean zero. A divergence shows a
     region that the chains may not reach, so after one the means are plain.
     """
-    raw = chain_statistics(values)
+    raw = chain_statistics(values, diagnose=diagnose or smoothing is not None)
     trusted = slice(0 if draws.divergences else None)
     position, score = draws.position[..., trusted], draws.score[..., trusted]
     lms, mcse = np.empty((2, len(values)))

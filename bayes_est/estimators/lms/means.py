@@ -166,7 +166,9 @@ class FullAverager:
     precision: float
 
     def __call__(self, values: Floats, _: Scatter) -> tuple[Floats, Floats]:
-        estimates = estimate_means(self.draws, self.by_chain(values), self.precision)
+        estimates = estimate_means(
+            self.draws, self.by_chain(values), self.precision, diagnose=False
+        )
         return estimates.lms, allowing_for_neglect(estimates, self.draws.neglected).mcse
 
     def by_chain(self, values: Floats) -> Floats:
