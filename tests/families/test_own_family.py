@@ -36,9 +36,7 @@ def test_the_manuals_family_is_short_and_conforms():
 def test_the_mean_comes_from_pymc_when_it_is_not_declared():
     observation = formulate("y ~ x", TABLE, family=located(pm.Gumbel)).observation
     eta, b = np.outer(X, [1.0, 2.0]), np.array([0.5, 3.0])
-    np.testing.assert_allclose(
-        observation.mean([eta], [b], None, None), stats.gumbel_r.mean(eta, b)
-    )
+    np.testing.assert_allclose(observation.mean([eta], [b], {}), stats.gumbel_r.mean(eta, b))
 
 
 @pytest.mark.filterwarnings("ignore:LOO is unreliable")
