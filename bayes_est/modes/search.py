@@ -192,9 +192,10 @@ class Search:
         if not found.converged or (found is not self.first and self._is_pole(found)):
             self.unbounded |= found.value > self.floor + MARGIN
             return
-        # Moves along a flat direction count for nothing.
+        # Moves along a flat direction count for nothing, as do coordinates that are held.
         axes = np.hstack([found.root, found.flat])
-        units = np.maximum(np.linalg.norm(self.basis, axis=1), 1e-300)
+        units = np.linalg.norm(self.basis, axis=1)
+        units[units == 0] = np.inf
         whitener = (np.linalg.pinv(axes / units[:, None]) / units)[: found.root.shape[1]]
         for k, (known, own) in enumerate(zip(self.maxima, self._whiteners, strict=True)):
             gain, step = found.value - known.value, found.x - known.x

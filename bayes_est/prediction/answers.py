@@ -6,12 +6,13 @@ from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtri
 
 from bayes_est.arrays import Floats, Mask
-from bayes_est.diagnostics.convergence import judge
+from bayes_est.diagnostics.convergence import LEAST_ESS, judge
 from bayes_est.diagnostics.findings import error_messages
 from bayes_est.errors import BayesEstError, ConvergenceWarning
-from bayes_est.estimators.lms.chain_statistics import chain_statistics
+from bayes_est.estimators.lms.chain_statistics import ChainStatistics, chain_statistics
 from bayes_est.estimators.lms.control_variates import HEADROOM
 from bayes_est.estimators.lms.estimates import Estimates, allowing_for_neglect, estimate_means
 from bayes_est.estimators.lms.means import (
@@ -23,6 +24,7 @@ from bayes_est.estimators.lms.means import (
     probability,
 )
 from bayes_est.prediction.delta_method import Question, delta_method
+from bayes_est.prediction.hidden_tails import has_hidden_tail
 from bayes_est.problems.answers import Tails
 from bayes_est.runner.record import FitRecord
 from bayes_est.runtime.threads import one_blas_thread
@@ -32,6 +34,8 @@ COLUMNS = (
     *("median", "mcse_lower", "mcse_upper"),
 )
 SMALL_STEP = 1e-3
+FALSE_ALARM = 1e-4
+"""How often the R-hats of a table may be blamed on chains that agree."""
 REMEDIES = {
     "r_hat": "Fit again with more draws; chains that stay apart point to several modes.",
     "ess": "Fit again with more draws.",
@@ -70,7 +74,11 @@ def answers(
     draws = fit.run.draws.values
     with one_blas_thread(), np.errstate(all="ignore"):
         values = question(draws.reshape(len(draws), -1))
-        found = _posteriors(fit, question, values, np.broadcast_to(bounded, len(values)), margins)
+        bounded = np.broadcast_to(bounded, len(values))
+        found = _posteriors(fit, question, values, bounded, margins)
+        hidden = has_hidden_tail(fit.run.draws, question, values, ~bounded & (found["sd"] > 0))
+        found["meanless"][hidden] = 1
+        found["lms"][hidden] = found["mcse"][hidden] = found["sd"][hidden] = np.nan
         events = np.isin(values, (0, 1)).all(axis=1) & (np.ptp(values, axis=1) > 0)
         _smooth(fit, question, values, found, ~events)
         found["mcse"] = np.maximum(found["mcse"], least_error)
@@ -78,7 +86,7 @@ def answers(
         found["mle_se"] = np.where(events, np.nan, errors)
         table = pd.DataFrame({name: found[name] for name in COLUMNS}, index)
         doubts = _doubts(fit, values, table, events)
-    explain_missing(table, what, index[found["meanless"] == 1])
+    explain_missing(table, what, map(_in_words, index[found["meanless"] == 1]))
     table.attrs |= {"interval": fit.settings.interval, "ok": not error_messages(fit.run.findings)}
     if doubts:
         table.attrs["warnings"] = doubts
@@ -148,16 +156,35 @@ def _at_remote_points(fit: FitRecord, question: Question) -> Floats | None:
     return question(points) if points.size else None
 
 
+def _in_words(label: object) -> str:
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def _r_hat_by_chance(raw: ChainStatistics, chains: int) -> Floats:
+    """What the largest of so many R-hats can reach, if the chains agree.
+
+    Sampling went on until the parameters' were low, which does not bind those of other quantities.
+    With m half chains, 2 (R - 1) ESS (m - 1) / m is at most χ² on m - 1 degrees of freedom. Each
+    R-hat is the larger of two. Chains that do stay apart lose their effective draws as well.
+    """
+    halves = 2 * chains
+    square = chdtri(halves - 1, FALSE_ALARM / (2 * len(raw.r_hat)))
+    return 1 + halves / (halves - 1) * square / (2 * np.maximum(raw.least_ess, LEAST_ESS))
+
+
 def _doubts(fit: FitRecord, values: Floats, table: pd.DataFrame, events: Mask) -> list[str]:
     """What the parameters' checks find. The precision of a probability is a share of 1."""
     draws, settings = fit.run.draws, fit.settings
     values = values.reshape(len(values), *draws.values.shape[1:])
     raw = chain_statistics(values)
     raw = replace(raw, sd=np.where(events, 1.0, table["sd"]))
+    if not error_messages(fit.run.findings):
+        by_chance = raw.r_hat <= _r_hat_by_chance(raw, values.shape[1])
+        raw = replace(raw, r_hat=np.where(by_chance, 1.0, raw.r_hat))
     verdict = judge(
         replace(draws, values=values, stats={}),
         Estimates(table["lms"].to_numpy(), table["mcse"].to_numpy(), raw),
-        [repr(", ".join(map(str, x)) if isinstance(x, tuple) else str(x)) for x in table.index],
+        [repr(_in_words(label)) for label in table.index],
         np.zeros(len(values), dtype=bool),
         None if settings.draws else settings.precision,
         Tails(bounded=np.True_),

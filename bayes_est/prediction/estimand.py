@@ -142,8 +142,9 @@ class Estimand:
         elif self.parameter:
             words = self.parameter
         elif design.levels:
-            level = "each level" if self.outcomes is not None else design.levels[-1]
-            words = f"probability of {level} in {response}"
+            words = f"probability that {response} is {design.levels[-1]}"
+            if self.outcomes is not None:
+                words = f"probability of each level of {response}"
         else:
             per_trial = "trials" in design.encoding.specification.roles
             words = f"expected {response}" + " per trial" * per_trial

@@ -26,6 +26,10 @@ STRETCH = 1.6
 RAYS, MOST_SEARCHES = 8, 32
 FAR = 1000.0
 UNNAMED = "function"
+WHOLE_ARRAYS = (
+    "estimate gives a function all the draws at once, as arrays. Write np.where, np.maximum, "
+    "np.exp and & in place of 'if', 'max', 'math.exp' and 'and'."
+)
 OF_ONE = ("lms", "mcse", "sd", "lower", "upper", "median", "mle", "mle_se")
 
 
@@ -125,8 +129,13 @@ class _Probe:
     def __init__(self, function: Function, names: Sequence[str], draws: Floats, label: Any) -> None:
         self._function, self._names, self._draws = function, names, draws
         self._total = total = draws[0].size
-        with np.errstate(over="ignore"):
-            found = function(NamedDraws(names, draws))
+        try:
+            with np.errstate(over="ignore"):
+                found = function(NamedDraws(names, draws))
+        except (TypeError, ValueError) as error:
+            if not isinstance(error, BayesEstError):
+                error.add_note(WHOLE_ARRAYS)
+            raise
         self.labels: Any = None
         if isinstance(function, Arithmetic):
             self.labels = function.elements
@@ -183,10 +192,11 @@ class _Probe:
         return np.hstack([self._call(partial(padded, x))[:, : x.shape[1]] for x in parts])
 
     def is_pointwise(self) -> Mask:
-        """One that adds noise of its own has no value at the MLE."""
-        turned = self._call(lambda rows, _: np.roll(rows, 1, axis=1))
+        """One that adds noise of its own, or pools the draws, has no value at the MLE."""
+        others = np.arange(self._total)[::-1] // 2
+        turned = self._call(lambda rows, _: rows[:, others])
         with np.errstate(all="ignore"):
-            gaps = np.abs(turned - np.roll(self.values, 1, axis=1))
+            gaps = np.abs(turned - self.values[:, others])
             return ~np.any(
                 gaps > 1e-6 * np.ptp(self.values, axis=1)[:, None] + 1e-12 * np.abs(turned), axis=1
             )

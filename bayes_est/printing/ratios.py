@@ -10,8 +10,6 @@ import pandas as pd
 
 from bayes_est.assembly.layout import Layout, LinearPredictor
 from bayes_est.errors import BayesEstError, ConvergenceWarning
-from bayes_est.estimators.lms.means import explain_missing
-from bayes_est.estimators.lms.tails import MOST_SHAPE
 from bayes_est.formulas.records import INTERCEPT
 from bayes_est.prediction.answers import answers
 from bayes_est.runner.record import FitRecord
@@ -62,9 +60,6 @@ def chosen_estimates(
         found = answers(fit, lambda values: np.exp(values[places]), names, what="exp of {}")
     moments = ["lms", "mcse", "sd", "mcse_sd"]
     rows.loc[names, moments] = found.reindex(columns=moments)
-    missed = names[(_tail_shape(fit, list(names))[names] > MOST_SHAPE) & found["lms"].notna()]
-    rows.loc[missed, moments] = np.nan
-    explain_missing(rows, "exp of {}", missed)
     monotone = ["lower", "upper", "median", "mle", "mle_lower", "mle_upper"]
     with np.errstate(over="ignore", invalid="ignore"):
         rows.loc[names, monotone] = np.exp(rows.loc[names, monotone])
@@ -72,15 +67,6 @@ def chosen_estimates(
             rows.loc[names, error] *= rows.loc[names, value]
     rows.attrs["warnings"] = found.attrs.get("warnings", [])
     return rows
-
-
-def _tail_shape(fit: FitRecord, names: Sequence[str]) -> pd.Series:
-    """The Pareto shape of exp(β) between its 90% and 97.5% points; from 1 on there is no mean.
-
-    These points hardly move with the seed, where the few draws beyond them can miss a tail.
-    """
-    near, far = (fit.summary(interval=x, parameters=names)["upper"] for x in (0.8, 0.95))
-    return (far - near) / np.log(0.1 / 0.025)
 
 
 def is_intercept(name: str) -> bool:

@@ -179,7 +179,8 @@ def _cells(row: Any) -> dict[str, Cell]:
     return {
         "estimate": cell("{}", "lms") or cell("{}" + MEDIAN, "median") or [ABSENT],
         "sd": cell("{}", "sd"),
-        "interval": cell("[{}, {}]", "lower", "upper") or ["fixed"] * (row.sd == 0),
+        "interval": cell("[{}, {}]", "lower", "upper")
+        or ["fixed"] * (row.sd == 0 and not row.mcse > 0),
         "mle": cell("{} ({})", "mle", "mle_se") or cell("{}", "mle") or [ABSENT],
     }
 

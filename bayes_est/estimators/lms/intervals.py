@@ -291,7 +291,8 @@ def _plain_error(ordered: Floats, end: Floats, tail: float, error: Floats) -> Fl
     """The error of a lower quantile of sorted rows, from the `error` of the share below it.
 
     The quantiles at the two ends of that share's confidence interval hold the true one between
-    them. Beside a gap or a tie one is much the further, and then it alone counts.
+    them. Beside a gap or a tie one is much the further, and then it alone counts. So it does where
+    the draws run out, since the end then falls short.
     """
     low, high = sorted_quantiles(ordered, tail - COVERED * error, tail + COVERED * error)
     if (short := (tail - COVERED * error) * ordered.shape[1] < 1).any():
@@ -300,4 +301,4 @@ def _plain_error(ordered: Floats, end: Floats, tail: float, error: Floats) -> Fl
         scale = ordered[:, last] - ordered[:, :last].mean(axis=1)
         low = low - short * scale * (COVERED + max(0.0, -np.log(tail * ordered.shape[1])))
     near, far = np.sort([end - low, high - end], axis=0)
-    return np.where(far > LOPSIDED * near, far, (near + far) / 2) / COVERED
+    return np.where(short | (far > LOPSIDED * near), far, (near + far) / 2) / COVERED
