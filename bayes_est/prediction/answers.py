@@ -165,11 +165,11 @@ def _r_hat_by_chance(raw: ChainStatistics, chains: int) -> Floats:
 
     Sampling went on until the parameters' were low, which does not bind those of other quantities.
     With m half chains, 2 (R - 1) ESS (m - 1) / m is at most χ² on m - 1 degrees of freedom. Each
-    R-hat is the larger of two. Chains that do stay apart lose their effective draws as well.
+    R-hat is the larger of two.
     """
     halves = 2 * chains
     square = chdtri(halves - 1, FALSE_ALARM / (2 * len(raw.r_hat)))
-    return 1 + halves / (halves - 1) * square / (2 * np.maximum(raw.least_ess, LEAST_ESS))
+    return 1 + halves / (halves - 1) * square / (2 * raw.least_ess)
 
 
 def _doubts(fit: FitRecord, values: Floats, table: pd.DataFrame, events: Mask) -> list[str]:
@@ -180,6 +180,7 @@ def _doubts(fit: FitRecord, values: Floats, table: pd.DataFrame, events: Mask) -
     raw = replace(raw, sd=np.where(events, 1.0, table["sd"]))
     if not error_messages(fit.run.findings):
         by_chance = raw.r_hat <= _r_hat_by_chance(raw, values.shape[1])
+        by_chance &= raw.least_ess >= LEAST_ESS  # Chains that stay apart lose effective draws.
         raw = replace(raw, r_hat=np.where(by_chance, 1.0, raw.r_hat))
     verdict = judge(
         replace(draws, values=values, stats={}),

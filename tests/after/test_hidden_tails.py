@@ -59,10 +59,11 @@ def test_hinges_jumps_logarithms_and_mild_exponentials_keep_their_means(seed):
 def test_the_largest_of_many_r_hats_is_no_alarm_but_chains_that_differ_are():
     fit, rng = normal(1), np.random.default_rng(0)
     chains, length = fit.run.draws.values.shape[1:]
-    # Stationary series with about 600 effective draws, of which some have an R-hat above 1.01.
+    # Stationary series with about 700 effective draws, of which some have an R-hat above 1.01.
     noise = rng.normal(size=(chains * length, 300))
-    noise += np.roll(noise, 1, axis=0) + np.roll(noise, 2, axis=0)
-    assert chain_statistics(noise.T.reshape(-1, chains, length)).r_hat.max() > 1.01
+    noise += np.roll(noise, 1, axis=0) + np.roll(noise, 2, axis=0) / 4
+    raw = chain_statistics(noise.T.reshape(-1, chains, length))
+    assert raw.r_hat.max() > 1.01 and raw.least_ess.min() > 400
     with warnings.catch_warnings(action="ignore"):
         said = fit.estimate(lambda _: noise).attrs.get("warnings", [])
         noise[:length, 0] += 1
