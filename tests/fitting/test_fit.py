@@ -147,7 +147,8 @@ def test_unscaled_wells_converge_and_agree_with_the_plain_sampler():
     ("options", "message"),
     [
         ({"priors": {"xx": 1}}, "Did you mean 'x'"),
-        ({"priors": {"x": "Normal"}}, "must be a be.Prior"),
+        ({"priors": {"x": [0, 1]}}, "must be a be.Prior"),
+        ({"priors": {"x": "Normal(0, "}}, "Cannot read the prior"),
         ({"priors": {"sigma": -1}}, "cannot be fixed at -1"),
         ({"priors": {"sigma": be.Prior("Uniform", lower=-2, upper=-1)}}, "gives no weight"),
         ({"priors": {"x": be.Prior("LKJ", eta=1)}}, "correlation matrix"),

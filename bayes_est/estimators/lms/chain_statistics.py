@@ -106,8 +106,8 @@ def _statistics(values: Floats, diagnose: bool) -> list[Floats]:
     scores, ordered = _normal_scores(halves)
     middle = ordered.shape[1] // 2
     median = ordered[:, middle - 1] / 2 + ordered[:, middle] / 2
-    folded_scores, _ = _normal_scores(np.abs(halves - median[:, None, None]))
-    r_hat = np.fmax(_r_hat(scores), _r_hat(folded_scores))
+    folded_r_hat = _r_hat(_normal_scores(np.abs(halves - median[:, None, None]))[0])
+    r_hat = np.fmax(_r_hat(scores), folded_r_hat)
 
     if draws % 2:
         ordered = np.sort(values.reshape(quantities, -1), axis=1)
