@@ -81,6 +81,7 @@ def test_a_prior_is_split_from_its_name(name, text, prior):
     assert fit_options(parse([*FIT, "--prior", f"{name}={text}"]))["priors"] == {name: prior}
 
 
+@pytest.mark.slow
 def test_further_formulas_and_group_effects(run):
     formulas = ["body_mass_g ~ (1 | species)", "sigma ~ sex"]
     done = run("fit", "penguins.csv", *formulas, "--seed=1", "--group-effects", "--format=csv")
@@ -159,6 +160,7 @@ def test_names_stay_text_in_csv(run):
     assert read_csv(done.out).lms["'=1+1"] < 0
 
 
+@pytest.mark.slow
 def test_saved_fits_predict_report_and_compare(run):
     assert run(*FIT, "--save", "large.nc").status == 0
     assert (

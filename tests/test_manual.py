@@ -29,6 +29,7 @@ def examples(text):
                 yield "shell", line.removeprefix("$ bayes-est")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if any(examples(p.read_text()))], ids=lambda p: p.name
 )
@@ -56,6 +57,7 @@ def agrees(shown, printed):
     return close and ours[5:] == pytest.approx(theirs[5:], rel=0.01)
 
 
+@pytest.mark.slow
 def test_the_examples_of_the_release_still_run(tmp_path, monkeypatch):
     """A page whose examples are unchanged has been run above."""
 

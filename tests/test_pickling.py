@@ -21,6 +21,7 @@ def formula():
     return be.fit("sex ~ body_mass_g + (1 | year)", be.penguins(), family="bernoulli", seed=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [formula, own_model])
 def test_a_copy_gives_the_same_answers_in_a_new_process(make):
     fit = make()

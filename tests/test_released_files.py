@@ -30,6 +30,7 @@ def test_every_number_is_as_the_release_gave_it(name):
             np.testing.assert_allclose(now["tables"][key][column], values, **tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_it_can_be_saved_again_and_reported(name, tmp_path):
     fit = load(name)

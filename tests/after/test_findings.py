@@ -136,6 +136,7 @@ def test_successes_can_be_overdispersed():
     assert codes(be.fit("y ~ 1", data, family="binomial", trials="n", seed=1)) == {"overdispersion"}
 
 
+@pytest.mark.slow
 def test_at_most_five_of_a_hundred_healthy_fits_get_a_finding():
     families, found = list(RESPONSES), {}
     for seed in range(100):

@@ -44,6 +44,7 @@ def assert_paired(fit):
     assert next(iter(drawn["posterior_predictive"].values())).shape[2] == len(rows.weights)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", RESPONSES)
 @pytest.mark.parametrize(("terms", "weights"), [("x + f", None), ("x + (x | g)", "w")])
 def test_every_family_is_paired(family, terms, weights):
@@ -51,6 +52,7 @@ def test_every_family_is_paired(family, terms, weights):
     assert_paired(be.fit(formula, rows_of(family), weights=weights, **SHORT, **options(family)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "settings"),
     [

@@ -76,6 +76,7 @@ def killing_once(marker):
     return kill
 
 
+@pytest.mark.slow
 def test_partitions_on_a_cluster_agree_with_memory_and_with_local_cores(client, table, folder):
     formula = "y ~ scale(x) + kind + (1 | g)"
     ours = be.fit(formula, folder, client=client, seed=1).summary()
@@ -90,6 +91,7 @@ def test_partitions_on_a_cluster_agree_with_memory_and_with_local_cores(client, 
         be.mle("y ~ z", folder, client=client)
 
 
+@pytest.mark.slow
 def test_many_fits_depend_on_the_seed_alone(client, table):
     here = be.fit_many("y ~ x", table, "g", seed=1, workers=1).summary()
     for where in ({"client": client}, {"workers": 2}):
@@ -97,6 +99,7 @@ def test_many_fits_depend_on_the_seed_alone(client, table):
         pd.testing.assert_frame_equal(there, here, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_worker_killed_during_many_fits_loses_nothing(client, table):
     expected = be.fit_many("y ~ x", table, "g", seed=1, draws=2000, workers=1).summary()
     address, victim = next(iter(client.run(os.getpid).items()))
@@ -158,6 +161,7 @@ def test_an_item_that_always_kills_its_local_worker_is_the_only_one_lost():
         parallel_map(work, [3, 4], workers=2)
 
 
+@pytest.mark.slow
 def test_a_group_that_always_kills_its_dask_worker_is_the_only_failure(
     cluster, client, table, monkeypatch
 ):
@@ -177,6 +181,7 @@ def test_a_group_that_always_kills_its_dask_worker_is_the_only_failure(
     np.testing.assert_array_equal(fits.summary(), expected)
 
 
+@pytest.mark.slow
 def test_many_fits_inside_a_daemonic_worker(client, table):
     task = partial(be.fit_many, "y ~ x", table, "g", seed=1, workers=2)
     expected = task(workers=1).summary()
@@ -185,6 +190,7 @@ def test_many_fits_inside_a_daemonic_worker(client, table):
         assert pool.apply(task).summary().equals(expected)
 
 
+@pytest.mark.slow
 def test_an_unguarded_script_with_its_own_family(tmp_path):
     (tmp_path / "script.py").write_text("""
 import multiprocessing; multiprocessing.set_start_method("spawn")

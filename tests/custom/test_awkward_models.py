@@ -23,6 +23,7 @@ def black_box(value):
     return np.asarray(2 * value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("beside", [None, pm.Normal, pm.Poisson])
 def test_a_variable_with_no_gradient(beside):
     """The posterior of a ~ N(0, 1), given 3 ~ N(2a, 1), has mean 6 / 5."""

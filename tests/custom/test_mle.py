@@ -36,6 +36,7 @@ def mle(model):
     return PymcProblem(model).mle(0.95)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CURVES)
 def test_nonlinear_regressions_match_nist(name, reference):
     path = reference / "nist" / "nonlinear" / name

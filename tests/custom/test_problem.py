@@ -56,6 +56,7 @@ def test_only_structure_makes_a_constant():
     assert fixed == {"c_corr[0, 0]", "c_corr[1, 1]", "root[0, 1]", "total"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiles", [True, False])
 def test_the_density_is_pymcs_at_the_current_data(compiles, monkeypatch):
     def refuse(_):

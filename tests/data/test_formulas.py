@@ -222,6 +222,7 @@ def test_formula_limits(right):
         predictor(right)
 
 
+@pytest.mark.slow
 def test_design_limits():
     rows = np.arange(400_000)
     table = {"y": np.ones(len(rows)), "id": rows, "pair": rows // 2, "town": rows % 1900}
@@ -289,6 +290,7 @@ EXPRESSIONS = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=600, deadline=None, derandomize=True, database=None)
 @given(st.one_of(st.lists(st.sampled_from(PIECES), max_size=8).map(" ".join), EXPRESSIONS))
 def test_any_formula_gives_finite_columns_or_our_error(right):

@@ -74,6 +74,7 @@ def errors_at_stopping(draw, truth, rng):
         values, position, score = (np.concatenate([a, b], axis) for a, b, axis in more)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "posterior",
     [normal_sample(6), normal_sample(11), logit_beta(2, 10), lognormal(0.6)],
@@ -88,6 +89,7 @@ def test_error_bars_cover_through_a_stopping_rule(posterior):
     assert errors.std() > 0.6, "the bars are needlessly wide"
 
 
+@pytest.mark.slow
 def test_error_bars_cover_with_as_many_terms_as_the_draws_allow():
     rng = np.random.default_rng(1)
     errors = []

@@ -55,6 +55,7 @@ def test_an_offset_moves_its_slope(name):
     assert moved.loglik == pytest.approx(free.loglik, rel=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_group_terms_are_recovered_on_the_generated_kernel(name):
     table, y, options, _ = simulated(name, rows=600)
@@ -165,6 +166,7 @@ def grouped(respond, censor):
     return table, table[::-1], table.sort_values("x")
 
 
+@pytest.mark.slow
 def test_a_censored_multilevel_t_has_the_same_errors_in_any_row_order():
     censor = (-3, 2.5)
     errors = [
@@ -174,6 +176,7 @@ def test_a_censored_multilevel_t_has_the_same_errors_in_any_row_order():
     np.testing.assert_allclose(errors[1:], [errors[0]] * 2, rtol=0.01, equal_nan=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "shape", "limit", "censor", "respond"),
     [

@@ -22,6 +22,7 @@ def test_mle_matches_an_outside_program(name, case):
         assert mle.table[column][list(expected)].to_dict() == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bayes_est.ConvergenceWarning")
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_posterior_is_ok_and_agrees_with_pymc(case):

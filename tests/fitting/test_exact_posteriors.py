@@ -16,6 +16,7 @@ from tests.exact import CASES, Case, coverage, regression, schools_formula
 SEEDS = 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_errors_cover_the_truth(name):
     """The short form of the coverage benchmark: each quantity's misses are consistent with 7%."""
@@ -51,6 +52,7 @@ def test_posteriordb_formulas(reference, name):
     assert_agrees(fit, pd.DataFrame(case["reference"]).T)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", posteriordb.CASES)
 def test_posteriordb_models(reference, name):
     fit = be.fit(posteriordb.model(reference, name), seed=1)

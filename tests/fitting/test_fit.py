@@ -134,6 +134,7 @@ def test_the_narrowest_name_of_a_prior_wins():
     assert mle.table["mle"].iloc[1:4].tolist() == [2, 3, 1]
 
 
+@pytest.mark.slow
 def test_unscaled_wells_converge_and_agree_with_the_plain_sampler():
     formula, data = "switch ~ distance*arsenic + education + association", table("carData", "Wells")
     tuned = be.fit(formula, data.iloc[::6], family="bernoulli", seed=1)

@@ -18,6 +18,7 @@ from tests.checks import assert_means, codes, table
 from tests.multilevel import LME4, NAMES, QUADRATURE, arguments
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in LME4 if not LME4[name]["options"]])
 def test_the_gaussian_mle_is_that_of_lme4(name):
     formula, data, options = arguments(name)
@@ -81,6 +82,7 @@ def levels(variable, values):
     return [f"{variable}[{level}]" for level in values]
 
 
+@pytest.mark.slow
 def test_correlated_effects_agree_with_pymc():
     data = table("lme4", "sleepstudy")
     subject, subjects = pd.factorize(data.Subject, sort=True)
@@ -107,6 +109,7 @@ def test_correlated_effects_agree_with_pymc():
     assert_agrees_with_pymc(fit, model, names)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_crossed_effects_agree_with_pymc(family):
     """There are too many levels for the full factorisation, so this is the other route."""
@@ -157,6 +160,7 @@ def test_the_posterior_of_varying_slopes_ignores_the_origin():
     assert_means(near, {"Intercept|g[3]": level["lms"]}, level["mcse"])
 
 
+@pytest.mark.slow
 def test_centred_default_priors_agree_with_the_plain_model():
     data = table("lme4", "sleepstudy")
     formula = "Reaction ~ Days + (Days | Subject)"

@@ -50,6 +50,7 @@ def test_fits_in_threads_do_not_disturb_each_other():
     assert all(found.equals(summary(seed)) for seed, found in enumerate(together))
 
 
+@pytest.mark.slow
 def test_two_processes_fill_an_empty_cache_and_a_third_mends_it(tmp_path):
     cache = tmp_path / "cache"
     pair = [start(SCRIPT, tmp_path, BAYES_EST_CACHE=str(cache)) for _ in range(2)]
@@ -66,6 +67,7 @@ def test_two_processes_fill_an_empty_cache_and_a_third_mends_it(tmp_path):
     assert start(SCRIPT, tmp_path, BAYES_EST_CACHE=str(cache)).communicate()[0].startswith(answer)
 
 
+@pytest.mark.slow
 def test_a_home_that_cannot_be_written(tmp_path):
     """A file in its place stops even root from making folders there."""
     home = tmp_path / "home"
@@ -75,6 +77,7 @@ def test_a_home_that_cannot_be_written(tmp_path):
     assert out.startswith("True"), err
 
 
+@pytest.mark.slow
 @sends_ctrl_c
 @pytest.mark.parametrize("sampler", ["nutpie", "pymc"])
 def test_ctrl_c_returns_no_partial_fit(tmp_path, sampler):

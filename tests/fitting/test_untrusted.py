@@ -90,6 +90,7 @@ def test_two_observations_under_the_reference_prior_have_no_mean():
     assert "heavy_tails" in codes(failing("y ~ 1", {"y": [1.0, 2.0]}, priors="reference"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"sampler": "pymc", "draws": 200, "tune": 100, "chains": 2}]
 )

@@ -91,6 +91,7 @@ def test_a_warm_cache_needs_no_compiler_imports(tmp_path):
     assert finish(start(tmp_path)) == ("(1.0, 3.0) -0.693\n[]", 0)
 
 
+@pytest.mark.slow
 def test_a_second_process_fits_the_same_draws_with_no_compiler(tmp_path):
     (tmp_path / "script.py").write_text(FIT_SCRIPT)
     cold, compiling = finish(start(tmp_path))

@@ -44,6 +44,7 @@ def test_the_slope_within_groups_outweighs_that_between_them(seed):
     assert rows.loc["x", ["lms", "mle"]].tolist() == approx([-2.7, -2.7], abs=0.4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_few_groups_with_two_slopes(seed):
     assert_right(within_and_between(seed, 30, 4, -2))
@@ -109,6 +110,7 @@ def test_binary_pairs_by_quadrature():
     assert mle.aic == approx(6 - 2 * loglik(*top)[0], abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("longest", [30, 150])
 def test_the_period_of_sunspots(longest):
     spots = table("datasets", "sunspot.year")

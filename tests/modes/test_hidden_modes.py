@@ -39,6 +39,7 @@ def test_two_sds_that_must_be_large_together(terms, seed):
     assert fit.diagnostics.ok and fit.summary().lms["x"] == approx(-3, abs=0.3)
 
 
+@pytest.mark.slow
 def test_a_shoulder_that_chains_seldom_reach():
     problem = binary_slopes(np.random.default_rng([2, 7]))
     fits = [problem.fit(seed=seed) for seed in (1, 7)]
@@ -81,6 +82,7 @@ def test_an_effect_that_can_side_with_either_half_of_its_group():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("noise", "trusted"), [(0.46, False), (0.6, True)])
 def test_a_hierarchical_model_of_ones_own_with_two_slopes(noise, trusted):
     rng = np.random.default_rng(0)

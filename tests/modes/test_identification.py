@@ -15,6 +15,7 @@ def levels_in_groups(seed):
     return {"y": y, "g": g, "f": np.array(list("abc"))[f], "kind": g % 2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_an_intercept_beside_a_free_covariance_of_every_level(seed):
     data = levels_in_groups(seed)

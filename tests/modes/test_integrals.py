@@ -66,6 +66,7 @@ def test_correlated_intercepts_and_slopes():
     assert_maximum(be.mle("y ~ x + (x | g)", data, family="bernoulli"), loglik, 1e-3)
 
 
+@pytest.mark.slow
 def test_four_effects_in_each_group():
     """Each row has one of the four effects, so the true integral is a product of four."""
     rng, (z, weights) = np.random.default_rng(2), grid(61, 1)

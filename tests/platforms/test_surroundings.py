@@ -37,6 +37,7 @@ def test_a_folder_that_denies_writing_is_tried_once(tmp_path, monkeypatch):
     assert (len(tried), store.read("entry")) == (1, None)
 
 
+@pytest.mark.slow
 def test_a_user_with_no_home(tmp_path):
     script = """
 import os
@@ -54,6 +55,7 @@ print(os.path.expanduser("~"))
     assert not os.path.lexists(home) and not any(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_truncated_entries_of_pytensors_cache_are_rebuilt(tmp_path):
     flags = {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path.as_posix()}"}
     assert python(OWN_MODEL + FIT, **flags) == "2.0"
@@ -73,6 +75,7 @@ def test_a_cache_that_pytensor_cannot_make_is_named(tmp_path):
     assert "PYTENSOR_FLAGS=base_compiledir" in python(script, PYTENSOR_FLAGS=flags)
 
 
+@pytest.mark.slow
 def test_own_models_are_fitted_with_numba_turned_off():
     plain = "print(be.fit(model, sampler='pymc', draws=200, tune=100, seed=1).summary().lms.item())"
     tuned, plain = python(OWN_MODEL + FIT + plain, NUMBA_DISABLE_JIT=1).split()

@@ -55,6 +55,7 @@ def modules():
     return [*texts, emit.assembly(program)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("triple", "processor", "magic"), TARGETS)
 def test_code_is_generated_and_calls_only_what_is_pinned(modules, triple, processor, magic):
     llvm.initialize_all_targets()

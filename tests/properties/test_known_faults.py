@@ -108,8 +108,8 @@ def test_na_is_shown_as_a_level_or_as_a_gap(door, tmp_path):
     path.write_text("y,region,sex\nNA,EU,male\n" + "\n".join(f"{y},{r},{s}" for y, r, s in rows))
     fit = door.fit("y ~ region + sex", path)
     assert (fit.summary().index[1], fit.dropped) == ("region[NA]", 3)
-    assert "reference 'EU' (2 levels); 'NA' is a level" in str(fit)
-    assert "reference 'female' (2 levels); 'NA' is a gap" in str(fit)
+    assert "reference 'EU' (2 levels); 'NA' is a level, not missing" in str(fit)
+    assert "reference 'female' (2 levels); 'NA' is missing, not a level" in str(fit)
 
 
 def test_a_stray_cell_is_named(door):
@@ -134,6 +134,7 @@ def test_unquoted_and_taken_names_are_refused(door, name, message):
         door.fit(f"y ~ {name}", EIGHT.rename(columns={"x": name}))
 
 
+@pytest.mark.slow
 def test_a_prediction_depends_on_its_own_row_alone(door):
     data = EIGHT.assign(f=["red", "blue"] * 4, z=[3, 1, 4, 1, 5, 9, 2, 6])
     fit = door.fit("y ~ f + poly(x, 2) + center(z)", data)
@@ -248,6 +249,7 @@ def test_one_row_in_each_group(door):
     assert {"sigma", "sd(Intercept|x)"} in named
 
 
+@pytest.mark.slow
 def test_nothing_is_as_large_as_rows_by_draws_or_by_groups(door):
     rng, rows, draws = np.random.default_rng(6), 100_000, 100
     g = np.arange(rows) % 2000

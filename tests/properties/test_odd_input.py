@@ -26,6 +26,7 @@ def is_fitted(seed):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [0, 40, 80])
 def test_any_model_fits_or_is_refused_and_most_fit(first):
     assert sum(map(is_fitted, range(first, first + 40))) > 20
@@ -49,6 +50,7 @@ def test_a_lone_surrogate_is_named(formula, levels):
         be.mle(formula, {"y": [1, 2], "g": levels, "g\udce9": [1, 2]})
 
 
+@pytest.mark.slow
 def test_a_pole_of_the_marginal_likelihood_is_no_estimate():
     g = np.arange(12) % 4
     mle = be.mle("y ~ (1 | g)", {"y": 1 + 0.7 * g, "g": g}, family="gamma")

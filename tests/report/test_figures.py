@@ -35,6 +35,7 @@ def test_a_figure_that_the_fit_cannot_have_says_why(regression):
         regression.plot("groups")
 
 
+@pytest.mark.slow
 def test_the_users_matplotlib_is_left_alone(regression, report):
     plain = report(regression).source
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "axes.facecolor": "k"}):

@@ -25,6 +25,7 @@ def with_draws(fit, values):
     return replace(fit, run=replace(fit.run, draws=draws, estimates=estimates, findings=findings))
 
 
+@pytest.mark.slow
 def test_a_multilevel_report_has_every_section_and_is_small(sleep, report):
     page = report(sleep)
     assert page.anchors == EVERY_SECTION
@@ -36,6 +37,7 @@ def test_a_multilevel_report_has_every_section_and_is_small(sleep, report):
     assert "Subject: 18 levels" in page.text("record")
 
 
+@pytest.mark.slow
 def test_a_report_states_its_data_and_repeats_exactly(regression, report):
     page = report(regression)
     for fact in ("333 used; 11 dropped", "seed 1", f"bayes_est {be.__version__}", "pymc "):
@@ -47,6 +49,7 @@ def test_a_report_states_its_data_and_repeats_exactly(regression, report):
     assert report(regression).source == page.source
 
 
+@pytest.mark.slow
 def test_a_bad_fit_opens_with_what_to_do(funnel, report):
     page = report(funnel)
     assert page.anchors[0] == "verdict"
@@ -66,6 +69,7 @@ def test_a_model_loaded_without_its_code_lists_what_is_left_out(funnel, report, 
         assert title in page.text("left-out")
 
 
+@pytest.mark.slow
 def test_a_loaded_formula_fit_gives_the_same_page(regression, report, tmp_path):
     loaded = be.load(regression.save(tmp_path / "fit.nc"))
     assert report(loaded).source == report(regression).source
@@ -77,6 +81,7 @@ def test_a_fit_without_its_rows_lists_what_needs_them(regression, report):
         assert title in page.text("left-out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "where, value",
     [
@@ -107,6 +112,7 @@ def test_one_short_chain_with_a_fixed_parameter(report):
     assert "this fit has one" in page.text("left-out")
 
 
+@pytest.mark.slow
 def test_among_hundreds_of_parameters_the_worst_are_shown(report):
     rng = np.random.default_rng(0)
     table = {"y": rng.normal(size=600), "g": [f"L{k:03}" for k in range(150)] * 4}
@@ -120,6 +126,7 @@ def test_among_hundreds_of_parameters_the_worst_are_shown(report):
     assert page.path.stat().st_size < 3e6
 
 
+@pytest.mark.slow
 def test_no_array_of_draws_by_rows_is_made(report):
     x, noise = np.random.default_rng(0).normal(size=(2, 30_000))
     fit = be.fit("y ~ x", {"x": x, "y": x + noise}, seed=1)

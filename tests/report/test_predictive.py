@@ -44,6 +44,7 @@ def test_every_family_has_a_scenario():
     assert set(NAMES) <= set(SCENARIOS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_a_true_model_passes_and_a_plain_misfit_does_not(name):
     assert_calibrated(SCENARIOS[name].fit(seed) for seed in range(4))
@@ -73,6 +74,7 @@ def test_slopes_that_differ_between_subjects_are_caught(sleep):
     assert "slopes that vary by Subject" in flagged(common) - flagged(sleep)
 
 
+@pytest.mark.slow
 def test_odds_that_are_not_proportional_are_caught():
     table = data("carData", "WVS")
     levels = ["Too Little", "About Right", "Too Much"]
@@ -116,6 +118,7 @@ def test_scores_are_the_means_of_the_hermite_polynomials_over_a_run_of_ties():
         assert scores.sum() == pytest.approx(0, abs=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["groups_pairs", "groups_poisson", "event_by_predictor", "censor"])
 def test_the_plotted_residuals_are_standard_normal_and_level(name):
     (response,), _ = responses(replace(SCENARIOS[name], rows=600).fit(0))
@@ -132,6 +135,7 @@ def test_kaplan_meier_is_scipys():
     np.testing.assert_allclose(surviving, exact.evaluate(times), atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["event_window", "event_by_predictor", "censor"])
 def test_the_datas_kaplan_meier_curve_lies_among_a_true_models(name):
     fit = replace(SCENARIOS[name], rows=2000).fit(0)

@@ -35,6 +35,7 @@ def test_the_band_holds_exactly_the_samples_that_pass():
     assert np.mean(passed) == pytest.approx(0.7, abs=4 * np.sqrt(0.21 / 200))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "family", "priors", "quantities"),
     [
@@ -65,6 +66,7 @@ def counts_model(shape):
     return model
 
 
+@pytest.mark.slow
 def test_a_pymc_model_passes_on_its_own_data_and_fails_on_anothers():
     model = counts_model(3)
     assert calibrate(model, replicates=20).ok

@@ -25,6 +25,7 @@ def normal_mean():
     return risk("y ~ 1", priors=NORMAL_MEAN, sizes=[3, 12], replicates=150)
 
 
+@pytest.mark.slow
 def test_a_normal_mean_has_the_textbook_risks(normal_mean):
     table = normal_mean.table
     assert " ".join(table) == "size estimator parameter mse mse_se bias coverage kl"
@@ -53,6 +54,7 @@ def test_a_study_prints_and_plots(normal_mean):
         normal_mean.plot(["x"])
 
 
+@pytest.mark.slow
 def test_lms_beats_linear_lms_where_the_problem_is_not_gaussian():
     priors = {"Intercept": be.Prior("Normal", mu=0, sigma=1.5)}
     study = risk("y ~ 1", family="poisson", priors=priors, sizes=10, replicates=100)
@@ -61,6 +63,7 @@ def test_lms_beats_linear_lms_where_the_problem_is_not_gaussian():
     assert gain.mean() > 4 * stats.sem(gain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("family", "rest"), [("gaussian", {"sigma": 2}), ("bernoulli", {})])
 def test_the_mle_diverges_by_half_a_parameter_a_row(family, rest):
     truth = {"Intercept": 0.3, "x": -0.8} | rest
@@ -116,6 +119,7 @@ def test_every_family_runs_without_a_response(family):
     assert table.kl.between(0, 10 * len(names) / 800).all()
 
 
+@pytest.mark.slow
 def test_results_depend_on_the_seed_alone():
     options = {"priors": NORMAL_MEAN, "replicates": 4}
     alone = risk("y ~ 1", sizes=[5], **options).table
