@@ -225,6 +225,7 @@ def test_help_imports_nothing_heavy(option):
     assert "numpy" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet_and_the_fit_is_still_saved():
     reader, writer = os.pipe()
     os.close(reader)
@@ -239,6 +240,7 @@ def test_a_closed_pipe_is_quiet_and_the_fit_is_still_saved():
     assert be.load("fit.nc").seed == 1
 
 
+@pytest.mark.slow
 @sends_ctrl_c
 def test_ctrl_c_stops_with_status_130_and_no_results():
     command = [*PROGRAM, *FIT, "--draws", "2000000", "--cores", "1", "--progress", "--save", "f.nc"]

@@ -82,6 +82,7 @@ def test_a_loaded_fit_predicts_and_cross_validates(fit, saved, table):
     assert loaded.loo().elpd == fit.loo().elpd
 
 
+@pytest.mark.slow
 def test_a_new_process_gets_the_same_summary_and_predictions(fit, saved):
     script = (
         "import sys, bayes_est as be; fit = be.load(sys.argv[1]); "
@@ -320,6 +321,7 @@ def test_a_formula_in_the_file_cannot_run_code(saved, tmp_path):
     assert not mark.exists()
 
 
+@pytest.mark.slow
 def test_a_file_of_version_1_opens_whole(tmp_path):
     """It holds a fit to the Palmer penguins, which statsmodels' mixed model checks."""
     from statsmodels.formula.api import mixedlm

@@ -148,6 +148,7 @@ def test_at_most_five_of_a_hundred_healthy_fits_get_a_finding():
     assert len(found) <= 5, found
 
 
+@pytest.mark.slow
 def test_the_findings_of_a_formula_import_no_heavy_library():
     script = (
         "import sys, bayes_est as be\n"

@@ -149,6 +149,7 @@ def test_a_parameter_without_a_mean_has_none_in_the_summary():
     assert rows.loc["x", "median"] == pytest.approx(3, abs=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_the_errors_of_predictions_cover(family):
     data, x = simulate(family, 12, 0).assign(x=[0, 1] * 6), np.array([-0.5, 0.5, 2])

@@ -169,6 +169,7 @@ def test_one_seed_gives_one_prediction():
     assert first.predict_draws(new, "sample").equals(second.predict_draws(new, "sample"))
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_draws_times_rows():
     rng, rows = np.random.default_rng(0), 10_000
     fit = be.fit("y ~ x", {"y": rng.normal(size=rows), "x": rng.normal(size=rows)}, seed=1)

@@ -101,6 +101,7 @@ def test_least_squares_agrees_with_statsmodels(table, folder):
     assert ours.loglik == pytest.approx(theirs.llf, rel=1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", ["y ~ scale(x) + kind", "y ~ x + kind + z + (z | g)"])
 def test_posterior_prediction_and_saving(table, folder, formula, tmp_path):
     ours, theirs = be.fit(formula, folder, seed=1), be.fit(formula, table, seed=2)
@@ -243,6 +244,7 @@ def test_what_cannot_be_exact_is_refused(table, folder, tmp_path, monkeypatch):
         be.mle("y ~ x", tmp_path)
 
 
+@pytest.mark.slow
 def test_files_need_no_dask(folder):
     script = (
         "import sys; sys.modules['dask'] = sys.modules['distributed'] = None;"

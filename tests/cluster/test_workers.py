@@ -110,6 +110,7 @@ def test_a_worker_killed_during_many_fits_loses_nothing(client, table):
         pd.testing.assert_frame_equal(fits.result().summary(), expected, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_worker_killed_during_a_pass_loses_nothing(client, table, tmp_path):
     kill = killing_once(tmp_path / "killed")
 
@@ -151,6 +152,7 @@ def test_a_local_worker_that_dies_once_loses_nothing(tmp_path):
     assert parallel_map(lambda _, x: kill() or x, range(6), workers=2) == list(range(6))
 
 
+@pytest.mark.slow
 def test_an_item_that_always_kills_its_local_worker_is_the_only_one_lost():
     def work(_, x):
         return os._exit(9) if x == 3 else x

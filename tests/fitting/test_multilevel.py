@@ -59,6 +59,7 @@ def test_the_mle_is_that_of_lme4_with_25_nodes(name):
         assert mle.loglik == pytest.approx(case["loglik"], abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "insteval"])
 def test_ok_at_the_defaults(name):
     """`python -m benchmarks multilevel` runs the same models over ten seeds."""

@@ -41,6 +41,7 @@ def test_a_drawn_seed_is_recorded():
     assert first.summary().equals(be.fit(FORMULA, be.penguins(), seed=first.seed).summary())
 
 
+@pytest.mark.slow
 def test_fits_in_threads_do_not_disturb_each_other():
     def summary(seed):
         return be.fit(FORMULA, be.penguins().iloc[seed:], seed=seed).summary(True)

@@ -46,6 +46,7 @@ def test_time_that_does_not_run_out_changes_nothing():
     assert limited.diagnostics == free.diagnostics
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["nutpie", "pymc"])
 def test_a_run_stopped_in_warm_up_is_not_trusted(sampler, tmp_path):
     options = {"tune": 2_000_000, "max_time": 1e-3, "sampler": sampler, "chains": 3, "cores": 2}
@@ -55,6 +56,7 @@ def test_a_run_stopped_in_warm_up_is_not_trusted(sampler, tmp_path):
     assert str(be.load(fit.save(tmp_path / "fit.nc"))) == str(fit)
 
 
+@pytest.mark.slow
 def test_a_run_stopped_with_enough_draws_is_right_and_says_so():
     fit = be.fit(FORMULA, be.penguins(), priors="reference", draws=10_000_000, max_time=2, cores=1)
     summary = fit.summary().drop("sigma")

@@ -32,6 +32,7 @@ def test_a_parameter_that_nothing_determines():
     assert codes(failing(model, draws=50, tune=50))
 
 
+@pytest.mark.slow
 def test_an_improper_model():
     with pm.Model() as model:
         pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=[0.3, 1.2, -0.5])
@@ -86,6 +87,7 @@ def test_a_cauchy_model_has_no_mean():
     assert "heavy_tails" in codes(failing(model))
 
 
+@pytest.mark.slow
 def test_two_observations_under_the_reference_prior_have_no_mean():
     assert "heavy_tails" in codes(failing("y ~ 1", {"y": [1.0, 2.0]}, priors="reference"))
 

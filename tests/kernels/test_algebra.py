@@ -31,6 +31,7 @@ def expression(choose, depth, leaves):
     return choose.choice(BINARY)(*(expression(choose, depth - 1, leaves) for _ in range(2)))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_random_expressions_equal_their_literal_evaluation():
     eta, y = np.random.default_rng(3).uniform(-1.5, 1.5, size=(2, 30))

@@ -66,6 +66,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.mark.slow
 def test_processes_share_code_until_a_callee_changes(tmp_path):
     (tmp_path / "callee.py").write_text(HELPER.format(2))
     (tmp_path / "script.py").write_text(SCRIPT)
@@ -83,6 +84,7 @@ def test_turning_numba_off_leaves_the_engine_working(tmp_path, monkeypatch):
     assert finish(start(tmp_path)) == ("2.0", 1)
 
 
+@pytest.mark.slow
 def test_a_warm_cache_needs_no_compiler_imports(tmp_path):
     (tmp_path / "script.py").write_text(PRIOR_SCRIPT)
     cold, compiling = finish(start(tmp_path))

@@ -88,6 +88,7 @@ def test_one_precise_study_makes_the_highest_maximum():
     assert fit.mle.loglik == approx(be.mle("y ~ 1", data, se="se").loglik)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", FORMULAS)
 def test_random_hard_problems(kind):
     """`python -m benchmarks hunt` draws many more."""
@@ -120,10 +121,12 @@ def test_the_period_of_sunspots(longest):
     assert "starts across the prior" in str(fit)
 
 
+@pytest.mark.slow
 def test_a_narrow_peak_among_noise():
     assert_right(peak_finding(np.random.default_rng(0)))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore", category=be.ConvergenceWarning)
 def test_a_spike_inside_a_slab_is_weighed_or_not_trusted():
     with pm.Model() as model:

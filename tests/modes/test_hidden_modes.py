@@ -49,6 +49,7 @@ def test_a_shoulder_that_chains_seldom_reach():
         assert max(distances(fit, answer).values()) < ERRORS - 1
 
 
+@pytest.mark.slow
 def test_leverage_points_within_groups():
     rng, g = np.random.default_rng(0), np.arange(100) // 5
     x = rng.normal(size=100)

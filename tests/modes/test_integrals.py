@@ -46,6 +46,7 @@ def test_nested_intercepts():
     assert_maximum(mle, loglik, 1e-3)
 
 
+@pytest.mark.slow
 def test_mothers_within_communities_agree_with_the_posteriors_sd():
     formula = "immun ~ kid2p + momEd + rural + pcInd81 + (1 | mom) + (1 | comm)"
     mle = be.mle(formula, table("mlmRev", "guImmun"), family="bernoulli")

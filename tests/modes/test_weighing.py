@@ -19,6 +19,7 @@ def mixture_model(shares, centres, sds):
     return model, mean, np.sqrt(np.dot(shares, np.square(centres) + np.square(sds)) - mean**2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "parts",
     [
@@ -75,6 +76,7 @@ def test_a_saved_fit_keeps_the_account_of_its_search(tmp_path):
     assert "found 2 modes" in " ".join(str(fit).split())
 
 
+@pytest.mark.slow
 def test_what_follows_a_fit_allows_for_a_rare_mode():
     rng = np.random.default_rng(52)
     x = rng.uniform(-1.7, 1.7, 60)

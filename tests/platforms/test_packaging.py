@@ -6,6 +6,8 @@ import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import pytest
+
 from tests.processes import python
 
 ROOT = Path(__file__).parents[2]
@@ -39,6 +41,7 @@ def test_every_folder_is_packaged():
     assert set(PROJECT["tool"]["setuptools"]["packages"]) == expected
 
 
+@pytest.mark.slow
 def test_python_started_in_a_clone_finds_the_families_there(tmp_path):
     """Without site, no editable install can lend it the families."""
     shutil.copytree(ROOT / "models", tmp_path / "models")

@@ -68,6 +68,7 @@ def test_truncated_entries_of_pytensors_cache_are_rebuilt(tmp_path):
         assert entry.stat().st_size > cut
 
 
+@pytest.mark.slow
 def test_a_cache_that_pytensor_cannot_make_is_named(tmp_path):
     (tmp_path / "file").touch()
     script = OWN_MODEL + "try: be.fit(model)\nexcept be.BayesEstError as error: print(error)"

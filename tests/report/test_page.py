@@ -169,6 +169,7 @@ def test_names_stay_text_in_the_page_and_its_figures(awkward_page):
     assert {"$a$ or $b^$", r"$\frac{$", "東京", MARKUP} < words
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
 def test_a_browser_asks_for_nothing_and_shows_markup_as_text(awkward_page):
     from playwright.sync_api import sync_playwright

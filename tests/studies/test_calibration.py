@@ -51,6 +51,7 @@ def test_right_fits_pass(formula, family, priors, quantities):
     assert repr(result).startswith("Calibrated")
 
 
+@pytest.mark.slow
 def test_data_from_another_model_fail_and_the_plot_shows_it():
     heavier = {"family": "student_t", "priors": SLOPES | {"sigma": 1, "nu": 2}}
     result = calibrate("y ~ x", ROWS, priors=SLOPES | {"sigma": 1}, simulate_from=heavier)

@@ -168,6 +168,7 @@ def test_two_categories_are_a_logistic_regression():
     assert_close(result, on_a_grid(y, special.expit, lambda p, w: np.diag(p * (1 - p) @ w)), 0.03)
 
 
+@pytest.mark.slow
 def test_a_pymc_model_is_simulated():
     with pm.Model() as model:
         beta = pm.Normal("beta", MEAN, np.sqrt(np.diag(COVARIANCE)))
@@ -175,6 +176,7 @@ def test_a_pymc_model_is_simulated():
     assert_close(be.llms(model), on_a_grid(DATA["k"], np.exp, lambda mu, w: np.diag(mu @ w)), 0.15)
 
 
+@pytest.mark.slow
 def test_more_rows_than_draws_are_not_overfitted():
     """Rows that are jittered copies of two, whose weighted estimate needs no approximation."""
     rng, rows = np.random.default_rng(2), 6000

@@ -39,6 +39,7 @@ def test_a_normal_mean_has_the_textbook_risks(normal_mean):
     assert normal_mean.failures.empty
 
 
+@pytest.mark.slow
 def test_monte_carlo_error_adds_nothing_that_matters(normal_mean):
     errors = normal_mean.errors.pivot(index=["size", "replicate"], columns="estimator")["error"]
     assert ((errors.lms - errors.llms) ** 2).mean() < 0.0025 * (errors.llms**2).mean()
@@ -152,6 +153,7 @@ def test_bad_input_is_named(formula, options, message):
         risk(formula, **{"replicates": 2} | options)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_results():
     distributed = pytest.importorskip("distributed")
     options = {"priors": NORMAL_MEAN, "replicates": 20, "seed": 1}
