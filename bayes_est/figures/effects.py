@@ -246,7 +246,7 @@ def _label_axes(
     if found.is_wide:
         canvas.log_axis(axes, "x", found.fitted["x"].min(), found.fitted["x"].max(), most=6)
     axes.set_xlabel(canvas.label(found.x) + " (log scale)" * found.is_wide)
-    axes.set_ylabel(textwrap.fill(canvas.label(scale, 110), 26 if small else 42), labelpad=7)
+    axes.set_ylabel(textwrap.fill(canvas.label(scale, 110), 26 if small else 34), labelpad=7)
     if found.levels:
         names = [canvas.label(level, 18) for level in found.levels]
         slanted = len(names) * max(map(len, names)) > (20 if small else 42)
