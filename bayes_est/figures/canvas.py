@@ -166,7 +166,9 @@ def _shortened_path(path: re.Match[bytes]) -> bytes:
 def figure_of(chart: Chart, warning: str = "") -> Figure:
     """All of a chart's panels, and its legend, in one figure under any warning."""
     # The user's fonts are kept, since only they may have the script of the user's names.
-    with _house_style(matplotlib.rcParams.find_all(r"^font\.(family|serif|sans-serif)$")):
+    # By name, since a search of the settings would choose the user's backend.
+    fonts: Any = ("font.family", "font.serif", "font.sans-serif")
+    with _house_style({key: matplotlib.rcParams[key] for key in fonts}):
         figure = _assemble(chart)
         if warning:
             figure.suptitle(warning, color=RED, fontweight="bold")
