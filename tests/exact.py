@@ -281,7 +281,7 @@ def misses(case, seeds, asked=12):
     The unit is the exact sd. The probability is of passing the exact 10% point, and has no unit.
     It is asked of only so many quantities, and is NaN for the rest.
     """
-    from bayes_est.estimators.lms.means import full_averager, probability
+    from bayes_est.estimators.lms.means import FullAverager, probability
     from bayes_est.runner.summary import run_intervals
 
     marginals = [*map(case.marginals().get, case.truth)]
@@ -292,7 +292,7 @@ def misses(case, seeds, asked=12):
     for places, run in runs(case, seeds):
         ends, means = run_intervals(run, slice(None), 0.95, 0.01), run.estimates
         margins = run.draws.values[places].reshape(count, -1) - bound[:, None]
-        events = probability(margins[-asked:], full_averager(run.draws, 0.01))
+        events = probability(margins[-asked:], FullAverager(run.draws, 0.01))
         table = np.full((2, *truth.shape), np.nan)
         table[0, :4] = np.array([means.lms, ends.lower, ends.upper, ends.sd])[:, places]
         table[1, :4] = np.array([means.mcse, ends.mcse_lower, ends.mcse_upper, ends.mcse_sd])[

@@ -13,7 +13,7 @@ from bayes_est.arrays import Floats, evenly
 from bayes_est.assembly.parameter_draws import Points, expected
 from bayes_est.errors import BayesEstError
 from bayes_est.estimators.lms.chain_statistics import chain_statistics
-from bayes_est.estimators.lms.means import full_averager, posterior_means
+from bayes_est.estimators.lms.means import FullAverager, posterior_means
 from bayes_est.formulas.records import options_at
 from bayes_est.prediction.answers import answers
 from bayes_est.problems.formula.problem import FormulaProblem
@@ -185,7 +185,7 @@ def group_shares(fit: FitRecord) -> pd.DataFrame | None:
     values = np.array([*between.values(), np.broadcast_to(residual, draws.count)])
     values /= values.sum(axis=0)
     index = pd.Index([*between, "residual"], name="group")
-    average = full_averager(fit.run.draws, fit.settings.precision)
+    average = FullAverager(fit.run.draws, fit.settings.precision)
     with one_blas_thread():
         found = posterior_means(values, average, fit.settings.interval, bounded=True)
     columns = {name: getattr(found, name) for name in ("mcse", "lower", "upper")}

@@ -17,9 +17,9 @@ from bayes_est.estimators.lms.control_variates import HEADROOM
 from bayes_est.estimators.lms.estimates import Estimates, allowing_for_neglect, estimate_means
 from bayes_est.estimators.lms.means import (
     OWN_CODE,
+    FullAverager,
     Posteriors,
     explain_missing,
-    full_averager,
     posterior_means,
     probability,
 )
@@ -98,7 +98,7 @@ def _posteriors(
     fit: FitRecord, question: Question, values: Floats, bounded: Mask, margins: Floats | None
 ) -> dict[str, Floats]:
     """The fields of `Posteriors`."""
-    average, interval = full_averager(fit.run.draws, fit.settings.precision), fit.settings.interval
+    average, interval = FullAverager(fit.run.draws, fit.settings.precision), fit.settings.interval
     margins = np.full((len(values), 2, 1), np.nan) if margins is None else margins
     boundaries = np.isfinite(margins[:, :, 0]).sum(axis=1)
     compared = boundaries == 1

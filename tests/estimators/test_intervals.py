@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal, special, stats
 
 from bayes_est.estimators.lms.intervals import estimate_intervals
-from bayes_est.estimators.lms.means import full_averager, posterior_means, probability
+from bayes_est.estimators.lms.means import FullAverager, posterior_means, probability
 from bayes_est.sampling.draws import Draws
 
 SHAPE = (4, 500)
@@ -170,7 +170,7 @@ def test_a_mode_that_was_left_out_widens_every_error():
 def test_a_probability_is_sharpened_by_its_margin():
     draws, bounds = log_gamma_draws(5, 0.3), np.array([0.7, 2.5, 6.0])
     margins = np.exp(draws.values[0]).ravel() - bounds[:, None]
-    found, exact = probability(margins, full_averager(draws, 0.01)), stats.gamma(3).sf(bounds)
+    found, exact = probability(margins, FullAverager(draws, 0.01)), stats.gamma(3).sf(bounds)
     assert (abs(found.lms - exact) < 4 * found.mcse).all()
     assert (found.mcse < 0.2 * np.sqrt(exact * (1 - exact) / 2000)).all()
     assert (abs(found.sd - np.sqrt(exact * (1 - exact))) < 4 * found.mcse_sd).all()
@@ -179,7 +179,7 @@ def test_a_probability_is_sharpened_by_its_margin():
 def test_a_probability_that_the_draws_barely_see_keeps_an_honest_error():
     draws, bounds = normal_draws(6), np.array([-9, -3.6, 3, 3.3, 3.6, 9])
     margins = np.vstack([draws.values[0].ravel() - bounds[:, None], np.ones(2000)])
-    found = probability(margins, full_averager(draws, 0.01))
+    found = probability(margins, FullAverager(draws, 0.01))
     assert (abs(found.lms[:-1] - stats.norm.sf(bounds)) < 3 * found.mcse[:-1]).all()
     assert found.lms.min() >= 0 and (found.lms[-1], found.mcse[-1]) == (1, 0)
 
@@ -188,6 +188,6 @@ def test_the_margin_of_a_bound_on_one_parameter_is_found_from_its_indicator():
     draws = normal_draws(7, size=30)
     x = draws.values.reshape(30, -1)
     events = np.array([x[4] > 0.3, x[20] < -1, x[0] * x[1] > 0], dtype=float)
-    found = posterior_means(events, full_averager(draws, 0.01), 0.95, bounded=True)
+    found = posterior_means(events, FullAverager(draws, 0.01), 0.95, bounded=True)
     assert (abs(found.lms - [*stats.norm.sf([0.3, 1]), 0.5]) < 4 * found.mcse).all()
     assert found.mcse[:2].max() < 0.002

@@ -66,7 +66,7 @@ class Scatter:
 class Posteriors:
     """For each quantity. The mean, the sd and their errors are NaN where `meanless` is true.
 
-    The errors of the sd and of the interval's ends are NaN without a `full_averager`.
+    The errors of the sd and of the interval's ends are NaN without a `FullAverager`.
     """
 
     lms: Floats
@@ -97,7 +97,7 @@ def posterior_means(
     values
         (quantities, draws), chain after chain.
     average
-        `full_averager` for a few quantities, or a `BatchAverager` for very many. Only the first
+        `FullAverager` for a few quantities, or a `BatchAverager` for very many. Only the first
         sharpens the sd and the interval, and the probability that a parameter passes a bound.
     remote
         The same functions at the problem's `remote_points`, (quantities, points).
@@ -173,11 +173,6 @@ class FullAverager:
 
     def by_chain(self, values: Floats) -> Floats:
         return values.reshape(-1, *self.draws.values.shape[1:])
-
-
-def full_averager(draws: Draws, precision: float) -> FullAverager:
-    """The averager with which `posterior_means` also sharpens sds, intervals and probabilities."""
-    return FullAverager(draws, precision)
 
 
 def probability(margins: Floats, average: FullAverager, interval: float = 0.95) -> Posteriors:
